@@ -1,0 +1,55 @@
+use crate::{JobId, Time};
+use serde::{Deserialize, Serialize};
+
+/// One numbered entry in a run's transcript. `seq` counts from 1 with no gap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub seq: u32,
+    pub job_id: JobId,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Time,
+    #[serde(flatten)]
+    pub body: EventBody,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum EventBody {
+    /// A piece of the reply, to be appended.
+    Text { text: String },
+    /// A piece of the model's reasoning, to be appended.
+    Reasoning { text: String },
+    #[serde(rename_all = "camelCase")]
+    ToolCall { call_id: String, name: String },
+    /// The whole arguments of a call that is still at work, as JSON text.
+    #[serde(rename_all = "camelCase")]
+    ToolArguments { call_id: String, arguments: String },
+    #[serde(rename_all = "camelCase")]
+    ToolResult { call_id: String, name: String, arguments: String, output: String, failed: bool },
+    /// An error that the runtime reported.
+    Error { message: String },
+    /// Something that Forge did or noticed.
+    Note { message: String },
+    /// An event that Forge does not know, as it was received.
+    Unknown { name: String, data: String },
+}
+
+impl EventBody {
+    pub fn note(message: impl Into<String>) -> Self {
+        Self::Note { message: message.into() }
+    }
+
+    /// Appends to `events`, joining pieces of text so that a burst of deltas is stored as one.
+    pub fn append_to(self, events: &mut Vec<Self>) {
+        match (events.last_mut(), self) {
+            (Some(Self::Text { text }), Self::Text { text: more })
+            | (Some(Self::Reasoning { text }), Self::Reasoning { text: more }) => {
+                text.push_str(&more);
+            }
+            (_, other) => events.push(other),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+const CUID_LENGTH: usize = 24;
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a {noun} id: it starts with `{prefix}_`, followed by 24 letters and digits")]
+pub struct BadId {
+    noun: &'static str,
+    prefix: &'static str,
+}
+
+macro_rules! id {
+    ($name:ident, $prefix:literal, $noun:literal) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn from_cuid(cuid: &str) -> Self {
+                Self(format!("{}_{cuid}", $prefix))
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = BadId;
+
+            fn try_from(text: String) -> Result<Self, BadId> {
+                match text.strip_prefix(concat!($prefix, "_")) {
+                    Some(cuid) if is_cuid(cuid) => Ok(Self(text)),
+                    _ => Err(BadId { noun: $noun, prefix: $prefix }),
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = BadId;
+
+            fn from_str(text: &str) -> Result<Self, BadId> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+    };
+}
+
+id!(RunId, "run", "run");
+id!(JobId, "agt", "job");
+id!(ScheduleId, "sch", "schedule");
+
+fn is_cuid(text: &str) -> bool {
+    text.len() == CUID_LENGTH && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+}

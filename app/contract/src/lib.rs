@@ -1,0 +1,43 @@
+//! Ids and types shared by the browser, the server and the API. Builds for wasm.
+
+/// Declares an enum whose variants have one spelling in JSON, SQL and URLs.
+macro_rules! word_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name { $($variants)* }
+    };
+}
+
+mod agents;
+mod events;
+mod ids;
+mod limits;
+mod lists;
+mod live;
+mod problems;
+mod runs;
+mod schedules;
+pub mod text;
+mod today;
+pub mod transcript;
+mod zone;
+
+pub use agents::*;
+pub use events::*;
+pub use ids::*;
+pub use limits::*;
+pub use lists::*;
+pub use live::*;
+pub use problems::*;
+pub use runs::*;
+pub use schedules::*;
+pub use strum::VariantArray;
+pub use today::*;
+pub use zone::*;
+
+pub type Time = chrono::DateTime<chrono::Utc>;

@@ -1,0 +1,85 @@
+use serde::{Deserialize, Serialize};
+
+/// The limits that a run or schedule sets. One that is left out has its default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Limits {
+    /// How long the agent may be silent while it generates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall_seconds: Option<u32>,
+    /// How long one tool call may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_stall_seconds: Option<u32>,
+    /// Working time over all attempts. Time queued or waiting for a person does not count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<u32>,
+    /// The pause before the second attempt. It doubles for each later one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_delay_seconds: Option<u32>,
+    /// Tool calls over all attempts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tool_calls: Option<u32>,
+}
+
+/// Names one of the [`Limits`], so that forms and checks can go through them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "camelCase")]
+pub enum Limit {
+    StallSeconds,
+    ToolStallSeconds,
+    TimeoutSeconds,
+    MaxAttempts,
+    RetryDelaySeconds,
+    MaxToolCalls,
+}
+
+impl Limit {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn default_value(self) -> u32 {
+        match self {
+            // LibreChat retries a failing model in silence for up to 115 s.
+            Self::StallSeconds => 180,
+            Self::ToolStallSeconds => 900,
+            Self::TimeoutSeconds => 3_600,
+            Self::MaxAttempts => 3,
+            Self::RetryDelaySeconds => 10,
+            Self::MaxToolCalls => 500,
+        }
+    }
+}
+
+impl Limits {
+    pub fn slot(&mut self, limit: Limit) -> &mut Option<u32> {
+        match limit {
+            Limit::StallSeconds => &mut self.stall_seconds,
+            Limit::ToolStallSeconds => &mut self.tool_stall_seconds,
+            Limit::TimeoutSeconds => &mut self.timeout_seconds,
+            Limit::MaxAttempts => &mut self.max_attempts,
+            Limit::RetryDelaySeconds => &mut self.retry_delay_seconds,
+            Limit::MaxToolCalls => &mut self.max_tool_calls,
+        }
+    }
+
+    pub fn chosen(mut self, limit: Limit) -> Option<u32> {
+        *self.slot(limit)
+    }
+
+    pub fn value(self, limit: Limit) -> u32 {
+        self.chosen(limit).unwrap_or(limit.default_value())
+    }
+}
+
+/// One condition that must hold for a run to count as completed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum Check {
+    /// The final reply has this text on a line by itself.
+    Marker(String),
+}

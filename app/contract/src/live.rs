@@ -1,0 +1,48 @@
+//! The frames of the `/api/live` websocket.
+
+use crate::{Event, Run, RunId, Time};
+use serde::{Deserialize, Serialize};
+
+pub const HEARTBEAT_SECONDS: u32 = 15;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ServerFrame {
+    /// The next events of the watched run.
+    Events {
+        #[serde(rename = "runId")]
+        run: RunId,
+        events: Vec<Event>,
+    },
+    /// The watched run, sent at first and whenever its state changes.
+    Run {
+        run: Box<Run>,
+    },
+    /// Runs, schedules or the connection changed, so lists are stale.
+    Changed {
+        changed: bool,
+    },
+    Heartbeat {
+        heartbeat: Heartbeat,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub now: Time,
+    pub build: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ClientFrame {
+    /// Watch this run in place of the current one, or none.
+    Watch(Option<Watch>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    pub run: RunId,
+    /// The last event that the watcher has.
+    pub after: u32,
+}

@@ -1,0 +1,168 @@
+use crate::{Check, FieldProblem, JobId, Limits, RunId, ScheduleId, Time, VariantArray, text};
+use serde::{Deserialize, Serialize};
+
+/// One piece of work, supervised until it ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: RunId,
+    /// The schedule's name, or the start of the prompt.
+    pub name: String,
+    pub agent: String,
+    pub prompt: String,
+    pub limits: Limits,
+    pub done_when: Vec<Check>,
+    pub status: RunStatus,
+    /// Why it did not complete.
+    pub reason: Option<Reason>,
+    /// What happened and what to do next. On a queued run: what it waits for.
+    pub message: Option<String>,
+    /// The final reply's text.
+    pub output: Option<String>,
+    /// False on a completed run whose end Forge did not see and that had no check.
+    pub confirmed: Option<bool>,
+    pub origin: Origin,
+    pub schedule_id: Option<ScheduleId>,
+    pub parent_id: Option<RunId>,
+    /// The run that this one retries or replies to.
+    pub follows_id: Option<RunId>,
+    /// The fire that made it. Null on a run that someone asked for.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub due_at: Option<Time>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Time,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub started_at: Option<Time>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub completed_at: Option<Time>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub abort_requested_at: Option<Time>,
+    pub jobs: Vec<Job>,
+}
+
+impl Run {
+    /// The time that lists sort by.
+    pub fn listed_at(&self) -> Time {
+        self.due_at.unwrap_or(self.created_at)
+    }
+
+    /// The run with its long texts cut to a line, for a list.
+    pub fn abridged(mut self) -> Self {
+        self.prompt.clear();
+        self.output = self.output.map(|output| text::headline(&output, 200));
+        self.jobs.iter_mut().for_each(|job| job.task_prompt.clear());
+        self
+    }
+}
+
+/// One attempt at a run: one conversation with one agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub id: JobId,
+    pub conversation_id: String,
+    pub conversation_url: Option<String>,
+    /// The prompt as it was sent.
+    pub task_prompt: String,
+    pub status: JobStatus,
+    pub message: Option<String>,
+    /// Attempts that the run had used up when this job began.
+    pub retry_count: u32,
+    /// Null where the runtime reports none.
+    pub usage: Option<Usage>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub started_at: Time,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub completed_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+word_enum! {
+    pub enum RunStatus { Queued, Running, Waiting, Completed, Failed, Aborted, Skipped }
+}
+
+impl RunStatus {
+    /// Reads states with commas between them.
+    pub fn read_list(words: &str) -> Result<Vec<Self>, FieldProblem> {
+        let read = |word: &str| {
+            word.parse().map_err(|_| {
+                let all = Self::VARIANTS.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
+                let word = text::shorten(word, 40);
+                FieldProblem::new("status", format!("Use one of {all}; you wrote “{word}”."))
+            })
+        };
+        words.split(',').map(str::trim).filter(|word| !word.is_empty()).map(read).collect()
+    }
+
+    pub fn has_ended(self) -> bool {
+        match self {
+            Self::Queued | Self::Running | Self::Waiting => false,
+            Self::Completed | Self::Failed | Self::Aborted | Self::Skipped => true,
+        }
+    }
+}
+
+word_enum! {
+    pub enum JobStatus { Running, Completed, Failed, Aborted }
+}
+
+impl From<JobStatus> for RunStatus {
+    fn from(status: JobStatus) -> Self {
+        match status {
+            JobStatus::Running => Self::Running,
+            JobStatus::Completed => Self::Completed,
+            JobStatus::Failed => Self::Failed,
+            JobStatus::Aborted => Self::Aborted,
+        }
+    }
+}
+
+word_enum! {
+    /// Why a run failed (the first six), was skipped (the next two) or was aborted.
+    pub enum Reason {
+        Stalled, Timeout, NotDone, AgentError, Limit, Unreachable,
+        Overlap, Missed,
+        Operator, Replaced,
+    }
+}
+
+word_enum! {
+    /// What made a run.
+    pub enum Origin { Schedule, RunNow, OneOff, Retry, Reply }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewRun {
+    /// A LibreChat agent id.
+    pub agent: String,
+    pub prompt: String,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub done_when: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunFilter {
+    /// Any of these. Empty means all.
+    pub statuses: Vec<RunStatus>,
+    pub schedule_id: Option<ScheduleId>,
+    pub parent_id: Option<RunId>,
+    pub agent: Option<String>,
+    /// Text to find in the name, prompt or output.
+    pub text: Option<String>,
+    pub from: Option<Time>,
+    pub before: Option<Time>,
+}

@@ -1,0 +1,104 @@
+use crate::{Check, Limits, RunId, RunStatus, ScheduleId, Time};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    pub id: ScheduleId,
+    #[serde(flatten)]
+    pub spec: ScheduleSpec,
+    /// Null while it is paused.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub next_fire_at: Option<Time>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Time,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub updated_at: Time,
+}
+
+/// The part of a schedule that the operator writes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleSpec {
+    pub name: String,
+    /// Five fields, six with leading seconds, or a name such as `@daily`.
+    pub cron: String,
+    /// An IANA name such as `Europe/Stockholm`.
+    pub timezone: String,
+    pub agent: String,
+    /// May use `{{date}}`, `{{time}}` and `{{lastRunAt}}`.
+    pub prompt: String,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub done_when: Vec<Check>,
+    #[serde(default)]
+    pub overlap: Overlap,
+    #[serde(default)]
+    pub missed: Missed,
+    #[serde(default = "enabled_by_default")]
+    pub enabled: bool,
+}
+
+fn enabled_by_default() -> bool {
+    true
+}
+
+word_enum! {
+    /// What a fire does while an earlier run of its schedule has not ended.
+    #[derive(Default)]
+    pub enum Overlap { #[default] Skip, Queue, Replace, Allow }
+}
+
+word_enum! {
+    /// What becomes of fires that fell due while no Forge was running.
+    #[derive(Default)]
+    pub enum Missed { #[default] Latest, Skip, All }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub description: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>))]
+    pub fires: Vec<Time>,
+    /// The same fires on the zone's own clock, with weekday and UTC offset.
+    pub local_fires: Vec<String>,
+    /// Things that may surprise: clock changes, both day fields set, many fires a day.
+    pub warnings: Vec<String>,
+}
+
+/// A schedule as its row in a list shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScheduleOverview {
+    pub schedule: Schedule,
+    pub description: String,
+    pub agent_name: Option<String>,
+    /// Why its agent cannot be run, if that is known.
+    pub agent_problem: Option<String>,
+    /// Its latest runs, oldest first.
+    pub history: Vec<RunMark>,
+}
+
+impl ScheduleOverview {
+    /// Its agent cannot be run, or its last run with a result failed.
+    pub fn is_failing(&self) -> bool {
+        let mut results = self.history.iter().rev().map(|mark| mark.status);
+        let last =
+            results.find(|status| matches!(status, RunStatus::Completed | RunStatus::Failed));
+        self.agent_problem.is_some() || last == Some(RunStatus::Failed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunMark {
+    pub id: RunId,
+    pub status: RunStatus,
+    pub at: Time,
+    pub seconds: Option<f64>,
+    pub aborting: bool,
+}

@@ -1,0 +1,60 @@
+//! Shortening text for names, previews and messages.
+
+/// At most `max_chars` characters of `text`, ending in an ellipsis if it was cut.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    if text.chars().nth(max_chars).is_none() {
+        return text.to_owned();
+    }
+    let kept: String = text.chars().take(max_chars.saturating_sub(1)).collect();
+    format!("{}…", kept.trim_end())
+}
+
+/// The first line that has words, without the marks of a Markdown heading, list or emphasis.
+pub fn headline(text: &str, max_chars: usize) -> String {
+    let line = text.lines().find(|line| line.chars().any(char::is_alphanumeric)).unwrap_or(text);
+    let line = line.trim().trim_start_matches(['#', '>']).trim_start();
+    shorten(&line.strip_prefix("- ").unwrap_or(line).replace("**", ""), max_chars)
+}
+
+/// "1 run", "2 runs".
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "45 s", "3 min 5 s", "2 h 10 min".
+pub fn duration(seconds: i64) -> String {
+    let seconds = seconds.max(0);
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, s) => format!("{s} s"),
+        (0, m, 0) => format!("{m} min"),
+        (0, m, s) => format!("{m} min {s} s"),
+        (h, 0, _) => format!("{h} h"),
+        (h, m, _) => format!("{h} h {m} min"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_text_is_cut_between_characters() {
+        for letters in 0..=3 {
+            let text = format!("{}{}", "a".repeat(letters), "語".repeat(500));
+            let expected = format!("{}{}…", "a".repeat(letters), "語".repeat(79 - letters));
+            assert_eq!(headline(&text, 80), expected);
+        }
+    }
+
+    #[test]
+    fn headline_is_the_first_line_with_words() {
+        assert_eq!(headline("\n---\n## **Three** findings\nmore", 80), "Three findings");
+    }
+
+    #[test]
+    fn durations_use_the_two_largest_units() {
+        let written = [0, 59, 60, 185, 3600, 7830].map(duration);
+        assert_eq!(written, ["0 s", "59 s", "1 min", "3 min 5 s", "1 h", "2 h 10 min"]);
+    }
+}

@@ -1,0 +1,32 @@
+use crate::{Connection, Run, RunStatus, ScheduleId, Time};
+use serde::{Deserialize, Serialize};
+
+/// What happened since the operator last looked, what is going on, and what comes next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Today {
+    pub as_of: Time,
+    pub since: Time,
+    /// Runs that ended since then, by state.
+    pub counts: Vec<(RunStatus, u32)>,
+    /// Runs that wait for a person, and failures that nobody has retried.
+    pub needs_you: Vec<Run>,
+    pub needs_you_count: u32,
+    pub unfinished: Vec<Run>,
+    pub unfinished_count: u32,
+    pub finished: Vec<Run>,
+    pub up_next: Vec<ComingFire>,
+    /// The oldest fire that is overdue: nothing has checked the schedules since.
+    pub silent_since: Option<Time>,
+    pub connection: Connection,
+    /// Why no run can start just now.
+    pub hold: Option<String>,
+    pub is_first_use: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComingFire {
+    pub schedule_id: ScheduleId,
+    pub name: String,
+    pub at: Time,
+}

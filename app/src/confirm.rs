@@ -1,0 +1,160 @@
+//! Asks before an abort or a deletion: in a dialog, or without scripts on a page of its own.
+
+use crate::{
+    commands::{CommandButton, Verb, commands},
+    fault::Fault,
+    loading::{loaded, path_id},
+    ui::{Icon, PageHeader, shapes},
+};
+use contract::{RunId, ScheduleId, text};
+use leptos::{ev::SubmitEvent, html::Dialog, prelude::*};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    verb: Verb,
+    subject: String,
+    name: String,
+    /// Where to go afterwards, if the present page will be gone.
+    back: Option<String>,
+}
+
+impl Question {
+    fn title(&self) -> String {
+        format!("{} “{}”?", self.verb, text::shorten(&self.name, 80))
+    }
+
+    fn body(self, cancel: AnyView) -> AnyView {
+        let (consequence, label) = match self.verb {
+            Verb::Abort => (
+                "The agent stops, and its transcript so far is kept. A tool that is at work may still finish.",
+                "Abort run",
+            ),
+            _ => (
+                "It will not fire again. Its past runs are kept, and one that has begun goes on.",
+                "Delete schedule",
+            ),
+        };
+        view! {
+            <p class="text-muted">{consequence}</p>
+            <div class="mt-6 flex justify-end gap-2">
+                {cancel}
+                <CommandButton verb=self.verb subject=self.subject back=self.back class="button primary danger">{label}</CommandButton>
+            </div>
+        }
+        .into_any()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Asked(RwSignal<Option<Question>>);
+
+pub fn provide() {
+    provide_context(Asked(RwSignal::new(None)));
+}
+
+#[component]
+pub fn ConfirmDialog() -> impl IntoView {
+    let (Asked(asked), dialog) = (expect_context(), NodeRef::<Dialog>::new());
+    let close = move || dialog.get_untracked().inspect(|dialog| dialog.close());
+    let show = move |question: Question| {
+        let cancel =
+            view! { <button class="button" on:click=move |_| _ = close()>"Cancel"</button> };
+        request_animation_frame(move || {
+            _ = dialog.get_untracked().map(|dialog| dialog.show_modal())
+        });
+        view! {
+            <h2 id="question" class="mb-2 text-xl font-semibold">{question.title()}</h2>
+            {question.body(cancel.into_any())}
+        }
+    };
+    view! {
+        <dialog
+            node_ref=dialog
+            aria-labelledby="question"
+            on:submit=move |_| _ = close()
+            class="m-auto w-full max-w-md rounded-card border bg-card p-6 text-text shadow-xl backdrop:bg-[#0008] max-md:mb-0 max-md:max-w-none max-md:rounded-b-none"
+        >
+            {move || asked.get().map(show)}
+        </dialog>
+    }
+    .into_any()
+}
+
+fn ask(page: String, question: impl Fn() -> Question + 'static, button: AnyView) -> AnyView {
+    let Asked(asked) = expect_context();
+    let open_dialog = move |submit: SubmitEvent| {
+        submit.prevent_default();
+        asked.set(Some(question()));
+    };
+    view! { <form action=page on:submit=open_dialog>{button}</form> }.into_any()
+}
+
+/// It reads "Aborting…" until the server says that the run has ended.
+#[component]
+pub fn AbortButton(
+    run: RunId,
+    #[prop(into)] name: Signal<String>,
+    #[prop(into)] is_requested: Signal<bool>,
+    #[prop(default = "button danger")] class: &'static str,
+) -> impl IntoView {
+    let (commands, id) = (commands(), StoredValue::new(run.to_string()));
+    let is_aborting =
+        move || is_requested.get() || commands.is_sending(Verb::Abort, &id.read_value());
+    let question = move || Question {
+        verb: Verb::Abort,
+        subject: id.get_value(),
+        name: name.get_untracked(),
+        back: None,
+    };
+    let button = view! {
+        <button class=class disabled=is_aborting>
+            <Icon shape=shapes::STOP />
+            {move || if is_aborting() { "Aborting…" } else { "Abort" }}
+        </button>
+    };
+    ask(format!("/runs/{run}/abort"), question, button.into_any())
+}
+
+#[component]
+pub fn DeleteButton(schedule: ScheduleId, #[prop(into)] name: Signal<String>) -> impl IntoView {
+    let page = format!("/schedules/{schedule}/delete");
+    let question = move || Question {
+        verb: Verb::Delete,
+        subject: schedule.to_string(),
+        name: name.get_untracked(),
+        back: Some("/schedules".to_owned()),
+    };
+    ask(page, question, view! { <button class="button danger">"Delete"</button> }.into_any())
+}
+
+#[component]
+pub fn ConfirmPage() -> impl IntoView {
+    let id = path_id();
+    loaded(
+        move || id.get(),
+        load_question,
+        |question| {
+            let cancel = view! { <a class="button" href=question.back.clone()>"Cancel"</a> };
+            view! {
+                <PageHeader title=question.title() />
+                <div class="card max-w-md p-4">{question.body(cancel.into_any())}</div>
+            }
+            .into_any()
+        },
+    )
+}
+
+#[server(prefix = "/ui", endpoint = "question")]
+async fn load_question(subject: String) -> Result<Question, Fault> {
+    let engine = crate::server::engine();
+    let (verb, name, back) = match subject.parse() {
+        Ok(schedule) => {
+            (Verb::Delete, engine.schedule(&schedule).await?.spec.name, "/schedules".to_owned())
+        }
+        Err(_) => {
+            (Verb::Abort, engine.run(&subject.parse()?).await?.name, format!("/runs/{subject}"))
+        }
+    };
+    Ok(Question { verb, subject, name, back: Some(back) })
+}

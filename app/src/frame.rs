@@ -1,0 +1,36 @@
+//! What the server knows when it renders a page, whichever page that is.
+
+use crate::{commands::Notice, time::Clock, work_form::Draft};
+use contract::{DisplayZone, Time};
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Frame {
+    pub now: Time,
+    pub zone: DisplayZone,
+    pub build: String,
+    pub is_demo: bool,
+    /// `light` or `dark`. With none the page follows the system.
+    pub theme: Option<String>,
+    /// Random. The one-time keys of the page's forms begin with it.
+    pub key: String,
+    pub flash: Flash,
+}
+
+/// What a form that was sent without scripts leaves for the next page.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Flash {
+    pub notice: Option<Notice>,
+    pub draft: Option<Draft>,
+}
+
+pub fn provide() {
+    let frame = SharedValue::new(|| use_context::<Frame>().unwrap_or_default()).into_inner();
+    provide_context(Clock::new(frame.zone.clone(), frame.now));
+    provide_context(StoredValue::new(frame));
+}
+
+pub fn frame() -> StoredValue<Frame> {
+    expect_context()
+}

@@ -1,0 +1,115 @@
+//! What surrounds every page: the navigation, the banners and the dialog.
+
+use crate::{
+    commands::{self, CommandButton, Notices, Verb},
+    confirm::{self, ConfirmDialog},
+    frame::frame,
+    live::{Banner, LinkState, live},
+    time::clock,
+    ui::{DemoBanner, Icon, Menu, shapes},
+};
+use leptos::prelude::*;
+use leptos_router::hooks::use_location;
+
+const PAGES: [(&str, &str, &str); 3] = [
+    ("/", "Today", shapes::SUN),
+    ("/runs", "Runs", shapes::LIST),
+    ("/schedules", "Schedules", shapes::CALENDAR),
+];
+
+#[component]
+pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView {
+    commands::provide();
+    confirm::provide();
+    let live = live();
+    view! {
+        <a href="#content" rel="external" class="button fixed -top-20 left-2 z-50 focus:top-2">"Skip to content"</a>
+        <Navigation />
+        <div class="md:pl-56" data-offline=move || live.is_offline()>
+            {frame().read_value().is_demo.then(DemoBanner)}
+            <main id="content" tabindex="-1" class="relative px-4 pt-6 pb-24 outline-none md:px-8 md:pb-12">
+                <div class="mx-auto max-w-300 has-[[data-wide]]:max-w-none" class:hide-late=is_routing>{children()}</div>
+                <Show when=move || is_routing.get()><Skeleton /></Show>
+            </main>
+        </div>
+        <div class="pointer-events-none fixed inset-x-4 bottom-32 z-40 flex flex-col items-center gap-2 md:bottom-16 md:left-60">
+            <Banner />
+            <Notices />
+        </div>
+        <ConfirmDialog />
+    }
+    .into_any()
+}
+
+/// A sidebar, or on a phone a bar along the bottom.
+#[component]
+fn Navigation() -> impl IntoView {
+    let path = use_location().pathname;
+    let item = "flex items-center rounded-control text-muted hover:text-text aria-[current]:text-text \
+        max-md:h-14 max-md:flex-1 max-md:flex-col max-md:justify-center max-md:gap-1 max-md:text-xs \
+        max-md:aria-[current]:text-accent md:h-8 md:gap-2.5 md:px-2 md:font-medium md:aria-[current]:bg-inset";
+    let link = move |(href, label, shape): (&'static str, &'static str, _)| {
+        let is_current = move || path.read().split('/').nth(1) == href.split('/').nth(1);
+        view! { <a href=href class=item aria-current=move || is_current().then_some("page")><Icon shape />{label}</a> }
+    };
+    view! {
+        <nav
+            aria-label="Main"
+            class="fixed bottom-0 left-0 z-20 flex bg-card max-md:right-0 max-md:border-t max-md:pb-[env(safe-area-inset-bottom)] md:top-0 md:w-56 md:flex-col md:gap-1 md:border-r md:p-3"
+        >
+            <a href="/" class="mb-3 flex h-10 items-center gap-2 px-2 text-base font-semibold max-md:hidden">
+                <img src="/favicon.svg" alt="" class="size-6" />
+                "Forge"
+            </a>
+            {PAGES.map(link)}
+            <div class="flex-1 md:hidden">
+                <Menu class=item opens_up=true label=view! { <Icon shape=shapes::MORE />"More" }.into_any()>
+                    <Preferences />
+                </Menu>
+            </div>
+            <div class="mt-auto max-md:hidden"><Preferences /></div>
+        </nav>
+    }
+    .into_any()
+}
+
+#[component]
+fn Preferences() -> impl IntoView {
+    let theme = commands::commands().theme;
+    let next = Memo::new(move |_| match theme.read().as_deref() {
+        None => "light".to_owned(),
+        Some("light") => "dark".to_owned(),
+        Some(_) => "system".to_owned(),
+    });
+    // After the form has been read, which happens as the event passes it.
+    let apply = move |_| {
+        let chosen = next.get_untracked();
+        document().document_element().map(|root| root.set_attribute("data-theme", &chosen));
+        theme.set(Some(chosen).filter(|chosen| chosen != "system"));
+    };
+    let quiet = "button quiet w-full justify-start! px-2! font-normal! text-muted!";
+    view! {
+        <div on:submit=apply>
+            <CommandButton verb=Verb::SetTheme subject=next class=quiet>
+                {move || format!("Theme: {}", theme.get().as_deref().unwrap_or("system"))}
+            </CommandButton>
+        </div>
+        <form method="post" action="/sign-out"><button class=quiet>"Sign out"</button></form>
+        <p class="mt-1 flex flex-wrap justify-between gap-x-3 border-t px-2 pt-3 pb-1 text-xs text-muted">
+            <LinkState />
+            <span>{clock().zone_name()}</span>
+        </p>
+    }
+    .into_any()
+}
+
+#[component]
+fn Skeleton() -> impl IntoView {
+    view! {
+        <div class="show-late absolute inset-x-4 top-6 mx-auto max-w-300 space-y-3 md:inset-x-8" aria-hidden="true">
+            <div class="mb-6 h-9 w-56 rounded-control bg-inset" />
+            {[(); 6].map(|()| view! { <div class="h-10 rounded-control bg-inset" /> })}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,52 @@
+//! The dashboard. Pages are rendered on the server and work without scripts; in the browser they
+//! come alive over one websocket. Server functions only call the engine.
+
+mod commands;
+mod confirm;
+mod fault;
+mod frame;
+mod layout;
+mod live;
+mod loading;
+mod markdown;
+mod pages;
+#[cfg(feature = "ssr")]
+pub mod server;
+mod time;
+mod ui;
+mod work_form;
+
+use layout::Layout;
+use leptos::prelude::*;
+use leptos_router::{
+    components::{FlatRoutes, Route, Router},
+    path,
+};
+use pages::*;
+
+#[component]
+pub fn App() -> impl IntoView {
+    leptos_meta::provide_meta_context();
+    frame::provide();
+    live::provide();
+    let (is_routing, set_is_routing) = signal(false);
+    Effect::new(|_| document().body().map(|body| body.set_attribute("data-hydrated", "")));
+    view! {
+        <Router set_is_routing>
+            <Layout is_routing>
+                <FlatRoutes fallback=NotFound>
+                    <Route path=path!("/") view=TodayPage />
+                    <Route path=path!("/runs") view=RunsPage />
+                    <Route path=path!("/runs/new") view=NewRunPage />
+                    <Route path=path!("/runs/:id") view=RunPage />
+                    <Route path=path!("/runs/:id/abort") view=confirm::ConfirmPage />
+                    <Route path=path!("/schedules") view=SchedulesPage />
+                    <Route path=path!("/schedules/new") view=EditorPage />
+                    <Route path=path!("/schedules/:id") view=EditorPage />
+                    <Route path=path!("/schedules/:id/delete") view=confirm::ConfirmPage />
+                </FlatRoutes>
+            </Layout>
+        </Router>
+    }
+    .into_any()
+}

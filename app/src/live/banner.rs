@@ -1,0 +1,70 @@
+//! Tells the operator when what he sees is not live.
+
+use super::{Link, live, socket};
+use crate::ui::Tone;
+use leptos::prelude::*;
+
+/// It floats, so that it shifts nothing.
+#[component]
+pub fn Banner() -> impl IntoView {
+    let live = live();
+    let since = move |at| format!("Showing data from {}.", live.clock.format(at, "%H:%M:%S"));
+    let banner = move || {
+        let (tone, words, action) = match (live.link.get(), live.stale_since.get()) {
+            (Link::SignedOut, _) => {
+                let action =
+                    view! { <a class="button" href="/sign-in" target="_blank">"Sign in"</a> };
+                (
+                    Tone::Amber,
+                    "Your sign-in has ended. What you have typed stays here.".to_owned(),
+                    action.into_any(),
+                )
+            }
+            (Link::Down, _) => {
+                let action = view! { <button class="button" on:click=move |_| socket::retry_now(live)>"Retry now"</button> };
+                (
+                    Tone::Amber,
+                    format!("Reconnecting. {}", since(live.clock.now.get())),
+                    action.into_any(),
+                )
+            }
+            _ if live.is_outdated.get() => {
+                let reload = move |_| _ = window().location().reload();
+                let action = view! { <button class="button" on:click=reload>"Reload"</button> };
+                (
+                    Tone::Blue,
+                    "Forge has been updated. Reload when you are ready.".to_owned(),
+                    action.into_any(),
+                )
+            }
+            (Link::Recovered, _) => (Tone::Green, "Up to date".to_owned(), ().into_any()),
+            (Link::Open, Some(at)) => {
+                (Tone::Amber, format!("Could not refresh. {}", since(at)), ().into_any())
+            }
+            (Link::Open | Link::Opening, _) => return None,
+        };
+        let class = format!(
+            "pointer-events-auto flex min-h-10 items-center gap-3 rounded-card border px-3 py-1 {}",
+            tone.tinted()
+        );
+        Some(view! { <p class=class>{words}{action}</p> })
+    };
+    view! { <div role="status" aria-label="Connection">{banner}</div> }.into_any()
+}
+
+#[component]
+pub fn LinkState() -> impl IntoView {
+    let live = live();
+    let state = move || match live.link.get() {
+        Link::Open | Link::Recovered => ("bg-green", "Live"),
+        Link::Opening => ("bg-control", "Not live"),
+        Link::Down | Link::SignedOut => ("bg-amber", "Offline"),
+    };
+    view! {
+        <span class="inline-flex items-center gap-1.5">
+            <span class=move || format!("size-2 rounded-full {}", state().0) />
+            {move || state().1}
+        </span>
+    }
+    .into_any()
+}

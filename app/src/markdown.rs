@@ -1,0 +1,191 @@
+//! Renders what an agent wrote. It is untrusted, so raw HTML stays text, only web and mail links
+//! are links, and an image becomes a link: loading one could carry data to its host.
+
+use leptos::prelude::*;
+use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
+
+const SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
+
+/// One top-level block.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Chunk {
+    html: String,
+    code: Option<String>,
+}
+
+/// As text streams in, only the block that changed is redrawn, so a selection above it survives.
+#[component]
+pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
+    let chunks = Memo::new(move |_| text.with(|text| chunks(text)));
+    let block = move |index: usize| {
+        let chunk = Memo::new(move |_| chunks.read().get(index).cloned().unwrap_or_default());
+        let is_code = Memo::new(move |_| chunk.read().code.is_some());
+        view! {
+            <div class="relative">
+                <div class=("max-md:*:min-h-13", is_code) inner_html=move || chunk.read().html.clone() />
+                <Show when=move || is_code.get()>
+                    <CopyButton text=Signal::derive(move || chunk.get().code.unwrap_or_default()) />
+                </Show>
+            </div>
+        }
+        .into_any()
+    };
+    view! {
+        <div class="markdown">
+            <For each=move || 0..chunks.read().len() key=|index| *index children=block />
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn CopyButton(text: Signal<String>) -> impl IntoView {
+    let (is_possible, copied) = (RwSignal::new(false), RwSignal::new(None));
+    // Browsers offer the clipboard only over https and on localhost.
+    Effect::new(move || is_possible.set(window().is_secure_context()));
+    let copy = move |_| {
+        _ = window().navigator().clipboard().write_text(&text.get());
+        copied.set(Some(text.get()));
+    };
+    view! {
+        <div class="absolute top-1 right-1" class:hidden=move || !is_possible.get()>
+            <button class="button text-xs" on:click=copy>
+                {move || if copied.get() == Some(text.get()) { "Copied" } else { "Copy" }}
+            </button>
+        </div>
+    }
+    .into_any()
+}
+
+fn chunks(source: &str) -> Vec<Chunk> {
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    let (mut chunks, mut block, mut depth, mut links) = (Vec::new(), Vec::new(), 0, Vec::new());
+    for event in Parser::new_ext(source, options) {
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
+        defuse(event, &mut links, &mut block);
+        if depth == 0 {
+            chunks.push(chunk(std::mem::take(&mut block)));
+        }
+    }
+    chunks
+}
+
+fn chunk(events: Vec<Event>) -> Chunk {
+    let text = |event: &Event| {
+        if let Event::Text(text) = event { text.to_string() } else { String::new() }
+    };
+    let is_code = matches!(events.first(), Some(Event::Start(Tag::CodeBlock(_))));
+    let mut chunk =
+        Chunk { html: String::new(), code: is_code.then(|| events.iter().map(text).collect()) };
+    html::push_html(&mut chunk.html, events.into_iter());
+    // These scroll inside their own box, which a keyboard can do only if it can reach them.
+    chunk.html =
+        chunk.html.replace("<pre>", "<pre tabindex=0>").replace("<table>", "<table tabindex=0>");
+    chunk
+}
+
+/// `links` holds, for each link or image that is open, whether it was kept as a link.
+fn defuse<'a>(event: Event<'a>, links: &mut Vec<bool>, out: &mut Vec<Event<'a>>) {
+    let is_image = matches!(event, Event::Start(Tag::Image { .. }));
+    let safe = match event {
+        Event::Start(
+            Tag::Link { link_type, dest_url, title, id }
+            | Tag::Image { link_type, dest_url, title, id },
+        ) => {
+            let address = dest_url.to_ascii_lowercase();
+            let is_safe =
+                link_type == LinkType::Email || SCHEMES.iter().any(|it| address.starts_with(it));
+            let keep = is_safe && !links.contains(&true);
+            links.push(keep);
+            out.extend(keep.then_some(Event::Start(Tag::Link { link_type, dest_url, title, id })));
+            return out.extend(is_image.then(|| Event::Text("Image: ".into())));
+        }
+        Event::End(TagEnd::Link | TagEnd::Image) => {
+            return out.extend((links.pop() == Some(true)).then_some(Event::End(TagEnd::Link)));
+        }
+        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+        // Alignment is written as inline styles, which the content security policy forbids.
+        Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
+        Event::Start(Tag::Heading { level, id, classes, attrs }) => {
+            Event::Start(Tag::Heading { level: below_the_page(level), id, classes, attrs })
+        }
+        Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(below_the_page(level))),
+        Event::SoftBreak => Event::HardBreak,
+        other => other,
+    };
+    out.push(safe);
+}
+
+fn below_the_page(level: HeadingLevel) -> HeadingLevel {
+    HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(source: &str, expected: &str) {
+        let html: String = chunks(source).into_iter().map(|chunk| chunk.html).collect();
+        assert_eq!(html.replace('\n', ""), expected);
+    }
+
+    #[test]
+    fn raw_html_stays_text() {
+        check("<script>go()</script>", "<p>&lt;script&gt;go()&lt;/script&gt;</p>");
+        check("a <img src=x onerror=go()>", "<p>a &lt;img src=x onerror=go()&gt;</p>");
+        check(
+            "```\"><b>\n<i>",
+            "<pre tabindex=0><code class=\"language-&quot;&gt;&lt;b&gt;\">&lt;i&gt;</code></pre>",
+        );
+    }
+
+    #[test]
+    fn only_web_and_mail_links_are_links() {
+        for address in
+            ["javascript:go()", "JaVa&#x73;cript:go()", "data:text/html,x", "//host/x", "/runs"]
+        {
+            check(&format!("[a]({address})"), "<p>a</p>");
+        }
+        check("<javascript:go()>", "<p>javascript:go()</p>");
+        check(
+            "[a](HTTPS://a.example/?x=\"y)",
+            "<p><a href=\"HTTPS://a.example/?x=%22y\">a</a></p>",
+        );
+        check("<me@a.example>", "<p><a href=\"mailto:me@a.example\">me@a.example</a></p>");
+    }
+
+    #[test]
+    fn images_are_never_loaded() {
+        check(
+            "![chart](https://a.example/c.png)",
+            "<p><a href=\"https://a.example/c.png\">Image: chart</a></p>",
+        );
+        check(
+            "[![chart](https://a.example/c.png)](https://b.example)",
+            "<p><a href=\"https://b.example\">Image: chart</a></p>",
+        );
+    }
+
+    #[test]
+    fn tables_have_no_inline_style() {
+        check(
+            "|a|\n|-:|\n|1|",
+            "<table tabindex=0><thead><tr><th>a</th></tr></thead><tbody><tr><td>1</td></tr></tbody></table>",
+        );
+    }
+
+    #[test]
+    fn an_open_fence_is_code_and_leaves_earlier_blocks_alone() {
+        let (before, after) =
+            (chunks("# Plan\n\nFirst."), chunks("# Plan\n\nFirst.\n\n```sh\nls -l"));
+        assert_eq!(before, after[..2]);
+        assert_eq!(after[2].code.as_deref(), Some("ls -l"));
+    }
+}

@@ -1,0 +1,135 @@
+//! The schedule editor, and its smaller twin for a run that has no schedule.
+
+mod options;
+mod timetable;
+mod work;
+
+use crate::{
+    confirm::DeleteButton,
+    fault::Fault,
+    loading::{loaded, path_id, query},
+    ui::{Field, PageHeader, TextInput},
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+};
+use contract::{Connection, Preview};
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Editing {
+    form: WorkForm,
+    connection: Connection,
+    zones: Vec<String>,
+    preview: Option<Result<Preview, Fault>>,
+}
+
+/// With a schedule's id as `source`, the form starts from that schedule.
+#[server(prefix = "/ui", endpoint = "editor")]
+async fn load_editor(kind: Kind, source: String) -> Result<Editing, Fault> {
+    use crate::{frame::Frame, server::forms};
+    let engine = crate::server::engine();
+    let mut form = match source.as_str() {
+        "" => forms::blank(kind, engine.display_zone().name),
+        id => forms::of_schedule(engine.schedule(&id.parse()?).await?),
+    };
+    if form.kind != kind {
+        form = WorkForm {
+            kind,
+            subject: String::new(),
+            name: format!("Copy of {}", form.name),
+            ..form
+        };
+    }
+    if kind == Kind::Run {
+        return Ok(Editing {
+            form,
+            connection: engine.connection(),
+            zones: Vec::new(),
+            preview: None,
+        });
+    }
+    let sent_back =
+        use_context::<Frame>().and_then(|frame| frame.flash.draft).map(|draft| draft.form);
+    let WorkForm { cron, timezone, .. } = sent_back.unwrap_or_else(|| form.clone());
+    let preview = Some(timetable::load_preview(cron, timezone).await);
+    Ok(Editing { form, connection: engine.connection(), zones: engine.zone_names(), preview })
+}
+
+#[component]
+pub fn EditorPage() -> impl IntoView {
+    let (id, copy) = (path_id(), query("copy"));
+    let key = move || {
+        if id.read().is_empty() {
+            (Kind::NewSchedule, copy.get())
+        } else {
+            (Kind::Schedule, id.get())
+        }
+    };
+    loaded(key, |(kind, source)| load_editor(kind, source), schedule)
+}
+
+fn schedule(Editing { form, connection, zones, preview }: Editing) -> AnyView {
+    let title = if form.kind == Kind::Schedule { "Edit schedule" } else { "New schedule" };
+    let delete = form
+        .subject
+        .parse()
+        .ok()
+        .map(|schedule| view! { <DeleteButton schedule name=form.name.clone() /> });
+    let filling = Filling::new(form);
+    let error = filling.error("name");
+    view! {
+        <div class="max-w-4xl">
+            <PageHeader title parent=("/schedules", "Schedules")>{delete}</PageHeader>
+            <WorkFormFrame filling label="Save schedule">
+                <div class="card space-y-4 p-4">
+                    <Field id="name" label="Name" error>
+                        <TextInput id="name" name="form[name]" value=filling.form.get_value().name error />
+                    </Field>
+                    <work::Work filling connection hint="{{date}}, {{time}} and {{lastRunAt}} are filled in at each fire." />
+                </div>
+                <timetable::Timetable filling zones preview />
+                <div class="card divide-y">
+                    <options::DoneCheck filling />
+                    <options::Policies filling />
+                    <options::LimitFields filling />
+                </div>
+            </WorkFormFrame>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn NewRunPage() -> impl IntoView {
+    loaded(|| (), |()| load_editor(Kind::Run, String::new()), one_run)
+}
+
+fn one_run(Editing { form, connection, .. }: Editing) -> AnyView {
+    let filling = Filling::new(form);
+    view! {
+        <div class="max-w-4xl">
+            <PageHeader title="New run" parent=("/runs", "Runs") />
+            <WorkFormFrame filling label="Start run">
+                <div class="card space-y-4 p-4"><work::Work filling connection hint="" /></div>
+                <div class="card divide-y">
+                    <options::DoneCheck filling />
+                    <options::LimitFields filling />
+                </div>
+            </WorkFormFrame>
+        </div>
+    }
+    .into_any()
+}
+
+/// The value that a field has now, which may have been typed before hydration.
+fn value_of(id: &str) -> String {
+    let field = document().get_element_by_id(id);
+    let value = field.and_then(|field| js_sys::Reflect::get(&field, &"value".into()).ok());
+    value.and_then(|value| value.as_string()).unwrap_or_default()
+}
+
+fn set_value(id: &str, value: &str) {
+    document()
+        .get_element_by_id(id)
+        .map(|field| js_sys::Reflect::set(&field, &"value".into(), &value.into()));
+}

@@ -1,0 +1,59 @@
+//! What to run: an agent and a prompt.
+
+use super::set_value;
+use crate::{
+    time::clock,
+    ui::{Field, TextArea, TextInput},
+    work_form::{Filling, WorkForm},
+};
+use contract::{Agent, Connection, Health};
+use leptos::prelude::*;
+
+#[component]
+pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> impl IntoView {
+    let WorkForm { agent, typed_agent, prompt, .. } = filling.form.get_value();
+    let is_listed = connection.agents.iter().any(|listed| listed.id == agent);
+    let typed = if is_listed || !typed_agent.is_empty() { typed_agent } else { agent.clone() };
+    let list_hint = match (&connection.health, connection.listed_at) {
+        (Health::Good, _) => String::new(),
+        (Health::NotConfigured, _) => {
+            "LibreChat is not configured, so there is no list.".to_owned()
+        }
+        (_, Some(at)) => {
+            format!("LibreChat does not answer. This list is from {}.", clock().moment(at))
+        }
+        (_, None) => "Forge has not been able to read LibreChat's list yet.".to_owned(),
+    };
+    let option = |Agent { id, name, .. }: &Agent| {
+        let has_namesake =
+            connection.agents.iter().any(|other| other.name == *name && other.id != *id);
+        let label = if has_namesake { format!("{name} ({id})") } else { name.clone() };
+        view! { <option value=id.clone() selected=*id == agent>{label}</option> }
+    };
+    let options = connection.agents.iter().map(option).collect_view();
+    let (agent_error, prompt_error) = (filling.error("agent"), filling.error("prompt"));
+    view! {
+        <div class="grid gap-4 md:grid-cols-2">
+            <Field id="agent" label="Agent" hint=list_hint error=agent_error>
+                <select
+                    id="agent"
+                    name="form[agent]"
+                    class="control"
+                    aria-describedby="agent-note"
+                    aria-invalid=move || agent_error.read().is_some().then_some("true")
+                    on:change=|_| set_value("typed-agent", "")
+                >
+                    <option value="">"Choose an agent"</option>
+                    {options}
+                </select>
+            </Field>
+            <Field id="typed-agent" label="Or its id" hint="The list leaves out other accounts' private agents.">
+                <TextInput id="typed-agent" name="form[typed_agent]" value=typed verbatim=true on:input=|_| set_value("agent", "") />
+            </Field>
+        </div>
+        <Field id="prompt" label="Prompt" hint error=prompt_error>
+            <TextArea id="prompt" name="form[prompt]" value=prompt rows=6 error=prompt_error />
+        </Field>
+    }
+    .into_any()
+}

@@ -1,0 +1,56 @@
+//! Draws one block of a transcript.
+
+use super::{tools, transcript::Transcript};
+use crate::{
+    loading::part,
+    markdown::Markdown,
+    ui::{Callout, Tone},
+};
+use contract::transcript::Content;
+use leptos::prelude::*;
+
+pub fn block(transcript: Transcript, seq: u32) -> AnyView {
+    let content = transcript.block(seq);
+    let text = part(content, |content| match content {
+        Content::Text(text) | Content::Reasoning(text) => text.clone(),
+        _ => String::new(),
+    });
+    let body = match content.get_untracked() {
+        Content::Text(_) => view! { <Markdown text /> }.into_any(),
+        Content::Reasoning(_) => folded_text("Reasoning", text.into()),
+        Content::Tool(first) => {
+            let tool = part(content, move |content| {
+                if let Content::Tool(tool) = content { tool } else { &first }.clone()
+            });
+            tools::call(transcript, seq, tool)
+        }
+        Content::Error(message) => {
+            view! { <Callout tone=Tone::Red><p class="whitespace-pre-wrap">{message}</p></Callout> }
+                .into_any()
+        }
+        Content::Note(message) => {
+            let class = "flex items-center gap-3 text-xs text-muted before:flex-1 before:border-t after:flex-1 after:border-t";
+            view! { <p class=class>{message}</p> }.into_any()
+        }
+        Content::Unknown { name, data } => view! {
+            <details class="fold text-muted">
+                <summary>{format!("An event of a kind that Forge does not know: {name}")}</summary>
+                <pre class="output whitespace-pre-wrap">{data}</pre>
+            </details>
+        }
+        .into_any(),
+    };
+    let mark = (transcript.marked() == Some(seq))
+        .then_some("rounded-control bg-amber-tint outline-8 outline-amber-tint");
+    view! { <div id=format!("event-{seq}") class=mark>{body}</div> }.into_any()
+}
+
+pub fn folded_text(title: &'static str, text: Signal<String>) -> AnyView {
+    view! {
+        <details class="fold text-muted">
+            <summary>{title}</summary>
+            <p class="border-l-2 pl-4 whitespace-pre-wrap">{text}</p>
+        </details>
+    }
+    .into_any()
+}

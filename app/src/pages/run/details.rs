@@ -1,0 +1,75 @@
+//! The Run page's side column.
+
+use crate::{time::clock, ui::State};
+use contract::{Check, Job, Limit, Origin, Run, VariantArray};
+use leptos::prelude::*;
+
+pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
+    let clock = clock();
+    let link = |href: String, words: &'static str| {
+        view! { <a class="link" href=href>{words}</a> }.into_any()
+    };
+    let earlier = |words| run.follows_id.as_ref().map(|id| link(format!("/runs/{id}"), words));
+    let origin = match run.origin {
+        Origin::Schedule => Some("Its schedule".into_any()),
+        Origin::RunNow => Some("Run now".into_any()),
+        Origin::OneOff => Some("A request for one run".into_any()),
+        Origin::Retry => earlier("A retry of an earlier run"),
+        Origin::Reply => earlier("A reply to an earlier run"),
+    };
+    let time = |at: Option<_>| at.map(|at| clock.exact(at).into_any());
+    let checks = run
+        .done_when
+        .iter()
+        .map(|Check::Marker(marker)| format!("The reply has {marker} on a line by itself."));
+    let checks = Some(checks.collect::<Vec<_>>().join(" ")).filter(|checks| !checks.is_empty());
+    let limit = |limit: &Limit| Some(format!("{} {}", limit.name(), run.limits.chosen(*limit)?));
+    let limits = Some(Limit::VARIANTS.iter().filter_map(limit).collect::<Vec<_>>().join(", "));
+    let agent = view! { <p>{agent_name}</p><p class="font-mono text-code">{run.agent.clone()}</p> };
+    let facts = [
+        ("Agent", Some(agent.into_any())),
+        ("Started by", origin),
+        (
+            "Schedule",
+            run.schedule_id
+                .as_ref()
+                .map(|id| link(format!("/runs?schedule={id}"), "All of its runs")),
+        ),
+        (if run.due_at.is_some() { "Due" } else { "Asked for" }, time(Some(run.listed_at()))),
+        ("Began", time(run.started_at)),
+        ("Ended", time(run.completed_at)),
+        (
+            "Done when",
+            Some(checks.unwrap_or("The agent gives a clean reply.".to_owned()).into_any()),
+        ),
+        ("Limits", limits.filter(|limits| !limits.is_empty()).map(IntoAny::into_any)),
+    ];
+    let fact = |(name, value): (&'static str, Option<AnyView>)| {
+        value.map(
+            |value| view! { <dt class="text-muted">{name}</dt><dd class="min-w-0">{value}</dd> },
+        )
+    };
+    view! {
+        <dl class="grid grid-cols-[5rem_1fr] gap-x-3 gap-y-2 tabular-nums">{facts.map(fact)}</dl>
+        <ol class="*:mt-4 *:border-t *:pt-4">{(1..).zip(run.jobs).map(attempt).collect_view()}</ol>
+        <details class="fold mt-4 border-t pt-2">
+            <summary class="text-muted">"The run's prompt"</summary>
+            <p class="whitespace-pre-wrap">{run.prompt}</p>
+        </details>
+    }
+    .into_any()
+}
+
+fn attempt((number, job): (u32, Job)) -> AnyView {
+    let tokens =
+        job.usage.map(|it| format!("{} tokens in, {} out", it.input_tokens, it.output_tokens));
+    let link = |url: String| view! { <a class="link inline-block content-center max-md:min-h-11" href=url target="_blank" rel="noopener">"Its conversation in LibreChat"</a> };
+    view! {
+        <li class="space-y-1">
+            <p class="flex justify-between font-medium">{format!("Attempt {number}")}<State status=job.status.into() /></p>
+            {job.completed_at.map(|_| view! { <p class="text-muted">{tokens.unwrap_or("Tokens not reported".to_owned())}</p> })}
+            {job.conversation_url.map(link)}
+        </li>
+    }
+    .into_any()
+}

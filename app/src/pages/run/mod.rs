@@ -1,0 +1,224 @@
+//! One run: how it stands, its result, and its transcript as it streams.
+
+mod blocks;
+mod details;
+mod header;
+mod tail;
+mod tools;
+mod transcript;
+
+use crate::{
+    fault::Fault,
+    live::live,
+    loading::{loaded, part, path_id, query, rows},
+    markdown::Markdown,
+    time::clock,
+    ui::{Callout, Field, StateIcon, TextArea, Tone},
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+};
+use contract::{Job, JobId, Run, RunStatus, ServerFrame, Watch, transcript::Window};
+use leptos::{prelude::*, server_fn::codec::Json};
+use serde::{Deserialize, Serialize};
+use transcript::Transcript;
+
+/// The part of the page's address that chooses what is loaded.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wanted {
+    run: String,
+    /// From 1. With none, the page moves on to each new attempt.
+    attempt: Option<usize>,
+    before: Option<u32>,
+    event: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    wanted: Wanted,
+    run: Run,
+    agent_name: Option<String>,
+    job: Option<JobId>,
+    window: Window,
+}
+
+#[server(prefix = "/ui", endpoint = "run", input = Json)]
+async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
+    use engine::Around;
+    let engine = crate::server::engine();
+    let run = engine.run(&wanted.run.parse()?).await?;
+    let holds_event = match wanted.event {
+        Some(seq) => {
+            engine.events(&run.id, seq.saturating_sub(1), 1).await?.items.pop().map(|it| it.job_id)
+        }
+        None => None,
+    };
+    let chosen = wanted.attempt.and_then(|attempt| run.jobs.get(attempt.checked_sub(1)?));
+    let job = holds_event.or(chosen.or(run.jobs.last()).map(|job| job.id.clone()));
+    let around = wanted
+        .event
+        .map(Around::Event)
+        .or(wanted.before.map(Around::Before))
+        .unwrap_or(Around::End);
+    let window = engine.transcript(&run.id, job.as_ref(), around).await?;
+    Ok(Shown { wanted, agent_name: engine.agent_name(&run.agent), run, job, window })
+}
+
+#[component]
+pub fn RunPage() -> impl IntoView {
+    let (id, [attempt, before, event]) = (path_id(), ["attempt", "before", "event"].map(query));
+    let new_attempts = RwSignal::new(0_u32);
+    let key = move || {
+        let (attempt, before, event) =
+            (attempt.get().parse().ok(), before.get().parse().ok(), event.get().parse().ok());
+        (Wanted { run: id.get(), attempt, before, event }, new_attempts.get())
+    };
+    loaded(key, |(wanted, _)| load_run(wanted), move |shown| show(shown, new_attempts))
+}
+
+fn show(
+    Shown { wanted, run, agent_name, job, window }: Shown,
+    new_attempts: RwSignal<u32>,
+) -> AnyView {
+    let follows_latest = wanted == Wanted { run: wanted.run.clone(), ..Wanted::default() };
+    let (watch, job) =
+        (Watch { run: run.id.clone(), after: window.last_seq }, StoredValue::new(job));
+    let latest = RwSignal::new(run);
+    let run = Memo::new(move |_| latest.get());
+    let shown_job = part(run, move |run| {
+        run.jobs.iter().find(|it| Some(&it.id) == job.read_value().as_ref()).cloned()
+    });
+    let attempt =
+        run.read_untracked().jobs.iter().position(|it| Some(&it.id) == job.read_value().as_ref());
+    let transcript = Transcript::new(
+        Wanted { attempt: attempt.map(|index| index + 1), ..wanted },
+        window,
+        shown_job,
+    );
+    live().watch(watch, move |frame| match frame {
+        ServerFrame::Events { mut events, .. } => {
+            events.retain(|event| Some(&event.job_id) == job.read_value().as_ref());
+            transcript.append(events);
+        }
+        ServerFrame::Run { run } => {
+            let newest = run.jobs.last().map(|job| job.id.clone());
+            if follows_latest && newest.is_some() && newest != job.get_value() {
+                new_attempts.update(|count| *count += 1);
+            }
+            latest.set(*run);
+        }
+        ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
+    });
+    let shows_details = part(query("tab"), |tab| tab == "details");
+    let can_reply = part(run, |run| run.status.has_ended() && !run.jobs.is_empty());
+    view! {
+        <header::Header run />
+        <div data-wide class="gap-12 lg:flex">
+            <div class="min-w-0 flex-1 space-y-4 text-base lg:max-w-[72ch] *:text-sm">
+                <Verdict run />
+                <PaneTabs run shows_details />
+                <div class="space-y-4" class=("max-lg:hidden", shows_details)>
+                    <Attempts run shown_job />
+                    {transcript.view()}
+                    <Show when=move || can_reply.get()><Reply run /></Show>
+                </div>
+            </div>
+            <aside aria-label="Details" class="max-lg:mt-4 lg:sticky lg:top-24 lg:max-h-[calc(100dvh-9rem)] lg:w-72 lg:shrink-0 lg:self-start lg:overflow-y-auto" class=("max-lg:hidden", move || !shows_details.get())>
+                {move || details::details(run.get(), agent_name.clone())}
+            </aside>
+        </div>
+    }
+    .into_any()
+}
+
+/// The result, or the reason that there is none.
+#[component]
+fn Verdict(run: Memo<Run>) -> impl IntoView {
+    let said = part(run, |run| {
+        let tone = if run.confirmed == Some(false) { Tone::Amber } else { Tone::of(run.status) };
+        Some((tone, run.message.clone()?))
+    });
+    let result = part(run, |run| run.output.clone().filter(|_| run.status == RunStatus::Completed));
+    let card = |output: String| {
+        let text = if output.trim().is_empty() {
+            "The agent used its tools, and wrote no reply.".to_owned()
+        } else {
+            output
+        };
+        view! {
+            <section aria-label="Result" class="card p-4">
+                <h2 class="mb-2 text-sm font-medium text-muted">"Result"</h2>
+                <Markdown text />
+            </section>
+        }
+    };
+    view! {
+        {move || said.get().map(|(tone, message)| view! { <Callout tone><p>{message}</p></Callout> })}
+        {move || result.get().map(card)}
+    }
+    .into_any()
+}
+
+/// On a narrow screen the side column becomes a tab.
+#[component]
+fn PaneTabs(run: Memo<Run>, shows_details: Memo<bool>) -> impl IntoView {
+    let page = format!("/runs/{}", run.read_untracked().id);
+    view! {
+        <nav aria-label="Panes" class="flex border-b lg:hidden">
+            <a class="tab" href=page.clone() aria-current=move || (!shows_details.get()).then_some("true")>"Transcript"</a>
+            <a class="tab" href=format!("{page}?tab=details") aria-current=move || shows_details.get().then_some("true")>"Details"</a>
+        </nav>
+    }
+    .into_any()
+}
+
+#[component]
+fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
+    let (clock, id) = (clock(), StoredValue::new(run.read_untracked().id.clone()));
+    let has_several = part(run, |run| run.jobs.len() > 1);
+    let tab = move |numbered: Memo<(usize, Job)>| {
+        let number = numbered.read_untracked().0;
+        let (job, status) = (part(numbered, |it| it.1.clone()), part(numbered, |it| it.1.status));
+        let is_shown =
+            move || shown_job.read().as_ref().is_some_and(|shown| shown.id == job.read().id);
+        view! {
+            <a class="tab" href=format!("/runs/{}?attempt={number}", id.read_value()) aria-current=move || is_shown().then_some("true")>
+                {move || view! { <StateIcon status=status.get().into() /> }}
+                {move || format!("Attempt {number}, {}, {}", status.get(), clock.span(job.read().started_at, job.read().completed_at))}
+            </a>
+        }
+        .into_any()
+    };
+    // The last attempt's end is the run's, which is said above.
+    let how_it_ended = move || {
+        let message =
+            shown_job.get()?.message.filter(|message| Some(message) != run.read().message.as_ref());
+        message
+            .filter(|_| has_several.get())
+            .map(|message| view! { <p class="text-muted">{message}</p> })
+    };
+    view! {
+        <Show when=move || has_several.get()>
+            <nav aria-label="Attempts" class="flex flex-wrap border-b">
+                {rows(move || (1..).zip(run.get().jobs).collect(), |it| it.0, tab)}
+            </nav>
+        </Show>
+        {how_it_ended}
+    }
+    .into_any()
+}
+
+#[component]
+fn Reply(run: Memo<Run>) -> impl IntoView {
+    let subject = run.read_untracked().id.to_string();
+    let filling = Filling::new(WorkForm { kind: Kind::Reply, subject, ..WorkForm::default() });
+    let error = filling.error("text");
+    view! {
+        <div class="mt-8 border-t pt-6">
+            <WorkFormFrame filling label="Send reply">
+                <Field id="reply" label="Reply" hint="It continues this conversation as a new run." error>
+                    <TextArea id="reply" name="form[prompt]" value=filling.form.get_value().prompt rows=3 error />
+                </Field>
+            </WorkFormFrame>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,233 @@
+//! Every run, newest first.
+
+use crate::{
+    fault::Fault,
+    loading::{keep_fresh, loaded, part, rows},
+    time::{capitalised, clock},
+    ui::{Callout, Empty, PageHeader, RunList, Tone},
+};
+use chrono::NaiveDate;
+use contract::{Page, Run, RunStatus, VariantArray};
+use leptos::{prelude::*, server_fn::codec::Json};
+use leptos_router::{components::Form, hooks::use_query_map};
+use serde::{Deserialize, Serialize};
+
+/// The page's address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filters {
+    status: String,
+    schedule: String,
+    agent: String,
+    date: String,
+    q: String,
+    cursor: String,
+}
+
+impl Filters {
+    fn link(&self, cursor: &str) -> String {
+        let Self { status, schedule, agent, date, q, .. } = self;
+        let all = [
+            ("status", &**status),
+            ("schedule", schedule),
+            ("agent", agent),
+            ("date", date),
+            ("q", q),
+            ("cursor", cursor),
+        ];
+        let set: Vec<_> = all.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+        format!("/runs?{}", serde_urlencoded::to_string(set).unwrap_or_default())
+    }
+
+    fn are_set(&self) -> bool {
+        *self != Self::default()
+    }
+}
+
+type Choices = Vec<(String, String)>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    filters: Filters,
+    /// Or what is wrong with the filters.
+    found: Result<Found, String>,
+    schedules: Choices,
+    agents: Choices,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Found {
+    page: Page<Run>,
+    anchor: Option<String>,
+    newer: u32,
+}
+
+/// With `anchor`, the rows that are on the page now, and a count of the newer ones.
+#[server(prefix = "/ui", endpoint = "runs", input = Json)]
+async fn load_runs(filters: Filters, anchor: Option<String>) -> Result<Listing, Fault> {
+    let engine = crate::server::engine();
+    let found = match find(&engine, &filters, anchor).await {
+        Err(bad @ engine::Error::Invalid(_)) => Err(bad.to_string()),
+        found => Ok(found?),
+    };
+    let schedules = engine.schedules(None, 1_000).await?.items.into_iter();
+    let mut schedules: Choices = schedules.map(|it| (it.id.to_string(), it.spec.name)).collect();
+    schedules.sort_by_cached_key(|(_, name)| name.to_lowercase());
+    let agents =
+        engine.connection().agents.into_iter().map(|agent| (agent.id, agent.name)).collect();
+    Ok(Listing { filters, found, schedules, agents })
+}
+
+#[cfg(feature = "ssr")]
+async fn find(
+    engine: &engine::Engine,
+    filters: &Filters,
+    anchor: Option<String>,
+) -> engine::Result<Found> {
+    use contract::{FieldProblem, RunFilter};
+    const PAGE_SIZE: u32 = 50;
+
+    let given = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+    let schedule = given(&filters.schedule).map(|id| id.parse()).transpose();
+    let day = given(&filters.date)
+        .map(|date| date.parse::<NaiveDate>().ok().filter(|_| date.len() == 10).ok_or(()));
+    let day =
+        day.transpose().map_err(|()| FieldProblem::new("date", "Write a date as 2027-01-31."))?;
+    let filter = RunFilter {
+        statuses: RunStatus::read_list(&filters.status)?,
+        schedule_id: schedule
+            .map_err(|why| FieldProblem::new("schedule", format!("This is {why}.")))?,
+        parent_id: None,
+        agent: given(&filters.agent),
+        text: given(&filters.q),
+        from: day.and_then(|day| engine.start_of_day(day)),
+        before: day.and_then(|day| engine.start_of_day(day.succ_opt()?)),
+    };
+    let cursor = given(&filters.cursor);
+    let window =
+        engine.run_window(&filter, cursor.as_deref(), anchor.as_deref(), PAGE_SIZE).await?;
+    let items = window.page.items.into_iter().map(Run::abridged).collect();
+    Ok(Found {
+        page: Page { items, next_cursor: window.page.next_cursor },
+        anchor: window.anchor,
+        newer: window.newer,
+    })
+}
+
+#[component]
+pub fn RunsPage() -> impl IntoView {
+    let filters = part(use_query_map(), |query| {
+        let [status, schedule, agent, date, q, cursor] =
+            ["status", "schedule", "agent", "date", "q", "cursor"]
+                .map(|name| query.get(name).unwrap_or_default());
+        Filters { status, schedule, agent, date, q, cursor }
+    });
+    loaded(move || filters.get(), |filters| load_runs(filters, None), show)
+}
+
+fn show(first: Listing) -> AnyView {
+    let (live, wants_newest) = (crate::live::live(), StoredValue::new(false));
+    let (form, filters) = (filter_form(&first), StoredValue::new(first.filters.clone()));
+    let listing = keep_fresh(first, move |listing| {
+        let anchor = listing.found.as_ref().ok().and_then(|found| found.anchor.clone());
+        let keep_place = !std::mem::take(&mut *wants_newest.write_value());
+        load_runs(listing.filters.clone(), anchor.filter(|_| keep_place))
+    });
+    let found = part(listing, |listing| listing.found.clone().ok());
+    let newer = part(found, |found| found.as_ref().map_or(0, |found| found.newer));
+    let older = part(found, |found| found.as_ref()?.page.next_cursor.clone());
+    let is_empty =
+        part(found, |found| found.as_ref().is_some_and(|found| found.page.items.is_empty()));
+    let problem = part(listing, |listing| listing.found.clone().err());
+    let show_newest = move |_| {
+        wants_newest.set_value(true);
+        live.refresh();
+        window().scroll_to_with_x_and_y(0.0, 0.0);
+    };
+    view! {
+        <PageHeader title="Runs"><a class="button primary" href="/runs/new">"New run"</a></PageHeader>
+        {form}
+        <div class="sticky top-2 z-10 flex h-0 justify-center">
+            <Show when=move || newer.get() != 0>
+                <button class="button primary mt-2 rounded-full!" on:click=show_newest>
+                    {move || if newer.get() < 100 { format!("{} new", newer.get()) } else { "100 or more new".to_owned() }}
+                </button>
+            </Show>
+        </div>
+        {move || problem.get().map(|problem| view! { <div class="mt-6"><Callout tone=Tone::Red><p>"This filter cannot be used. " {problem}</p></Callout></div> })}
+        {by_day(found)}
+        <Show when=move || is_empty.get()><div class="mt-6">{nothing(filters.read_value().are_set())}</div></Show>
+        <p class="mt-4 flex gap-2">
+            {(!filters.read_value().cursor.is_empty()).then(|| view! { <a class="button" href=filters.read_value().link("")>"Newest"</a> })}
+            {move || older.get().map(|cursor| view! { <a class="button" href=filters.read_value().link(&cursor)>"Older"</a> })}
+        </p>
+    }
+    .into_any()
+}
+
+fn by_day(found: Memo<Option<Found>>) -> AnyView {
+    let clock = clock();
+    let days = move || {
+        let runs = found.get().map(|found| found.page.items).unwrap_or_default();
+        let day = |run: &Run| clock.date(run.listed_at());
+        runs.chunk_by(|a, b| day(a) == day(b)).map(|runs| (day(&runs[0]), runs.to_vec())).collect()
+    };
+    let section = move |day: Memo<(NaiveDate, Vec<Run>)>| {
+        view! {
+            <h2 class="mt-6 mb-2 font-medium text-muted">{move || capitalised(&clock.day(day.read().0))}</h2>
+            <RunList runs=part(day, |day| day.1.clone()) />
+        }
+        .into_any()
+    };
+    rows(days, |day| day.0, section)
+}
+
+fn nothing(is_filtered: bool) -> AnyView {
+    let (words, href, label) = match is_filtered {
+        true => ("No run matches these filters.", "/runs", "Show all runs"),
+        false => ("No runs yet.", "/schedules", "Go to Schedules"),
+    };
+    view! { <Empty><p>{words}</p><a class="button" href=href>{label}</a></Empty> }.into_any()
+}
+
+fn filter_form(Listing { filters, schedules, agents, .. }: &Listing) -> AnyView {
+    let states =
+        RunStatus::VARIANTS.iter().map(|state| (state.to_string(), capitalised(state.into())));
+    let selects = [
+        select("status", "State", "Any state", states.collect(), &filters.status),
+        select("schedule", "Schedule", "Any schedule", schedules.clone(), &filters.schedule),
+        select("agent", "Agent", "Any agent", agents.clone(), &filters.agent),
+    ];
+    let (date, q, are_set) = (filters.date.clone(), filters.q.clone(), filters.are_set());
+    view! {
+        <Form action="/runs" attr:role="search" attr:class="grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex">
+            {selects}
+            <input type="date" name="date" value=date aria-label="Date" class="control xl:w-40" />
+            <input type="search" name="q" value=q aria-label="Search" placeholder="Search" class="control xl:w-auto xl:flex-1" />
+            <div class="flex gap-2">
+                <button class="button">"Filter"</button>
+                {are_set.then(|| view! { <a class="button quiet" href="/runs" aria-label="Clear filters">"Clear"</a> })}
+            </div>
+        </Form>
+    }
+    .into_any()
+}
+
+fn select(
+    name: &'static str,
+    label: &'static str,
+    any: &'static str,
+    mut choices: Choices,
+    chosen: &str,
+) -> AnyView {
+    choices.insert(0, (String::new(), any.to_owned()));
+    if !choices.iter().any(|(value, _)| value == chosen) {
+        choices.push((chosen.to_owned(), capitalised(&chosen.replace(',', " or "))));
+    }
+    let option = |(value, label): (String, String)| {
+        let is_chosen = value == chosen;
+        view! { <option value=value selected=is_chosen>{label}</option> }
+    };
+    let options = choices.into_iter().map(option).collect_view();
+    view! { <select name=name aria-label=label class="control xl:w-40">{options}</select> }
+        .into_any()
+}

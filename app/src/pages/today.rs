@@ -1,0 +1,227 @@
+//! Does anything need me, what is running, and what happened since I last looked?
+
+use crate::{
+    commands::{CommandButton, Verb},
+    fault::Fault,
+    loading::{keep_fresh, loaded, part},
+    time::{Clock, capitalised, clock},
+    ui::{Callout, Icon, RunList, Section, TabTitle, Tone, shapes},
+};
+use contract::{ComingFire, Health, Run, RunStatus, Today, text};
+use leptos::prelude::*;
+
+const COUNTED: [RunStatus; 4] =
+    [RunStatus::Completed, RunStatus::Failed, RunStatus::Aborted, RunStatus::Skipped];
+
+#[server(prefix = "/ui", endpoint = "today")]
+async fn load_today() -> Result<Today, Fault> {
+    Ok(crate::server::engine().today().await?)
+}
+
+#[component]
+pub fn TodayPage() -> impl IntoView {
+    loaded(|| (), |()| load_today(), |today| show(keep_fresh(today, |_| load_today())))
+}
+
+fn show(today: Memo<Today>) -> AnyView {
+    let clock = clock();
+    let is_first_use = part(today, |today| today.is_first_use);
+    let has_news = part(today, |today| !today.counts.is_empty());
+    let as_of = part(today, |today| today.as_of.to_rfc3339());
+    let ended = |today: &Today| {
+        let shown = today.counts.iter().filter(|(status, _)| *status != RunStatus::Skipped);
+        (today.finished.clone(), shown.map(|(_, count)| count).sum())
+    };
+    let up_next = part(today, |today| today.up_next.clone());
+    view! {
+        <TabTitle text="Today".to_owned() />
+        <header class="flex items-end justify-between gap-4 max-md:flex-col max-md:items-start">
+            <div>
+                <p class="text-muted">"Today"</p>
+                <h1 class="text-title font-semibold">{move || summary(&today.read(), clock)}</h1>
+            </div>
+            <Show when=move || has_news.get()>
+                <CommandButton verb=Verb::MarkSeen subject=as_of>"Mark as seen"</CommandButton>
+            </Show>
+        </header>
+        <Warnings today />
+        <Show when=move || is_first_use.get()><FirstSteps today /></Show>
+        {runs("Needs you", "failed,waiting", part(today, |it| (it.needs_you.clone(), it.needs_you_count)))}
+        {runs("Running now", "running,queued", part(today, |it| (it.unfinished.clone(), it.unfinished_count)))}
+        {runs("Finished", "completed,failed,aborted", part(today, ended))}
+        {move || Some(up_next.get()).filter(|fires| !fires.is_empty()).map(coming_fires)}
+    }
+    .into_any()
+}
+
+/// "Since 22:00: 14 completed, 1 failed, 2 need you."
+fn summary(today: &Today, clock: Clock) -> String {
+    if today.is_first_use {
+        return "Hand work to an agent, and walk away.".to_owned();
+    }
+    let count = |status| {
+        Some(format!("{}\u{a0}{status}", today.counts.iter().find(|(it, _)| *it == status)?.1))
+    };
+    let mut parts: Vec<String> = COUNTED.into_iter().filter_map(count).collect();
+    match today.needs_you_count {
+        0 => {}
+        1 => parts.push("1 needs you".to_owned()),
+        count => parts.push(format!("{count} need you")),
+    }
+    let since = match clock.day(clock.date(today.since)).as_str() {
+        "today" => clock.format(today.since, "%H:%M"),
+        day => format!("{day} {}", clock.format(today.since, "%H:%M")),
+    };
+    match (parts.is_empty(), today.unfinished_count, today.up_next.first()) {
+        (false, _, _) => format!("Since {since}: {}.", parts.join(", ")),
+        (true, 0, None) => format!("Nothing ran since {since}, and nothing is scheduled."),
+        (true, 0, Some(ComingFire { name, at, .. })) => {
+            format!(
+                "Nothing ran since {since}. Next: {} {}.",
+                text::shorten(name, 40),
+                clock.coming(*at)
+            )
+        }
+        (true, count, _) => {
+            format!("Nothing has ended since {since}. {} under way.", text::count(count, "run"))
+        }
+    }
+}
+
+fn runs(title: &'static str, statuses: &'static str, section: Memo<(Vec<Run>, u32)>) -> AnyView {
+    let (runs, more) = (
+        part(section, |it| it.0.clone()),
+        part(section, |it| it.1.saturating_sub(it.0.len() as u32)),
+    );
+    let link = move |more| view! { <a class="button mt-2" href=format!("/runs?status={statuses}")>{format!("{more} more")}</a> };
+    view! {
+        <Show when=move || !runs.read().is_empty()>
+            <Section title>
+                <RunList runs />
+                {move || Some(more.get()).filter(|more| *more > 0).map(link)}
+            </Section>
+        </Show>
+    }
+    .into_any()
+}
+
+fn coming_fires(fires: Vec<ComingFire>) -> AnyView {
+    let clock = clock();
+    let row = move |ComingFire { schedule_id, name, at }| {
+        view! {
+            <li class="relative flex min-h-14 items-center gap-3 px-4 md:min-h-10">
+                <Icon shape=shapes::CLOCK class="text-muted" />
+                <a href=format!("/schedules/{schedule_id}") class="flex-1 truncate font-medium after:absolute after:inset-0">{name}</a>
+                <span class="whitespace-nowrap text-muted tabular-nums">{move || capitalised(&clock.coming(at))}</span>
+            </li>
+        }
+    };
+    view! { <Section title="Up next"><ul class="card divide-y">{fires.into_iter().map(row).collect_view()}</ul></Section> }
+        .into_any()
+}
+
+#[component]
+fn Warnings(today: Memo<Today>) -> impl IntoView {
+    let clock = clock();
+    let silent_since = part(today, |today| today.silent_since);
+    let is_unset = part(today, |today| {
+        today.connection.health == Health::NotConfigured && !today.is_first_use
+    });
+    let trouble = part(today, |today| match &today.connection.health {
+        Health::Bad(message) => Some((Tone::Red, message.clone())),
+        _ => today
+            .hold
+            .as_ref()
+            .map(|why| (Tone::Amber, format!("New runs wait in the queue. {why}"))),
+    });
+    let silence = move |since| {
+        let words = format!(
+            "No schedule has been checked since {}. Look in Forge's log.",
+            clock.moment(since)
+        );
+        view! { <Callout tone=Tone::Red><p>{words}</p></Callout> }
+    };
+    let explain = |(tone, message): (Tone, String)| {
+        view! {
+            <Callout tone>
+                <p>{message}</p>
+                <CommandButton verb=Verb::CheckConnection subject="LibreChat".to_owned()>"Check again"</CommandButton>
+            </Callout>
+        }
+    };
+    view! {
+        <div class="*:mt-4">
+            {move || silent_since.get().map(silence)}
+            {move || trouble.get().map(explain)}
+            <Show when=move || is_unset.get()>
+                <Callout tone=Tone::Amber><p>"No run can start, because LibreChat is not configured."</p><WhatToSet /></Callout>
+            </Show>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn WhatToSet() -> impl IntoView {
+    view! {
+        <p>"Set these in the environment, or in a file named .env in the folder that Forge starts from. Then restart Forge."</p>
+        <pre class="output text-text" tabindex="0">
+            "LIBRECHAT_URL=https://chat.example.com\nLIBRECHAT_EMAIL=forge@example.com\nLIBRECHAT_PASSWORD='the account’s password'"
+        </pre>
+        <p>"Use an account that only Forge signs in to. To look around without LibreChat, run " <code class="font-mono text-code">"forge demo"</code> "."</p>
+    }
+    .into_any()
+}
+
+#[component]
+fn FirstSteps(today: Memo<Today>) -> impl IntoView {
+    let found = part(today, |today| {
+        (today.connection.health.clone(), today.connection.agents.len() as u64)
+    });
+    let steps = move || {
+        let (health, agents) = found.get();
+        let connect = match health {
+            Health::NotConfigured => WhatToSet().into_any(),
+            Health::Unchecked => view! { <p>"Forge is signing in."</p> }.into_any(),
+            Health::Bad(_) => view! { <p>"Mend the problem above."</p> }.into_any(),
+            Health::Good => view! { <p>"Forge is signed in."</p> }.into_any(),
+        };
+        let choose = match agents {
+            0 => "In LibreChat, share an agent with Forge's account.".to_owned(),
+            _ => format!("Forge's account sees {}.", text::count(agents, "agent")),
+        };
+        let create = view! {
+            <p>"Give an agent a prompt and a timetable, or try it once first."</p>
+            <p class="flex gap-2">
+                <a class="button primary" href="/schedules/new">"New schedule"</a>
+                <a class="button" href="/runs/new">"New run"</a>
+            </p>
+        };
+        [
+            step(1, "Connect LibreChat", health == Health::Good, connect),
+            step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }.into_any()),
+            step(3, "Create a schedule", false, create.into_any()),
+        ]
+    };
+    view! { <ol class="card mt-6 max-w-2xl divide-y">{steps}</ol> }.into_any()
+}
+
+fn step(number: u32, title: &'static str, is_done: bool, body: AnyView) -> AnyView {
+    let (tone, mark) = match is_done {
+        true => (
+            Tone::Green,
+            view! { <Icon shape=shapes::TICK /><span class="sr-only">"Done"</span> }.into_any(),
+        ),
+        false => (Tone::Grey, number.into_any()),
+    };
+    view! {
+        <li class="flex gap-3 p-4">
+            <span class=format!("grid size-6 shrink-0 place-items-center rounded-full text-xs font-semibold {}", tone.tinted())>{mark}</span>
+            <div class="min-w-0 flex-1 space-y-2 text-muted">
+                <h2 class="text-base leading-6 font-semibold text-text">{title}</h2>
+                {body}
+            </div>
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,101 @@
+//! The HTML documents: the one around the dashboard, and the sign-in page.
+
+use crate::{
+    App,
+    frame::Frame,
+    ui::{DemoBanner, Field},
+};
+use axum::http::{HeaderMap, HeaderValue, header};
+use leptos::{nonce::use_nonce, prelude::*};
+use leptos_axum::ResponseOptions;
+use leptos_meta::MetaTags;
+
+pub fn shell(options: LeptosOptions) -> impl IntoView {
+    set_content_security_policy(&options);
+    let theme = use_context::<Frame>().and_then(|frame| frame.theme);
+    view! {
+        <!DOCTYPE html>
+        <html lang="en" data-theme=theme>
+            <head>
+                <Head />
+                <AutoReload options=options.clone() />
+                <HydrationScripts options />
+                <MetaTags />
+            </head>
+            <body>
+                <App />
+            </body>
+        </html>
+    }
+}
+
+#[component]
+fn Head() -> impl IntoView {
+    view! {
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1, viewport-fit=cover" />
+        <link rel="icon" href="/favicon.svg" />
+        <link rel="stylesheet" id="leptos" href="/pkg/forge.css" />
+    }
+}
+
+/// Only Forge's own scripts may run, and nothing is loaded from elsewhere.
+fn set_content_security_policy(options: &LeptosOptions) -> Option<()> {
+    let reloader = match std::env::var_os("LEPTOS_WATCH") {
+        Some(_) => format!(" ws://*:{}", options.reload_port),
+        None => String::new(),
+    };
+    let policy = format!(
+        "default-src 'none'; script-src 'self' 'nonce-{}' 'wasm-unsafe-eval'; style-src 'self'; \
+         img-src 'self'; connect-src 'self'{reloader}; form-action 'self'; base-uri 'none'; \
+         frame-ancestors 'none'",
+        use_nonce()?
+    );
+    let policy = HeaderValue::try_from(policy).ok()?;
+    use_context::<ResponseOptions>()?.insert_header(header::CONTENT_SECURITY_POLICY, policy);
+    Some(())
+}
+
+/// `demo_password` is shown on the page.
+pub fn sign_in_page(
+    is_demo: bool,
+    demo_password: Option<&str>,
+    headers: &HeaderMap,
+    next: &str,
+    error: Option<&str>,
+) -> String {
+    let hint = match demo_password {
+        Some(password) => format!("The demo's password is “{password}”."),
+        None => "Forge showed it at its first start. To choose a new one, set FORGE_PASSWORD."
+            .to_owned(),
+    };
+    let (theme, next, error) = (super::theme(headers), next.to_owned(), error.map(str::to_owned));
+    let page = move || {
+        view! {
+            <!DOCTYPE html>
+            <html lang="en" data-theme=theme>
+                <head>
+                    <Head />
+                    <title>"Sign in · Forge"</title>
+                </head>
+                <body>
+                    {is_demo.then(DemoBanner)}
+                    <main class="mx-auto mt-[15dvh] max-w-sm px-4">
+                        <h1 class="mb-6 flex items-center gap-3 text-title font-semibold">
+                            <img src="/favicon.svg" alt="" class="size-8" />
+                            "Forge"
+                        </h1>
+                        <form method="post" action="/sign-in" class="card space-y-4 p-4">
+                            <input type="hidden" name="next" value=next />
+                            <Field id="password" label="Password" hint error=Signal::stored(error)>
+                                <input id="password" name="password" type="password" class="control" autocomplete="current-password" aria-describedby="password-note" required autofocus />
+                            </Field>
+                            <button class="button primary w-full">"Sign in"</button>
+                        </form>
+                    </main>
+                </body>
+            </html>
+        }
+    };
+    Owner::new().with(|| page().to_html())
+}

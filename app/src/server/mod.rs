@@ -1,0 +1,156 @@
+//! The server's side of the dashboard: its routes, and what server functions share.
+
+pub(crate) mod commands;
+mod document;
+pub(crate) mod forms;
+
+pub use document::sign_in_page;
+
+use crate::{
+    commands::{Notice, Outcome},
+    fault::Fault,
+    frame::{Flash, Frame},
+    time::Clock,
+    work_form::{Draft, WorkForm},
+};
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use engine::Engine;
+use leptos::prelude::*;
+use leptos_axum::ResponseOptions;
+use tower_sessions::{Session, cookie::Cookie};
+
+const FLASH: &str = "flash";
+const THEME_COOKIE: &str = "forge_theme";
+const THEMES: [&str; 2] = ["light", "dark"];
+
+#[derive(Clone)]
+pub struct Dashboard {
+    pub engine: Engine,
+    pub options: LeptosOptions,
+    pub build: String,
+    pub is_demo: bool,
+}
+
+/// The pages and the server functions. The caller puts them behind sign-in.
+pub fn router(dashboard: Dashboard) -> Router {
+    any_spawner::Executor::init_tokio().ok();
+    let functions =
+        function_paths().fold(Router::new(), |router, path| router.route(path, post(function)));
+    functions.fallback(get(page)).with_state(dashboard)
+}
+
+pub fn function_paths() -> impl Iterator<Item = &'static str> {
+    leptos::server_fn::axum::server_fn_paths().map(|(path, _)| path)
+}
+
+async fn function(State(dashboard): State<Dashboard>, request: Request) -> Response {
+    let context = move || provide_context(dashboard.engine.clone());
+    leptos_axum::handle_server_fns_with_context(context, request).await.into_response()
+}
+
+async fn page(State(dashboard): State<Dashboard>, session: Session, request: Request) -> Response {
+    let Dashboard { engine, options, build, is_demo } = dashboard;
+    let flash = match session.get::<Flash>(FLASH).await {
+        Ok(Some(flash)) => session.remove_value(FLASH).await.map(|_| flash).unwrap_or_default(),
+        _ => Flash::default(),
+    };
+    let frame = Frame {
+        now: chrono::Utc::now(),
+        zone: engine.display_zone(),
+        build,
+        is_demo,
+        theme: theme(request.headers()),
+        key: uuid::Uuid::new_v4().simple().to_string(),
+        flash,
+    };
+    let context = move || {
+        provide_context(engine.clone());
+        provide_context(frame.clone());
+    };
+    // Waits for all of the page's data, so that it is whole without scripts.
+    leptos_axum::render_app_async_with_context(context, move || document::shell(options.clone()))(
+        request,
+    )
+    .await
+}
+
+fn theme(headers: &HeaderMap) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let cookie = lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .find(|cookie| cookie.name() == THEME_COOKIE)?;
+    THEMES.contains(&cookie.value()).then(|| cookie.value().to_owned())
+}
+
+pub(crate) fn engine() -> Engine {
+    expect_context()
+}
+
+fn clock(engine: &Engine) -> Clock {
+    Clock::new(engine.display_zone(), chrono::Utc::now())
+}
+
+pub(crate) fn set_status(status: u16) {
+    if let (Some(response), Ok(status)) =
+        (use_context::<ResponseOptions>(), StatusCode::from_u16(status))
+    {
+        response.set_status(status);
+    }
+}
+
+pub(crate) fn is_own_path(path: &str) -> bool {
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_".contains(&byte));
+    is_plain && path.starts_with('/') && !path.starts_with("//")
+}
+
+/// A script gets the answer itself. A plain form is sent on to a page, which shows the answer.
+pub(crate) async fn respond(
+    answer: Result<Outcome, Fault>,
+    form: Option<WorkForm>,
+) -> Result<Outcome, Fault> {
+    let Some(session) = session_of_plain_form() else {
+        return answer.inspect_err(|fault| set_status(fault.0.status));
+    };
+    match (answer, form) {
+        (Ok(Outcome { notice, go_to }), _) => {
+            go_to.inspect(|path| leptos_axum::redirect(path));
+            leave(&session, Flash { notice, draft: None }).await
+        }
+        (Err(fault), form) => {
+            let mut notice = Notice::from(&fault);
+            if !fault.0.errors.is_empty() && form.is_some() {
+                "That was not accepted. Mend what is marked.".clone_into(&mut notice.text);
+            }
+            let draft = form.map(|form| Draft { form, fault: Some(fault) });
+            leave(&session, Flash { notice: Some(notice), draft }).await
+        }
+    }
+}
+
+pub(crate) async fn send_back(draft: Draft) -> Result<Outcome, Fault> {
+    match session_of_plain_form() {
+        Some(session) => leave(&session, Flash { notice: None, draft: Some(draft) }).await,
+        None => Ok(Outcome::default()),
+    }
+}
+
+fn session_of_plain_form() -> Option<Session> {
+    let request = use_context::<Parts>()?;
+    let wants_a_page = request.headers.get(header::ACCEPT)?.to_str().ok()?.contains("text/html");
+    request.extensions.get().cloned().filter(|_| wants_a_page)
+}
+
+async fn leave(session: &Session, flash: Flash) -> Result<Outcome, Fault> {
+    session
+        .insert(FLASH, flash)
+        .await
+        .map_err(|_| Fault::new(503, "Forge could not use its database."))?;
+    Ok(Outcome::default())
+}

@@ -1,0 +1,89 @@
+//! Writes times on a 24-hour clock in the display zone.
+
+use chrono::{Datelike, NaiveDate};
+use contract::{DisplayZone, Time, text};
+use leptos::prelude::*;
+
+/// The server's time. It stands still while the page is cut off from the server.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    zone: StoredValue<DisplayZone>,
+    pub now: RwSignal<Time>,
+}
+
+pub fn clock() -> Clock {
+    expect_context()
+}
+
+impl Clock {
+    pub fn new(zone: DisplayZone, now: Time) -> Self {
+        Self { zone: StoredValue::new(zone), now: RwSignal::new(now) }
+    }
+
+    pub fn zone_name(self) -> String {
+        self.zone.read_value().name.clone()
+    }
+
+    pub fn format(self, at: Time, pattern: &str) -> String {
+        self.zone.read_value().local(at).format(pattern).to_string()
+    }
+
+    pub fn date(self, at: Time) -> NaiveDate {
+        self.zone.read_value().local(at).date()
+    }
+
+    /// "4 min ago", then "03:12", then "5 Jan 03:12".
+    pub fn ago(self, at: Time) -> String {
+        let now = self.now.get();
+        match (now - at).num_minutes() {
+            ..1 => "just now".to_owned(),
+            minutes @ 1..60 => format!("{minutes} min ago"),
+            _ if self.date(at) == self.date(now) => self.format(at, "%H:%M"),
+            _ => self.format(at, "%-d %b %H:%M"),
+        }
+    }
+
+    /// "today", "tomorrow", "Tue 5 Jan".
+    pub fn day(self, day: NaiveDate) -> String {
+        let today = self.date(self.now.get());
+        match (day - today).num_days() {
+            -1 => "yesterday".to_owned(),
+            0 => "today".to_owned(),
+            1 => "tomorrow".to_owned(),
+            _ if day.year() == today.year() => day.format("%a %-d %b").to_string(),
+            _ => day.format("%a %-d %b %Y").to_string(),
+        }
+    }
+
+    /// "tomorrow at 02:30".
+    pub fn moment(self, at: Time) -> String {
+        format!("{} at {}", self.day(self.date(at)), self.format(at, "%H:%M"))
+    }
+
+    /// A fire that may be only seconds away.
+    pub fn coming(self, at: Time) -> String {
+        match (at - self.now.get()).num_seconds() {
+            -5..1 => "now".to_owned(),
+            seconds @ 1..60 => format!("in {seconds} s"),
+            _ => self.moment(at),
+        }
+    }
+
+    pub fn exact(self, at: Time) -> String {
+        self.format(at, "%-d %b %Y, %H:%M:%S")
+    }
+
+    /// It ticks for as long as there is no end.
+    pub fn span(self, start: Time, end: Option<Time>) -> String {
+        let span = end.unwrap_or_else(|| self.now.get()) - start;
+        match span.num_milliseconds() {
+            millis @ 0..9_950 if end.is_some() => format!("{:.1} s", millis as f64 / 1e3),
+            _ => text::duration(span.num_seconds()),
+        }
+    }
+}
+
+pub fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

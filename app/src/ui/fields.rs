@@ -1,0 +1,80 @@
+//! Form fields. Each starts from a value and then leaves the text to the browser, so neither
+//! hydration nor a live update can undo what was typed.
+
+use super::escaped;
+use leptos::prelude::*;
+
+/// Gives the control `id` its label, its hint and its error.
+#[component]
+pub fn Field(
+    #[prop(into)] id: String,
+    label: &'static str,
+    #[prop(optional, into)] hint: String,
+    #[prop(optional, into)] error: Signal<Option<String>>,
+    children: Children,
+) -> impl IntoView {
+    view! {
+        <div class="min-w-0">
+            <label for=id.clone() class="mb-1 block font-medium">{label}</label>
+            {children()}
+            <div id=format!("{id}-note")>
+                {move || error.get().map(|error| view! { <p class="mt-1 text-red">{error}</p> })}
+                {(!hint.is_empty()).then(|| view! { <p class="mt-1 text-xs text-muted">{hint}</p> })}
+            </div>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn TextInput(
+    #[prop(into)] id: String,
+    #[prop(into)] name: String,
+    value: String,
+    #[prop(optional, into)] error: Signal<Option<String>>,
+    /// For cron, ids and zones, which a phone must not correct or capitalise.
+    #[prop(optional)]
+    verbatim: bool,
+) -> impl IntoView {
+    let off = verbatim.then_some("off");
+    view! {
+        <input
+            aria-describedby=format!("{id}-note")
+            id=id
+            name=name
+            value=value
+            class=if verbatim { "control font-mono" } else { "control" }
+            aria-invalid=move || error.read().is_some().then_some("true")
+            autocomplete="off"
+            autocapitalize=off
+            spellcheck=verbatim.then_some("false")
+            {..leptos::attr::custom::custom_attribute("autocorrect", off)}
+        />
+    }
+    .into_any()
+}
+
+#[component]
+pub fn TextArea(
+    id: &'static str,
+    name: &'static str,
+    value: String,
+    rows: u32,
+    #[prop(into)] error: Signal<Option<String>>,
+) -> impl IntoView {
+    // Leptos does not escape a textarea's children. And in a page from the server, the browser
+    // drops a line break that comes first.
+    let html = format!("{}{}", if cfg!(feature = "ssr") { "\n" } else { "" }, escaped(&value));
+    view! {
+        <textarea
+            id=id
+            name=name
+            rows=rows
+            class="control py-1.5"
+            aria-describedby=format!("{id}-note")
+            aria-invalid=move || error.read().is_some().then_some("true")
+            inner_html=html
+        />
+    }
+    .into_any()
+}

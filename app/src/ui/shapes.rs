@@ -1,0 +1,24 @@
+//! Icons, as paths on a 16 by 16 grid.
+
+macro_rules! ringed {
+    ($inside:literal) => {
+        concat!("M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5", $inside)
+    };
+}
+
+pub const CLOCK: &str = ringed!("M8 4.75V8l2.25 1.5");
+pub const TICK: &str = ringed!("M5.25 8.25l2 2l3.5-4.25");
+pub const CROSS: &str = ringed!("M6 6l4 4M10 6l-4 4");
+pub const PAUSE: &str = ringed!("M6.5 6v4M9.5 6v4");
+pub const QUESTION: &str = ringed!("M6.4 6.4a1.6 1.6 0 1 1 1.6 1.9v.4M8 11.2v.01");
+pub const ARC: &str = "M14.25 8A6.25 6.25 0 1 1 8 1.75";
+pub const STOP: &str = "M4.75 3.25h6.5a1.5 1.5 0 0 1 1.5 1.5v6.5a1.5 1.5 0 0 1-1.5 1.5h-6.5a1.5 1.5 0 0 1-1.5-1.5v-6.5a1.5 1.5 0 0 1 1.5-1.5";
+pub const SKIP: &str = "M3.5 3.5L8 8l-4.5 4.5M12 3.5v9";
+pub const SUN: &str = "M8 5.25a2.75 2.75 0 1 0 0 5.5a2.75 2.75 0 1 0 0-5.5M8 1.25v1.25M8 13.5v1.25M1.25 8H2.5M13.5 8h1.25M3.2 3.2l.9.9M11.9 11.9l.9.9M3.2 12.8l.9-.9M11.9 4.1l.9-.9";
+pub const LIST: &str = "M2.25 4h.5M5.75 4h8M2.25 8h.5M5.75 8h8M2.25 12h.5M5.75 12h8";
+pub const CALENDAR: &str = "M2.25 3.25h11.5v10.5H2.25zM2.25 6.75h11.5M5.25 1.75v2.5M10.75 1.75v2.5";
+pub const MORE: &str = "M2.75 8h.5M7.75 8h.5M12.75 8h.5";
+pub const BACK: &str = "M9.5 4.5L6 8l3.5 3.5";
+pub const DOWN: &str = "M8 3v10M4 9l4 4l4-4";
+pub const CLOSE: &str = "M4 4l8 8M12 4l-8 8";
+pub const OUTWARD: &str = "M5 11l6-6M6 5h5v5";

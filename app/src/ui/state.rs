@@ -1,0 +1,76 @@
+//! A state is always shown as an icon, a word and a colour together.
+
+use super::{Icon, shapes};
+use crate::time::capitalised;
+use contract::RunStatus;
+use leptos::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Grey,
+    Blue,
+    Amber,
+    Green,
+    Red,
+    Plum,
+}
+
+impl Tone {
+    pub fn of(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Queued | RunStatus::Skipped => Self::Grey,
+            RunStatus::Running => Self::Blue,
+            RunStatus::Waiting => Self::Amber,
+            RunStatus::Completed => Self::Green,
+            RunStatus::Failed => Self::Red,
+            RunStatus::Aborted => Self::Plum,
+        }
+    }
+
+    pub fn plain(self) -> &'static str {
+        self.tinted().split_once(' ').map_or("", |(text, _)| text)
+    }
+
+    pub fn tinted(self) -> &'static str {
+        match self {
+            Self::Grey => "text-grey bg-grey-tint",
+            Self::Blue => "text-blue bg-blue-tint",
+            Self::Amber => "text-amber bg-amber-tint",
+            Self::Green => "text-green bg-green-tint",
+            Self::Red => "text-red bg-red-tint",
+            Self::Plum => "text-plum bg-plum-tint",
+        }
+    }
+}
+
+#[component]
+pub fn StateIcon(status: RunStatus) -> impl IntoView {
+    let shape = match status {
+        RunStatus::Queued => shapes::CLOCK,
+        RunStatus::Running => shapes::ARC,
+        RunStatus::Waiting => shapes::PAUSE,
+        RunStatus::Completed => shapes::TICK,
+        RunStatus::Failed => shapes::CROSS,
+        RunStatus::Aborted => shapes::STOP,
+        RunStatus::Skipped => shapes::SKIP,
+    };
+    let class = if status == RunStatus::Running { "animate-spin" } else { "" };
+    view! { <span class=Tone::of(status).plain()><Icon shape class /></span> }.into_any()
+}
+
+#[component]
+pub fn State(status: RunStatus, #[prop(optional)] pill: bool) -> impl IntoView {
+    let tone = Tone::of(status);
+    let look = if pill {
+        format!("rounded-full px-2.5 py-1 {}", tone.tinted())
+    } else {
+        tone.plain().to_owned()
+    };
+    view! {
+        <span class=format!("inline-flex items-center gap-1.5 font-medium whitespace-nowrap {look}")>
+            <StateIcon status />
+            {capitalised(status.into())}
+        </span>
+    }
+    .into_any()
+}

@@ -1,0 +1,145 @@
+//! The forms in which the operator types work for an agent: a schedule, a run or a reply.
+
+use crate::{
+    commands::{Outcome, commands},
+    fault::Fault,
+    frame::frame,
+    ui::{Callout, Tone},
+};
+use contract::FieldProblem;
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use wasm_bindgen::JsCast;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
+pub enum Kind {
+    #[default]
+    NewSchedule,
+    Schedule,
+    Run,
+    Reply,
+}
+
+/// Every field is text, as it was typed, so that a form that is refused can be shown again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkForm {
+    pub kind: Kind,
+    /// The schedule that is edited, or the run that is replied to.
+    pub subject: String,
+    /// When the schedule had last been changed as the editor opened.
+    pub base: String,
+    pub key: String,
+    pub name: String,
+    pub agent: String,
+    /// Comes before `agent`, the one that was picked from the list.
+    pub typed_agent: String,
+    pub prompt: String,
+    pub cron: String,
+    pub timezone: String,
+    /// One to a line.
+    pub markers: String,
+    pub overlap: String,
+    pub missed: String,
+    pub limits: BTreeMap<String, String>,
+    /// Sent by the buttons that, without scripts, only ask for a preview: a preset's expression, or
+    /// nothing to keep the one that was typed.
+    pub preview: Option<String>,
+    /// Sent by the button that saves over someone else's change.
+    pub overwrite: Option<String>,
+}
+
+/// A form that comes back to be changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub form: WorkForm,
+    pub fault: Option<Fault>,
+}
+
+#[server(prefix = "/ui", endpoint = "submit")]
+pub async fn submit(form: WorkForm) -> Result<Outcome, Fault> {
+    use crate::server::{forms, respond, send_back};
+    if let Some(cron) = form.preview.clone() {
+        let cron = if cron.is_empty() { form.cron } else { cron };
+        return send_back(Draft { form: WorkForm { cron, preview: None, ..form }, fault: None })
+            .await;
+    }
+    respond(forms::submit(&form).await, Some(form)).await
+}
+
+/// A form's first values, and what was wrong when it was last sent.
+#[derive(Clone, Copy)]
+pub struct Filling {
+    pub form: StoredValue<WorkForm>,
+    pub fault: RwSignal<Option<Fault>>,
+}
+
+impl Filling {
+    /// A draft of the same form that the server has sent back comes before `fresh`.
+    pub fn new(fresh: WorkForm) -> Self {
+        let frame = frame();
+        let is_same =
+            |draft: &Draft| (draft.form.kind, &draft.form.subject) == (fresh.kind, &fresh.subject);
+        let draft = frame.read_value().flash.draft.clone().filter(is_same);
+        Effect::new(move || frame.update_value(|frame| frame.flash.draft = None));
+        let Draft { form, fault } = draft.unwrap_or(Draft { form: fresh, fault: None });
+        Self { form: StoredValue::new(form), fault: RwSignal::new(fault) }
+    }
+
+    pub fn error(self, field: impl Into<String>) -> Signal<Option<String>> {
+        let field = field.into();
+        Signal::derive(move || message_for(&self.fault.read().as_ref()?.0.errors, &field))
+    }
+}
+
+pub fn message_for(problems: &[FieldProblem], field: &str) -> Option<String> {
+    Some(problems.iter().find(|problem| problem.field == field)?.message.clone())
+}
+
+#[component]
+pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) -> impl IntoView {
+    let (action, commands, form) =
+        (ServerAction::<Submit>::new(), commands(), filling.form.get_value());
+    Effect::new(move |_| {
+        let answer = action.value().get()?;
+        filling.fault.set(answer.clone().err());
+        match answer {
+            Ok(_) => commands.report(&answer),
+            Err(_) => request_animation_frame(|| _ = focus_first_error()),
+        }
+        Some(())
+    });
+    let summary = move |fault: Fault| {
+        let is_conflict = fault.0.status == 409 && form.kind == Kind::Schedule;
+        let words = match fault.0.errors.is_empty() {
+            true => fault.sentence(),
+            false => "That was not accepted. Mend what is marked above.".to_owned(),
+        };
+        view! {
+            <Callout tone=Tone::Red>
+                <p>{words}</p>
+                {is_conflict.then(|| view! { <button class="button" name="form[overwrite]" value="yes">"Save mine anyway"</button> })}
+            </Callout>
+        }
+    };
+    view! {
+        <ActionForm action attr:class="space-y-6">
+            // Enter presses a form's first button, which must not be a preset.
+            <button class="sr-only" tabindex="-1" aria-hidden="true" />
+            <input type="hidden" name="form[kind]" value=form.kind.to_string() />
+            <input type="hidden" name="form[subject]" value=form.subject />
+            <input type="hidden" name="form[base]" value=form.base />
+            <input type="hidden" name="form[key]" value=move || commands.key() />
+            {children()}
+            <div role="alert" class="empty:hidden">{move || filling.fault.get().map(summary)}</div>
+            <button class="button primary" disabled=action.pending()>{label}</button>
+        </ActionForm>
+    }
+    .into_any()
+}
+
+fn focus_first_error() -> Option<()> {
+    let field = document().query_selector("[aria-invalid]").ok()??;
+    field.dyn_into::<web_sys::HtmlElement>().ok()?.focus().ok()
+}

@@ -1,0 +1,68 @@
+// Each test gets its own Forge and a page that is signed in. A console error fails the test.
+
+import { test as base, expect } from "@playwright/test";
+import { Forge, LibreChat, PASSWORD } from "./programs.js";
+
+export { expect };
+
+// The browser logs these for a refused request and a dropped socket, which some tests cause.
+const NETWORK_NOISE = /Failed to load resource|WebSocket connection to/;
+
+export const test = base.extend({
+  librechat: async ({}, use) => {
+    const librechat = new LibreChat();
+    await librechat.start();
+    await use(librechat);
+    librechat.stop();
+  },
+
+  forge: async ({ librechat }, use, info) => {
+    const forge = new Forge(librechat.account);
+    await forge.start();
+    await expect.poll(() => forge.list("agents")).not.toEqual([]);
+    await use(forge);
+    await forge.remove();
+    if (info.status !== info.expectedStatus) console.log(forge.log);
+  },
+
+  baseURL: ({ forge }, use) => use(forge.url),
+
+  page: async ({ page }, use) => {
+    const errors = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on("console", (message) => {
+      const isError = message.type() === "error" && !NETWORK_NOISE.test(message.text());
+      if (isError) errors.push(message.text());
+    });
+    await page.request.post("/sign-in", { form: { password: PASSWORD }, maxRedirects: 0 });
+    await use(page);
+    expect(errors).toEqual([]);
+  },
+});
+
+export async function open(page, path) {
+  await page.goto(path);
+  await page.locator("body[data-hydrated]").waitFor();
+}
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+export const link = (scope, name) => scope.getByRole("link", { name, exact: true });
+export const field = (scope, name) => scope.getByLabel(name, { exact: true });
+export const region = (page, name) => page.getByRole("region", { name, exact: true });
+export const status = (page, name) => page.getByRole("status", { name, exact: true });
+
+export async function ended(forge, run) {
+  await expect
+    .poll(async () => (await forge.api("GET", `runs/${run.id}`)).completedAt)
+    .not.toBeNull();
+  return run;
+}
+
+export function toolCall(
+  number,
+  { output = `result ${number}`, until = { pause: { secs: 0, nanos: 0 } } } = {},
+) {
+  return {
+    tool: { name: "search_mcp_web", arguments: `{"query":"query ${number}"}`, output, until },
+  };
+}

@@ -1,0 +1,114 @@
+// The programs that a test runs against: Forge with its own Postgres, and the simulated LibreChat.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+
+export const PASSWORD = "password-for-the-tests";
+const API_KEY = "key-for-the-tests";
+const TARGET = process.env.CARGO_TARGET_DIR ?? path.join(import.meta.dirname, "../../target");
+
+function lines(child) {
+  const iterator = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return async () => (await iterator.next()).value;
+}
+
+export class LibreChat {
+  async start() {
+    this.child = spawn(path.resolve(TARGET, "debug/examples/librechat"));
+    this.nextLine = lines(this.child);
+    this.account = JSON.parse(await this.nextLine());
+  }
+
+  async control(command) {
+    this.child.stdin.write(`${JSON.stringify(command)}\n`);
+    return JSON.parse(await this.nextLine());
+  }
+
+  scriptNext(...steps) {
+    return this.control({ scriptNext: steps });
+  }
+
+  openGate(name) {
+    return this.control({ openGate: name });
+  }
+
+  report() {
+    return this.control("report");
+  }
+
+  stop() {
+    this.child.kill();
+  }
+}
+
+export class Forge {
+  log = "";
+
+  constructor(account) {
+    this.folder = mkdtempSync(path.join(tmpdir(), "forge-"));
+    // Root runs Postgres as another user.
+    chmodSync(this.folder, 0o755);
+    this.agent = account.agent;
+    this.env = {
+      PATH: process.env.PATH,
+      PORT: "0",
+      TZ: "Europe/Stockholm",
+      API_KEY,
+      FORGE_DATA_DIR: this.folder,
+      FORGE_PASSWORD: PASSWORD,
+      LIBRECHAT_URL: account.url,
+      LIBRECHAT_EMAIL: account.email,
+      LIBRECHAT_PASSWORD: account.password,
+    };
+  }
+
+  async start() {
+    this.child = spawn(path.resolve(TARGET, "debug/forge"), { env: this.env, cwd: this.folder });
+    this.exited = once(this.child, "exit");
+    this.child.stderr.on("data", (chunk) => (this.log += chunk));
+    const greeting = await lines(this.child)();
+    if (!greeting) throw new Error(`Forge did not start: ${this.log}`);
+    this.url = greeting.replace("Forge is at ", "");
+    this.env.PORT = new URL(this.url).port;
+  }
+
+  async stop() {
+    this.child.kill();
+    await this.exited;
+  }
+
+  async remove() {
+    await this.stop();
+    rmSync(this.folder, { recursive: true });
+  }
+
+  async api(method, route, body) {
+    const headers = { authorization: `Bearer ${API_KEY}` };
+    const request = { method, headers, body: body && JSON.stringify(body) };
+    const response = await fetch(new URL(`api/${route}`, this.url), request);
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  }
+
+  async list(route) {
+    return (await this.api("GET", route)).items;
+  }
+
+  run(fields = {}) {
+    return this.api("POST", "runs", { agent: this.agent, prompt: "Say hello", ...fields });
+  }
+
+  schedule(fields = {}) {
+    const rarely = { name: "Digest", cron: "0 0 29 2 *", timezone: "UTC" };
+    return this.api("POST", "schedules", {
+      ...rarely,
+      agent: this.agent,
+      prompt: "Say hello",
+      ...fields,
+    });
+  }
+}

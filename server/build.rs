@@ -1,0 +1,99 @@
+//! Builds the dashboard's wasm and embeds it with the other assets, so that plain cargo makes one
+//! binary that needs no files beside it.
+
+use anyhow::{Context, Result, ensure};
+use std::{
+    env, fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+const WASM: &str = "wasm32-unknown-unknown";
+const INPUTS: [&str; 6] =
+    ["app", "frontend", "style/forge.css", "public", "Cargo.toml", "Cargo.lock"];
+/// cargo-leptos builds the assets itself, and a lint needs none.
+const SKIP_WHEN_SET: [&str; 2] = ["LEPTOS_BIN_DIR", "FORGE_SKIP_UI"];
+
+fn main() -> Result<()> {
+    let (root, out) = (
+        PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join(".."),
+        PathBuf::from(env::var("OUT_DIR")?),
+    );
+    for name in SKIP_WHEN_SET {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+    let mut assets = Vec::new();
+    if SKIP_WHEN_SET.iter().all(|name| env::var_os(name).is_none()) {
+        for input in INPUTS {
+            println!("cargo::rerun-if-changed={}", root.join(input).display());
+        }
+        build_wasm(&root, &out)?;
+        assets.extend([
+            ("pkg/forge.js", out.join("forge.js")),
+            ("pkg/forge.wasm", out.join("forge_bg.wasm")),
+            ("pkg/forge.css", root.join("style/forge.css")),
+            ("favicon.svg", root.join("public/favicon.svg")),
+        ]);
+    }
+    let (mut table, mut digest) = (String::new(), DefaultHasher::new());
+    for (name, file) in assets {
+        fs::read(&file)?.hash(&mut digest);
+        table += &format!("({name:?}, include_bytes!({file:?})),");
+    }
+    println!("cargo::rustc-env=FORGE_BUILD={:016x}", digest.finish());
+    Ok(fs::write(out.join("assets.rs"), format!("&[{table}]"))?)
+}
+
+fn build_wasm(root: &Path, out: &Path) -> Result<()> {
+    install_target()?;
+    // Never the outer target folder itself: this build holds its lock.
+    let target = out
+        .ancestors()
+        .find(|dir| dir.join(".rustc_info.json").exists() || dir.join("CACHEDIR.TAG").exists());
+    let target = target.unwrap_or(out).join("front");
+    let is_release = env::var("PROFILE")? == "release";
+    let (profile, folder) =
+        if is_release { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
+    // Both halves must agree on this, or hydration fails.
+    let flags =
+        env::var_os("CARGO_CFG_ERASE_COMPONENTS").map_or("", |_| "--cfg\x1ferase_components");
+    let status = Command::new(env::var("CARGO")?)
+        .current_dir(root)
+        .args([
+            "build",
+            "--locked",
+            "-p",
+            "frontend",
+            "--lib",
+            "--target",
+            WASM,
+            "--profile",
+            profile,
+        ])
+        .env("CARGO_TARGET_DIR", &target)
+        .env("CARGO_BUILD_BUILD_DIR", &target)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    ensure!(status.success(), "the dashboard's wasm did not build");
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(target.join(WASM).join(folder).join("frontend.wasm"))
+        .out_name("forge")
+        .web(true)?
+        .remove_name_section(true)
+        .generate(out)
+}
+
+fn install_target() -> Result<()> {
+    let asked = Command::new(env::var("RUSTC")?)
+        .args(["--print", "target-libdir", "--target", WASM])
+        .output()?;
+    let libraries = PathBuf::from(String::from_utf8(asked.stdout)?.trim());
+    if !libraries.exists() {
+        Command::new("rustup").args(["target", "add", WASM]).status().ok();
+    }
+    fs::metadata(libraries)
+        .map(drop)
+        .with_context(|| format!("run `rustup target add {WASM}` first"))
+}

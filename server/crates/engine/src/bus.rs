@@ -1,0 +1,79 @@
+//! Passes the database's notifications on to whatever in this process waits for them. A wake-up
+//! carries no data and several merge into one, so a slow listener holds up nobody.
+
+use crate::{Engine, PAUSE_AFTER_ERROR, locked};
+use contract::RunId;
+use std::{collections::HashMap, sync::Mutex};
+use store::notices::{Listener, Notice};
+use tokio::sync::{Notify, watch};
+
+#[derive(Default)]
+pub struct Bus {
+    pub queue: Notify,
+    pub schedules: Notify,
+    pub leases: Notify,
+    /// Something that a list shows has changed.
+    pub lists: watch::Sender<()>,
+    /// Each watched run, and how often its state has changed.
+    runs: Mutex<HashMap<RunId, watch::Sender<u64>>>,
+}
+
+impl Bus {
+    pub fn watch_run(&self, id: &RunId) -> watch::Receiver<u64> {
+        let mut runs = locked(&self.runs);
+        runs.retain(|_, sender| !sender.is_closed());
+        runs.entry(id.clone()).or_default().subscribe()
+    }
+
+    fn deliver(&self, notice: Notice) {
+        match notice {
+            Notice::Events(id) => self.wake_watchers(&id, 0),
+            Notice::Run(id) => {
+                self.wake_watchers(&id, 1);
+                self.lists.send_replace(());
+            }
+            Notice::Queue => self.queue.notify_one(),
+            Notice::Abort => self.leases.notify_one(),
+            Notice::Schedules => {
+                self.schedules.notify_one();
+                self.lists.send_replace(());
+            }
+            Notice::Settings => {
+                self.queue.notify_one();
+                self.lists.send_replace(());
+            }
+            Notice::Gap => {
+                locked(&self.runs)
+                    .values()
+                    .for_each(|run| run.send_modify(|changes| *changes += 1));
+                for notice in [Notice::Abort, Notice::Schedules, Notice::Settings] {
+                    self.deliver(notice);
+                }
+            }
+        }
+    }
+
+    fn wake_watchers(&self, id: &RunId, state_changes: u64) {
+        if let Some(run) = locked(&self.runs).get(id) {
+            run.send_modify(|changes| *changes += state_changes);
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) async fn relay_notices(self) {
+        loop {
+            let Err(error) = self.listen().await;
+            tracing::warn!(%error, "Lost the database's notifications");
+            tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+        }
+    }
+
+    async fn listen(&self) -> store::Result<std::convert::Infallible> {
+        let mut listener = Listener::connect(&self.db).await?;
+        self.bus.deliver(Notice::Gap);
+        loop {
+            self.bus.deliver(listener.next().await?);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What runtimes keep in the database: their sign-in, and what they have learned of their limits.
+
+use anyhow::{Context, ensure};
+use async_trait::async_trait;
+use chacha20poly1305::{
+    AeadCore, KeyInit, XChaCha20Poly1305, XNonce,
+    aead::{Aead, OsRng},
+};
+use chrono::TimeDelta;
+use contract::Time;
+use runtimes::{Commons, Trouble};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::{sync::Arc, time::Duration};
+use store::{Conn, Db, settings};
+
+const OLDEST_POSTGRES: i32 = 15;
+const SIGN_IN: &str = "runtimeSignIn";
+const HOLD: &str = "startsHeld";
+const CAPACITY: &str = "learnedCapacity";
+/// Outlasts a refresh and a login that both time out.
+const SIGN_IN_LOCK: Duration = Duration::from_secs(25);
+const LOCK_POLL: Duration = Duration::from_millis(100);
+const NONCE_BYTES: usize = 24;
+
+/// An open database with its migrations applied.
+#[derive(Clone)]
+pub struct Database(pub(crate) Db);
+
+impl Database {
+    pub async fn open(url: &str) -> anyhow::Result<Self> {
+        let db = Db::connect(url).await.context("cannot connect to the database")?;
+        let version = store::server_version(&mut *db.conn().await?).await?;
+        ensure!(
+            version >= OLDEST_POSTGRES,
+            "the database is Postgres {version}, and Forge needs {OLDEST_POSTGRES} or later"
+        );
+        db.migrate().await.context("cannot create or upgrade Forge's tables")?;
+        Ok(Self(db))
+    }
+
+    pub fn commons(&self, encryption_key: &SecretString) -> Arc<dyn Commons> {
+        let cipher = XChaCha20Poly1305::new(&Sha256::digest(encryption_key.expose_secret()));
+        Arc::new(Stored { db: self.0.clone(), cipher })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Hold {
+    pub until: Time,
+    pub message: String,
+}
+
+/// It holds only while the setting is the one that proved too high.
+#[derive(Serialize, Deserialize)]
+struct LearnedCapacity {
+    configured: u32,
+    allowed: u32,
+}
+
+pub(crate) async fn hold(conn: &mut Conn, now: Time) -> store::Result<Option<Hold>> {
+    Ok(settings::get::<Hold>(conn, HOLD).await?.filter(|hold| hold.until > now))
+}
+
+pub(crate) async fn capacity(conn: &mut Conn, configured: u32) -> store::Result<u32> {
+    let learned = settings::get::<LearnedCapacity>(conn, CAPACITY).await?;
+    let learned = learned.filter(|learned| learned.configured == configured);
+    Ok(learned.map_or(configured, |learned| learned.allowed))
+}
+
+pub(crate) async fn forget_limits(conn: &mut Conn) -> store::Result<()> {
+    settings::remove(conn, HOLD).await?;
+    settings::remove(conn, CAPACITY).await
+}
+
+struct Stored {
+    db: Db,
+    cipher: XChaCha20Poly1305,
+}
+
+impl Stored {
+    fn seal(&self, secret: &[u8]) -> Option<String> {
+        let nonce = XChaCha20Poly1305::generate_nonce(OsRng);
+        Some(hex::encode([&nonce[..], &self.cipher.encrypt(&nonce, secret).ok()?].concat()))
+    }
+
+    /// None under another key, which costs one new sign-in.
+    fn unseal(&self, sealed: &str) -> Option<Vec<u8>> {
+        let bytes = hex::decode(sealed).ok()?;
+        let (nonce, secret) = bytes.split_at_checked(NONCE_BYTES)?;
+        self.cipher.decrypt(XNonce::from_slice(nonce), secret).ok()
+    }
+
+    async fn lock_and_read(&self) -> store::Result<Option<String>> {
+        while !settings::try_lock(&mut *self.db.conn().await?, SIGN_IN, SIGN_IN_LOCK).await? {
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+        settings::get(&mut *self.db.conn().await?, SIGN_IN).await
+    }
+
+    async fn write(&self, what: &str, change: impl AsyncFnOnce(&mut Conn) -> store::Result<()>) {
+        let written = async { change(&mut *self.db.conn().await?).await };
+        if let Err(error) = written.await {
+            tracing::warn!(%error, "Could not store {what}");
+        }
+    }
+}
+
+#[async_trait]
+impl Commons for Stored {
+    async fn lock_secret(&self) -> Result<Option<Vec<u8>>, Trouble> {
+        let sealed = self.lock_and_read().await.map_err(|error| Trouble::Passing {
+            message: format!("Forge could not read its stored sign-in ({error})."),
+            retry_after: crate::PAUSE_AFTER_ERROR,
+        })?;
+        Ok(sealed.and_then(|sealed| self.unseal(&sealed)))
+    }
+
+    async fn unlock_secret(&self, new_value: Option<Vec<u8>>) {
+        let sealed = new_value.and_then(|secret| self.seal(&secret));
+        self.write("the sign-in", async |conn| {
+            if let Some(sealed) = sealed {
+                settings::set(conn, SIGN_IN, &sealed).await?;
+            }
+            settings::unlock(conn, SIGN_IN).await
+        })
+        .await;
+    }
+
+    async fn hold_starts(&self, span: Duration, message: &str) {
+        let span = TimeDelta::from_std(span).unwrap_or_default().max(TimeDelta::seconds(1));
+        let message = message.to_owned();
+        self.write("a hold on starts", async |conn| {
+            let now = store::now(conn).await?;
+            if hold(conn, now + span).await?.is_some() {
+                return Ok(());
+            }
+            settings::set(conn, HOLD, &Hold { until: now + span, message }).await
+        })
+        .await;
+    }
+
+    async fn lower_capacity(&self, configured: u32, allowed: u32) {
+        let learned = LearnedCapacity { configured, allowed };
+        self.write("a limit", async |conn| settings::set(conn, CAPACITY, &learned).await).await;
+    }
+}

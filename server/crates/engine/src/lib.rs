@@ -1,0 +1,144 @@
+//! The scheduler, the dispatcher and the supervisors, and every operation that a page or a program
+//! can ask for. It is the only caller of the store.
+
+mod bus;
+mod commons;
+mod connection;
+mod dispatcher;
+mod error;
+mod housekeeping;
+mod leases;
+mod live;
+mod runs;
+mod scheduler;
+mod schedules;
+mod sign_in;
+mod supervisor;
+mod today;
+mod transcripts;
+mod zones;
+
+pub use commons::Database;
+pub use error::{Error, Result};
+pub use runs::RunWindow;
+pub use sign_in::SIGN_IN_WINDOW;
+pub use store::SessionStore;
+pub use transcripts::Around;
+
+use chrono_tz::Tz;
+use contract::{FieldProblem, Time};
+use runtimes::Runtime;
+use std::{sync::Arc, time::Duration};
+use store::{Cursor, Db};
+use tokio::{sync::Notify, time::timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// Covers a lost notification. Nothing waits for it in the ordinary course.
+const SAFETY_POLL: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+/// Keeps a loop from spinning on a row that another process has locked.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(5);
+const HAND_OVER_WITHIN: Duration = Duration::from_millis(1_800);
+
+#[derive(Clone)]
+pub struct Engine(Arc<Core>);
+
+pub struct Core {
+    db: Db,
+    /// Without one, runs wait in the queue.
+    runtime: Option<Arc<dyn Runtime>>,
+    zone: Tz,
+    awake_since: Time,
+    bus: bus::Bus,
+    leases: leases::Leases,
+    survey: connection::Survey,
+    shutdown: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl std::ops::Deref for Engine {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.0
+    }
+}
+
+impl Engine {
+    /// Answers requests, but starts no work until [`Engine::start`].
+    pub async fn new(
+        database: Database,
+        runtime: Option<Arc<dyn Runtime>>,
+        zone: Tz,
+    ) -> Result<Self> {
+        let db = database.0;
+        let awake_since = store::now(&mut *db.conn().await?).await?;
+        let (bus, leases, survey, shutdown, tasks) = Default::default();
+        Ok(Self(Arc::new(Core {
+            db,
+            runtime,
+            zone,
+            awake_since,
+            bus,
+            leases,
+            survey,
+            shutdown,
+            tasks,
+        })))
+    }
+
+    pub fn start(&self) {
+        self.spawn(self.clone().relay_notices());
+        self.spawn(self.clone().fire_schedules());
+        self.spawn(self.clone().keep_house());
+        if let Some(runtime) = &self.runtime {
+            self.spawn(self.clone().renew_leases());
+            self.spawn(self.clone().survey_runtime(runtime.clone()));
+            self.tasks.spawn(self.clone().dispatch(runtime.clone()));
+        }
+    }
+
+    /// Leaves each live run for another process to take over. No agent is stopped.
+    pub async fn hand_over(&self) {
+        self.shutdown.cancel();
+        self.tasks.close();
+        if timeout(HAND_OVER_WITHIN, self.tasks.wait()).await.is_err() {
+            tracing::warn!("Some runs were not handed over; their leases run out shortly");
+        }
+    }
+
+    pub async fn is_healthy(&self) -> bool {
+        self.now().await.is_ok()
+    }
+
+    pub async fn now(&self) -> Result<Time> {
+        Ok(store::now(&mut *self.db.conn().await?).await?)
+    }
+
+    /// For a loop that may be cut off anywhere.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(task));
+    }
+
+    /// Sleeps between two passes of a loop, for as long as the last one asked.
+    async fn rest(&self, what: &str, pass: store::Result<Option<Duration>>, wake: &Notify) {
+        let span = match pass {
+            Ok(span) => span.unwrap_or(SAFETY_POLL).clamp(SHORTEST_SLEEP, SAFETY_POLL),
+            Err(error) => {
+                tracing::warn!(%error, "Could not {what}");
+                PAUSE_AFTER_ERROR
+            }
+        };
+        timeout(span, wake.notified()).await.ok();
+    }
+}
+
+fn read_cursor(cursor: Option<&str>) -> Result<Option<Cursor>> {
+    let bad = || FieldProblem::new("cursor", "Use the nextCursor of an earlier answer.").into();
+    cursor.map(|cursor| Cursor::read(cursor).ok_or_else(bad)).transpose()
+}
+
+/// No lock here guards anything that a panic could leave half done.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,227 @@
+//! What the operator does with runs.
+
+use crate::{Engine, Error, Result, commons, connection::NOT_CONFIGURED, read_cursor, scheduler};
+use contract::{
+    FieldProblem, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, text,
+};
+use rules::{supervision::RunEnd, validation};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use store::{
+    Conn, Cursor, jobs, queue,
+    runs::{self, AbortTarget, Draft, Start},
+};
+
+const NAME_CHARS: usize = 80;
+const MAX_KEY_CHARS: usize = 255;
+const NEWER_COUNTED: u32 = 100;
+
+/// A page of runs that stays in place while newer ones arrive.
+pub struct RunWindow {
+    pub page: Page<Run>,
+    /// Asks for this window again.
+    pub anchor: Option<String>,
+    pub newer: u32,
+}
+
+impl Engine {
+    pub async fn create_run(&self, work: NewRun, key: Option<&str>) -> Result<Run> {
+        let work = validation::run(work)?;
+        let once = Once::new(key, ("run", &work))?;
+        let name = text::headline(&work.prompt, NAME_CHARS);
+        let id =
+            once.enqueue(&mut *self.db.conn().await?, draft(name, Origin::OneOff, work)).await?;
+        self.run(&id).await
+    }
+
+    /// A new run of the same work.
+    pub async fn retry(&self, id: &RunId, key: Option<&str>) -> Result<Run> {
+        let once = Once::new(key, ("retry", id))?;
+        let mut draft = follow_up(self.ended_run(id, "retried").await?, Origin::Retry);
+        let mut conn = self.db.conn().await?;
+        draft.continues = runs::continues(&mut conn, id).await?;
+        draft.lane = match (&draft.continues, &draft.schedule_id) {
+            (Some(turn), _) => Some(turn.conversation_id.clone()),
+            (None, Some(schedule)) => {
+                store::schedules::get(&mut conn, schedule).await?.as_ref().and_then(scheduler::lane)
+            }
+            (None, None) => None,
+        };
+        let id = once.enqueue(&mut conn, draft).await?;
+        drop(conn);
+        self.run(&id).await
+    }
+
+    /// A new run that goes on with the conversation.
+    pub async fn reply(&self, id: &RunId, text: String, key: Option<&str>) -> Result<Run> {
+        validation::prompt("text", &text).map_or(Ok(()), Err)?;
+        let once = Once::new(key, ("reply", id, &text))?;
+        let draft = follow_up(self.ended_run(id, "replied to").await?, Origin::Reply);
+        let mut conn = self.db.conn().await?;
+        let turn = jobs::last_turn(&mut conn, id).await?.ok_or_else(|| {
+            Error::Conflict("This run never began a conversation. Retry it instead.".to_owned())
+        })?;
+        let lane = Some(turn.conversation_id.clone());
+        // The checks were about the first request. An answer to a question would fail them, and be
+        // asked for again at a cost.
+        let draft =
+            Draft { prompt: text, done_when: Vec::new(), continues: Some(turn), lane, ..draft };
+        let id = once.enqueue(&mut conn, draft).await?;
+        drop(conn);
+        self.run(&id).await
+    }
+
+    /// Stores the request. A live run is `aborted` only once its agent has stopped; one that has
+    /// already ended stays as it is.
+    pub async fn abort(&self, id: &RunId) -> Result<Run> {
+        let end = RunEnd::aborted(Reason::Operator);
+        runs::abort(&mut *self.db.conn().await?, AbortTarget::Run(id), &end).await?;
+        self.run(id).await
+    }
+
+    pub async fn run(&self, id: &RunId) -> Result<Run> {
+        let mut conn = self.db.conn().await?;
+        let mut run = self.linked(runs::get(&mut conn, id).await?.ok_or(Error::NotFound("run"))?);
+        if run.status == RunStatus::Queued {
+            run.message = self.explain_wait(&mut conn, &run).await?;
+        }
+        Ok(run)
+    }
+
+    /// Newest first.
+    pub async fn runs(
+        &self,
+        filter: &RunFilter,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Run>> {
+        let cursor = read_cursor(cursor)?;
+        self.list(filter, cursor.as_ref().map_or(Start::Newest, Start::After), limit).await
+    }
+
+    pub async fn run_window(
+        &self,
+        filter: &RunFilter,
+        cursor: Option<&str>,
+        anchor: Option<&str>,
+        limit: u32,
+    ) -> Result<RunWindow> {
+        let Some(top) = read_cursor(anchor)?.filter(|_| cursor.is_none()) else {
+            let page = self.runs(filter, cursor, limit).await?;
+            return Ok(RunWindow { anchor: page.items.first().map(place_of), page, newer: 0 });
+        };
+        let page = self.list(filter, Start::At(&top), limit).await?;
+        let newer =
+            runs::count_newer(&mut *self.db.conn().await?, filter, &top, NEWER_COUNTED).await?;
+        Ok(RunWindow { page, anchor: anchor.map(str::to_owned), newer })
+    }
+
+    async fn list(&self, filter: &RunFilter, start: Start<'_>, limit: u32) -> Result<Page<Run>> {
+        validation::filter(filter)?;
+        let rows = runs::list(&mut *self.db.conn().await?, filter, start, limit + 1).await?;
+        Ok(Page::from_overfetch(
+            rows.into_iter().map(|run| self.linked(run)).collect(),
+            limit,
+            place_of,
+        ))
+    }
+
+    pub(crate) fn linked(&self, mut run: Run) -> Run {
+        for job in &mut run.jobs {
+            let runtime = self.runtime.as_ref();
+            job.conversation_url = runtime.and_then(|it| it.conversation_url(&job.conversation_id));
+        }
+        run
+    }
+
+    async fn explain_wait(&self, conn: &mut Conn, run: &Run) -> Result<Option<String>> {
+        if self.runtime.is_none() {
+            return Ok(Some(NOT_CONFIGURED.to_owned()));
+        }
+        let now = store::now(conn).await?;
+        if let Some(hold) = commons::hold(conn, now).await? {
+            return Ok(Some(hold.message));
+        }
+        let place = queue::place(conn, &run.id).await?;
+        Ok(run.message.clone().or(match (place.ahead_in_lane, place.ahead) {
+            (0, 0) => None,
+            (0, ahead) => Some(format!("Queued behind {}.", text::count(ahead, "run"))),
+            (own, _) => {
+                Some(format!("Queued behind {} of the same work.", text::count(own, "run")))
+            }
+        }))
+    }
+
+    async fn ended_run(&self, id: &RunId, action: &str) -> Result<Run> {
+        let run = self.run(id).await?;
+        let too_soon = || Error::Conflict(format!("A run can be {action} once it has ended."));
+        Some(run).filter(|run| run.status.has_ended()).ok_or_else(too_soon)
+    }
+}
+
+pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
+    Draft {
+        id: RunId::from_cuid(&store::cuid()),
+        name,
+        agent: work.agent,
+        prompt: work.prompt,
+        limits: work.limits,
+        done_when: work.done_when,
+        origin,
+        schedule_id: None,
+        follows_id: None,
+        continues: None,
+        lane: None,
+        due_at: None,
+        idempotency_key: None,
+        request_digest: None,
+        reason: None,
+        message: None,
+    }
+}
+
+fn follow_up(earlier: Run, origin: Origin) -> Draft {
+    let Run { id, name, agent, prompt, limits, done_when, schedule_id, .. } = earlier;
+    let work = NewRun { agent, prompt, limits, done_when };
+    Draft { follows_id: Some(id), schedule_id, ..draft(name, origin, work) }
+}
+
+fn place_of(run: &Run) -> String {
+    Cursor::write(run.listed_at(), run.id.as_str())
+}
+
+/// Makes a request that is repeated with the same key act once.
+pub(crate) struct Once {
+    key: Option<String>,
+    digest: String,
+}
+
+impl Once {
+    pub fn new(key: Option<&str>, request: impl Serialize) -> Result<Self> {
+        let is_bad = |key: &str| !(1..=MAX_KEY_CHARS).contains(&key.len()) || key.contains('\0');
+        if key.is_some_and(is_bad) {
+            let message = format!("A key has 1 to {MAX_KEY_CHARS} characters.");
+            return Err(FieldProblem::new("Idempotency-Key", message).into());
+        }
+        let digest = hex::encode(Sha256::digest(serde_json::json!(request).to_string()));
+        Ok(Self { key: key.map(str::to_owned), digest })
+    }
+
+    pub async fn earlier(&self, conn: &mut Conn) -> Result<Option<RunId>> {
+        let Some(key) = &self.key else { return Ok(None) };
+        match runs::find_by_key(conn, key).await? {
+            Some((_, digest)) if digest != self.digest => {
+                let message = "This key was used for a different request. Use a new one.";
+                Err(FieldProblem::new("Idempotency-Key", message).into())
+            }
+            found => Ok(found.map(|(id, _)| id)),
+        }
+    }
+
+    pub async fn enqueue(&self, conn: &mut Conn, mut draft: Draft) -> Result<RunId> {
+        draft.request_digest = self.key.as_ref().map(|_| self.digest.clone());
+        draft.idempotency_key = self.key.clone();
+        runs::enqueue(conn, std::slice::from_ref(&draft)).await?;
+        Ok(self.earlier(conn).await?.unwrap_or(draft.id))
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns due fires into runs. One transaction stores a fire's run and moves its schedule on, so a
+//! crash can neither lose nor repeat it.
+
+use crate::{Engine, runs};
+use chrono_tz::Tz;
+use contract::{NewRun, Origin, Overlap, Reason, Schedule, Time};
+use rules::{
+    fires::{self, Due, Fate},
+    prompts,
+    supervision::RunEnd,
+    timetable::Timetable,
+};
+use std::time::Duration;
+use store::{
+    Conn,
+    runs::{AbortTarget, Draft},
+    schedules,
+};
+
+const SCHEDULES_PER_PASS: u32 = 50;
+
+impl Engine {
+    pub(crate) async fn fire_schedules(self) {
+        loop {
+            let pass = self.fire_due().await;
+            self.rest("fire schedules", pass, &self.bus.schedules).await;
+        }
+    }
+
+    async fn fire_due(&self) -> store::Result<Option<Duration>> {
+        let mut tx = self.db.begin().await?;
+        let mut due = schedules::lock_due(&mut tx, SCHEDULES_PER_PASS).await?;
+        if !due.is_empty() {
+            let now = store::now(&mut tx).await?;
+            self.settle(&mut tx, &mut due, now).await?;
+        }
+        let until_next = schedules::until_next_fire(&mut tx).await?;
+        tx.commit().await?;
+        Ok(until_next)
+    }
+
+    /// Gives due fires their runs, and moves `next_fire_at` on. The caller has locked the rows.
+    /// After a long outage one call covers only the oldest fires.
+    pub(crate) async fn settle(
+        &self,
+        tx: &mut Conn,
+        due: &mut [Schedule],
+        now: Time,
+    ) -> store::Result<()> {
+        let ids: Vec<&str> = due.iter().map(|schedule| schedule.id.as_str()).collect();
+        let unfinished = schedules::unfinished(tx, &ids).await?;
+        for schedule in due.iter_mut() {
+            let Some(first) = schedule.next_fire_at.take() else { continue };
+            let spec = &schedule.spec;
+            let Ok(timetable) = Timetable::parse(&spec.cron, &spec.timezone, now) else {
+                let message =
+                    "Forge cannot read this schedule's timetable, and has paused it. Edit it.";
+                let fate = Fate::Skip { reason: Reason::Missed, message: message.to_owned() };
+                let drafts = drafts(tx, schedule, Tz::UTC, vec![(first, fate)]).await?;
+                store::runs::enqueue(tx, &drafts).await?;
+                continue;
+            };
+            let settled = fires::settle(
+                Due {
+                    timetable: &timetable,
+                    overlap: spec.overlap,
+                    missed: spec.missed,
+                    first,
+                    unfinished: unfinished.get(schedule.id.as_str()).copied().unwrap_or_default(),
+                    awake_since: self.awake_since,
+                },
+                now,
+            );
+            let drafts = drafts(tx, schedule, timetable.zone(), settled.fires).await?;
+            store::runs::enqueue(tx, &drafts).await?;
+            schedule.next_fire_at = settled.next;
+        }
+        let next_fires: Vec<_> =
+            due.iter().map(|due| (due.id.as_str(), due.next_fire_at)).collect();
+        schedules::advance(tx, &next_fires).await
+    }
+}
+
+/// The run of each fire. If one replaces the schedule's earlier runs, they are aborted here.
+pub(crate) async fn drafts(
+    tx: &mut Conn,
+    schedule: &Schedule,
+    zone: Tz,
+    fires: Vec<(Time, Fate)>,
+) -> store::Result<Vec<Draft>> {
+    let Schedule { id, spec, .. } = schedule;
+    if fires.iter().any(|(_, fate)| *fate == Fate::Replace) {
+        let end = RunEnd::aborted(Reason::Replaced);
+        store::runs::abort(tx, AbortTarget::UnfinishedOf(id), &end).await?;
+    }
+    let last_completed = match prompts::uses_last_run(&spec.prompt) {
+        true => schedules::last_completed(tx, id).await?,
+        false => None,
+    };
+    let draft = |(at, fate)| {
+        let (reason, message) = match fate {
+            Fate::Skip { reason, message } => (Some(reason), Some(message)),
+            Fate::Run | Fate::Replace => (None, None),
+        };
+        let work = NewRun {
+            agent: spec.agent.clone(),
+            prompt: prompts::fill(&spec.prompt, zone, at, last_completed),
+            limits: spec.limits,
+            done_when: spec.done_when.clone(),
+        };
+        Draft {
+            schedule_id: Some(id.clone()),
+            lane: lane(schedule),
+            due_at: Some(at),
+            reason,
+            message,
+            ..runs::draft(spec.name.clone(), Origin::Schedule, work)
+        }
+    };
+    Ok(fires.into_iter().map(draft).collect())
+}
+
+pub(crate) fn lane(schedule: &Schedule) -> Option<String> {
+    (schedule.spec.overlap != Overlap::Allow).then(|| schedule.id.to_string())
+}

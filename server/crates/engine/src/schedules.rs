@@ -1,0 +1,146 @@
+//! What the operator does with schedules.
+
+use crate::{Engine, Error, Result, read_cursor, runs::Once, scheduler};
+use contract::{
+    FieldProblem, Origin, Page, Preview, Reason, Run, RunStatus, Schedule, ScheduleId,
+    ScheduleOverview, ScheduleSpec, Time,
+};
+use rules::{fires, supervision::RunEnd, timetable::Timetable, validation};
+use store::{Conn, Cursor, Tx, runs::AbortTarget, schedules};
+
+const HISTORY: u32 = 30;
+const MAX_PREVIEW: u32 = 100;
+
+impl Engine {
+    pub async fn create_schedule(&self, spec: ScheduleSpec) -> Result<Schedule> {
+        self.create_schedule_once(ScheduleId::from_cuid(&store::cuid()), spec).await
+    }
+
+    /// A form names the id, so that sending it twice makes one schedule.
+    pub async fn create_schedule_once(
+        &self,
+        id: ScheduleId,
+        spec: ScheduleSpec,
+    ) -> Result<Schedule> {
+        let mut tx = self.db.begin().await?;
+        let now = store::now(&mut tx).await?;
+        self.save(tx, &id, spec, now).await
+    }
+
+    /// `change` gets the schedule as it is now, and returns what it should become.
+    pub async fn update_schedule<E: From<Error>>(
+        &self,
+        id: &ScheduleId,
+        change: impl FnOnce(&Schedule) -> std::result::Result<ScheduleSpec, E>,
+    ) -> std::result::Result<Schedule, E> {
+        let mut tx = self.db.begin().await.map_err(Error::from)?;
+        let (old, now) = self.lock_settled(&mut tx, id).await?;
+        Ok(self.save(tx, id, change(&old)?, now).await?)
+    }
+
+    async fn save(
+        &self,
+        mut tx: Tx,
+        id: &ScheduleId,
+        spec: ScheduleSpec,
+        now: Time,
+    ) -> Result<Schedule> {
+        let (spec, timetable) = validation::schedule(spec, now)?;
+        let next = timetable.next_after(now).filter(|_| spec.enabled);
+        let schedule = schedules::save(&mut tx, id, &spec, next).await?;
+        tx.commit().await?;
+        self.survey.again.notify_one();
+        Ok(schedule)
+    }
+
+    /// Its history stays, and a run that has begun goes on. Its queued runs are aborted.
+    pub async fn delete_schedule(&self, id: &ScheduleId) -> Result<Schedule> {
+        let mut tx = self.db.begin().await?;
+        let (schedule, _) = self.lock_settled(&mut tx, id).await?;
+        let message = "Its schedule was deleted before it began.".to_owned();
+        let end = RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message);
+        store::runs::abort(&mut tx, AbortTarget::QueuedOf(id), &end).await?;
+        schedules::delete(&mut tx, id).await?;
+        tx.commit().await?;
+        Ok(schedule)
+    }
+
+    /// Obeys the overlap policy as a fire does, so the run may come back skipped.
+    pub async fn run_now(&self, id: &ScheduleId, key: Option<&str>) -> Result<Run> {
+        let once = Once::new(key, ("run now", id))?;
+        let mut tx = self.db.begin().await?;
+        let (schedule, now) = self.lock_settled(&mut tx, id).await?;
+        let run = match once.earlier(&mut tx).await? {
+            Some(run) => run,
+            None => {
+                let zone = rules::zones::parse(&schedule.spec.timezone).unwrap_or(self.zone);
+                let unfinished = schedules::unfinished(&mut tx, &[id.as_str()]).await?;
+                let unfinished = unfinished.into_values().next().unwrap_or_default();
+                let fate = fires::on_overlap(schedule.spec.overlap, unfinished, zone);
+                let mut draft =
+                    scheduler::drafts(&mut tx, &schedule, zone, vec![(now, fate)]).await?.remove(0);
+                (draft.origin, draft.due_at) = (Origin::RunNow, None);
+                once.enqueue(&mut tx, draft).await?
+            }
+        };
+        tx.commit().await?;
+        self.run(&run).await
+    }
+
+    pub async fn schedule(&self, id: &ScheduleId) -> Result<Schedule> {
+        schedules::get(&mut *self.db.conn().await?, id).await?.ok_or(Error::NotFound("schedule"))
+    }
+
+    /// Oldest first.
+    pub async fn schedules(&self, cursor: Option<&str>, limit: u32) -> Result<Page<Schedule>> {
+        let after = read_cursor(cursor)?;
+        let rows = schedules::list(&mut *self.db.conn().await?, after.as_ref(), limit + 1).await?;
+        Ok(Page::from_overfetch(rows, limit, |last| {
+            Cursor::write(last.created_at, last.id.as_str())
+        }))
+    }
+
+    /// Every schedule, with those that are failing first.
+    pub async fn schedule_overviews(&self) -> Result<Vec<ScheduleOverview>> {
+        let mut conn = self.db.conn().await?;
+        let all = schedules::list(&mut conn, None, u32::MAX).await?;
+        let ids: Vec<&str> = all.iter().map(|schedule| schedule.id.as_str()).collect();
+        let histories = schedules::histories(&mut conn, &ids, HISTORY).await?;
+        let overview = |(mut schedule, history): (Schedule, _)| {
+            let spec = &mut schedule.spec;
+            spec.prompt.clear();
+            let timetable = Timetable::parse(&spec.cron, &spec.timezone, schedule.created_at);
+            let description = timetable.map_or(spec.cron.clone(), |timetable| timetable.describe());
+            let (agent_name, agent_problem) = self.survey.of_agent(&spec.agent);
+            ScheduleOverview { schedule, description, agent_name, agent_problem, history }
+        };
+        let mut overviews: Vec<_> = all.into_iter().zip(histories).map(overview).collect();
+        overviews
+            .sort_by_cached_key(|row| (!row.is_failing(), row.schedule.spec.name.to_lowercase()));
+        Ok(overviews)
+    }
+
+    pub fn preview(
+        &self,
+        cron: &str,
+        zone: &str,
+        after: Option<Time>,
+        count: u32,
+    ) -> Result<Preview> {
+        if !(1..=MAX_PREVIEW).contains(&count) {
+            return Err(FieldProblem::new("count", format!("Must be 1 to {MAX_PREVIEW}.")).into());
+        }
+        let after = after.unwrap_or_else(chrono::Utc::now);
+        Ok(rules::preview::preview(&Timetable::parse(cron, zone, after)?, after, count as usize))
+    }
+
+    /// Fires that fell due before a change belong to the schedule as it was, so they go first.
+    async fn lock_settled(&self, tx: &mut Conn, id: &ScheduleId) -> Result<(Schedule, Time)> {
+        let mut schedule = schedules::lock(tx, id).await?.ok_or(Error::NotFound("schedule"))?;
+        let now = store::now(tx).await?;
+        while schedule.next_fire_at.is_some_and(|at| at <= now) {
+            self.settle(tx, std::slice::from_mut(&mut schedule), now).await?;
+        }
+        Ok((schedule, now))
+    }
+}

@@ -1,0 +1,82 @@
+//! The operator's password.
+
+use crate::{Engine, Error, Result};
+use argon2::{
+    Argon2,
+    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
+};
+use secrecy::{ExposeSecret, SecretString};
+use std::time::Duration;
+use store::{
+    SessionStore,
+    locks::{self, Lock},
+    settings, sign_ins,
+};
+
+pub const SIGN_IN_WINDOW: Duration = Duration::from_secs(300);
+const ATTEMPTS_PER_ADDRESS: u32 = 5;
+const ATTEMPTS_IN_ALL: u32 = 50;
+const PASSWORD: &str = "passwordHash";
+
+impl Engine {
+    pub fn sessions(&self) -> SessionStore {
+        self.db.sessions()
+    }
+
+    /// Stores the hash of `chosen`, and signs everyone out if that changes the password. With none
+    /// chosen and none stored, it makes one and returns it: that is the only time it is known.
+    pub async fn set_up_password(
+        &self,
+        chosen: Option<SecretString>,
+    ) -> Result<Option<SecretString>> {
+        let mut tx = self.db.begin().await?;
+        locks::take(&mut tx, Lock::SignIn).await?;
+        let stored: Option<String> = settings::get(&mut tx, PASSWORD).await?;
+        let made = (chosen.is_none() && stored.is_none()).then(make_password);
+        if let Some(password) = chosen.or(made.clone())
+            && !matches(password.clone(), stored).await
+        {
+            settings::set(&mut tx, PASSWORD, &hash(password).await).await?;
+            sign_ins::end_all_sessions(&mut tx).await?;
+        }
+        tx.commit().await?;
+        Ok(made)
+    }
+
+    /// The attempt is counted before it is checked, so that many at once cannot pass the limit.
+    pub async fn check_password(&self, address: &str, password: SecretString) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        locks::take(&mut tx, Lock::SignIn).await?;
+        let recent = sign_ins::recent(&mut tx, address, SIGN_IN_WINDOW).await?;
+        if recent.from_address >= ATTEMPTS_PER_ADDRESS || recent.from_anywhere >= ATTEMPTS_IN_ALL {
+            return Err(Error::TooManyAttempts);
+        }
+        sign_ins::record(&mut tx, address).await?;
+        let stored = settings::get(&mut tx, PASSWORD).await?;
+        tx.commit().await?;
+        let is_right = matches(password, stored).await;
+        if is_right {
+            sign_ins::forget(&mut *self.db.conn().await?, address).await?;
+        }
+        Ok(is_right)
+    }
+}
+
+/// About 120 random bits.
+fn make_password() -> SecretString {
+    uuid::Uuid::new_v4().simple().to_string().into()
+}
+
+async fn hash(password: SecretString) -> String {
+    let hash = move || Argon2::default().hash_password(password.expose_secret().as_bytes());
+    let hash = tokio::task::spawn_blocking(hash).await.expect("hashing does not panic");
+    hash.expect("the default parameters are valid").to_string()
+}
+
+async fn matches(password: SecretString, stored: Option<String>) -> bool {
+    let verify = move || {
+        let hash = PasswordHash::new(&stored?).ok()?;
+        Argon2::default().verify_password(password.expose_secret().as_bytes(), &hash).ok()
+    };
+    matches!(tokio::task::spawn_blocking(verify).await, Ok(Some(())))
+}

@@ -1,0 +1,191 @@
+//! Drives the state machine of `rules::supervision` for one job: feeds it what happens, and
+//! carries out its effects.
+//!
+//! It has no recovery of its own. On any error it lets go of the run, and whichever process takes
+//! the run over goes on from what is stored, as after a crash.
+
+mod effects;
+mod stops;
+mod updates;
+
+pub(crate) use stops::stop_job;
+
+use crate::{Engine, PAUSE_AFTER_ERROR, leases::Standing};
+use chrono::TimeDelta;
+use contract::{Time, Usage};
+use futures::future::OptionFuture;
+use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
+use runtimes::{Runtime, Stop};
+use std::{sync::Arc, time::Duration};
+use store::{events, jobs::LiveJob, leases, queue::Claimed};
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinHandle},
+    time::{Instant, sleep, sleep_until},
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use updates::Feed;
+
+/// At shutdown, how long a start or stop that is under way may take to be answered.
+const LAST_ANSWER: Duration = Duration::from_millis(1_200);
+
+pub struct Assignment {
+    pub run: Claimed,
+    pub job: LiveJob,
+    /// Another process began the job.
+    pub inherited: bool,
+}
+
+/// The database's clock, which all processes share, carried on by this process's own.
+#[derive(Clone, Copy)]
+pub struct Clock(Time, Instant);
+
+impl Clock {
+    pub fn reading(now: Time) -> Self {
+        Self(now, Instant::now())
+    }
+
+    fn now(self) -> Time {
+        self.0 + self.1.elapsed()
+    }
+
+    fn instant(self, time: Time) -> Instant {
+        self.1 + (time - self.0).to_std().unwrap_or_default()
+    }
+}
+
+/// Why supervision ends.
+#[derive(Debug, thiserror::Error)]
+enum Halt {
+    #[error("the job is concluded")]
+    Concluded,
+    #[error("another process has taken the run over")]
+    LeaseLost,
+    #[error("Forge is shutting down")]
+    ShuttingDown,
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Crashed(#[from] JoinError),
+    #[error("the runtime's updates ended before the job did")]
+    FeedEnded,
+}
+
+struct Driver {
+    engine: Engine,
+    runtime: Arc<dyn Runtime>,
+    run: Claimed,
+    job: LiveJob,
+    clock: Clock,
+    standing: watch::Receiver<Standing>,
+    starting: Option<AbortOnDropHandle<StartAnswer>>,
+    /// Never cancelled: its answer may name a conversation that it hit by mistake.
+    stopping: Option<JoinHandle<Stop>>,
+    feed: Option<Feed>,
+    usage: Option<Usage>,
+}
+
+impl Engine {
+    pub(crate) fn supervise(
+        &self,
+        runtime: Arc<dyn Runtime>,
+        Assignment { run, job, inherited }: Assignment,
+        clock: Clock,
+        leased_at: Instant,
+    ) {
+        let span = tracing::info_span!("run", run.id = %run.lease.run, job.id = %job.id);
+        let standing = Standing { renewed_at: leased_at, abort: run.abort_reason };
+        let mut standing = self.leases.keep(run.lease.clone(), standing);
+        standing.mark_changed();
+        let (engine, (starting, stopping, feed, usage)) = (self.clone(), Default::default());
+        let driver =
+            Driver { engine, runtime, run, job, clock, standing, starting, stopping, feed, usage };
+        self.tasks.spawn(driver.run(inherited).instrument(span));
+    }
+}
+
+impl Driver {
+    async fn run(mut self, inherited: bool) {
+        let Err(halt) = self.drive(inherited).await;
+        let (db, lease) = (self.engine.db.clone(), self.run.lease.clone());
+        drop(self);
+        match halt {
+            Halt::Concluded => return,
+            Halt::LeaseLost | Halt::ShuttingDown => tracing::info!("Leaving the run: {halt}"),
+            Halt::Store(_) | Halt::Crashed(_) | Halt::FeedEnded => {
+                tracing::warn!("Leaving the run to be taken over: {halt}");
+                sleep(PAUSE_AFTER_ERROR).await;
+            }
+        }
+        // If this fails, the lease runs out by itself.
+        if let Ok(mut conn) = db.conn().await {
+            leases::release(&mut conn, &lease).await.ok();
+        }
+    }
+
+    async fn drive(&mut self, inherited: bool) -> Result<std::convert::Infallible, Halt> {
+        let (mut supervisor, mut effects) = self.set_up(inherited).await?;
+        let shutdown = self.engine.shutdown.clone();
+        let mut leave_at = None;
+        loop {
+            for effect in effects {
+                self.perform(effect).await?;
+            }
+            if leave_at.is_some() && self.starting.is_none() && self.stopping.is_none() {
+                return Err(Halt::ShuttingDown);
+            }
+            let wake_at = supervisor.wake_at().map(|time| self.clock.instant(time));
+            let input = tokio::select! {
+                () = shutdown.cancelled(), if leave_at.is_none() => {
+                    leave_at = Some(Instant::now() + LAST_ANSWER);
+                    Input::Tick
+                }
+                Some(()) = OptionFuture::from(leave_at.map(sleep_until)) => return Err(Halt::ShuttingDown),
+                held = self.standing.changed() => {
+                    held.map_err(|_| Halt::LeaseLost)?;
+                    self.standing.borrow().abort.map_or(Input::Tick, Input::AbortRequested)
+                }
+                Some(answer) = OptionFuture::from(self.starting.as_mut()) => {
+                    self.starting = None;
+                    Input::Started(answer?)
+                }
+                Some(answer) = OptionFuture::from(self.stopping.as_mut()) => {
+                    self.stopping = None;
+                    Input::Stopped(match answer? {
+                        Stop::Stopped => StopAnswer::Stopped,
+                        Stop::NotRunning | Stop::NotSent | Stop::HitOther(_) => StopAnswer::NotStopped,
+                        Stop::Unknown => StopAnswer::Unknown,
+                    })
+                }
+                Some(updates) = OptionFuture::from(self.feed.as_mut().map(Feed::next_batch)) => {
+                    effects = self.take_updates(&mut supervisor, updates).await?;
+                    continue;
+                }
+                Some(()) = OptionFuture::from(wake_at.map(sleep_until)) => Input::Tick,
+            };
+            effects = supervisor.step(input, self.clock.now());
+        }
+    }
+
+    async fn set_up(&self, inherited: bool) -> Result<(Supervisor, Vec<Effect>), Halt> {
+        let (run, job) = (&self.run, &self.job);
+        let (limits, checks) = (run.limits, run.done_when.clone());
+        let terms = Terms { limits, checks, spent: run.spent, jitter: fastrand::f64() };
+        if !inherited {
+            return Ok(Supervisor::begin(terms, job.started_at));
+        }
+        tracing::info!("Taking the run over");
+        let events =
+            events::of_job(&mut *self.engine.db.conn().await?, &job.run_id, &job.id).await?;
+        let found = Inherited {
+            started_at: job.started_at,
+            accepted: job.accepted_at.is_some(),
+            stop_cause: job.stop_cause.clone(),
+            waited: TimeDelta::milliseconds(job.waited_ms),
+            waiting_since: job.waiting_since,
+            events: events.into_iter().map(|event| (event.at, event.body)).collect(),
+        };
+        Ok(Supervisor::take_over(terms, found, self.clock.now()))
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads requests. Unlike axum's own extractors, these name the field that is wrong and refuse
+//! with a problem document.
+
+use crate::problems::{Answer, Refusal};
+use axum::{
+    body::{Body, Bytes, to_bytes},
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::request::Parts,
+    middleware::Next,
+    response::Response,
+};
+use contract::text;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde_json::{Map, Value};
+use std::str::FromStr;
+use utoipa::IntoParams;
+
+/// Fits the longest prompt, however it is escaped.
+const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
+const DEFAULT_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1_000;
+
+/// As a layer, so that it covers server functions too.
+pub async fn limit_body(request: Request, next: Next) -> Answer<Response> {
+    let (parts, body) = request.into_parts();
+    let too_large = |_| Refusal::new(413, "A request's body has at most 2 MiB.");
+    let bytes = to_bytes(body, MAX_BODY_BYTES).await.map_err(too_large)?;
+    Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
+}
+
+/// A body that is one JSON object.
+pub struct Fields(pub Map<String, Value>);
+
+impl Fields {
+    /// A field that is null counts as left out.
+    pub fn read<T: DeserializeOwned>(mut self) -> Answer<T> {
+        self.0.retain(|_, value| !value.is_null());
+        deserialize(Value::Object(self.0))
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Fields {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let unreadable =
+            |cause: String| Refusal::new(400, format!("The body must be a JSON object: {cause}."));
+        let bytes =
+            Bytes::from_request(request, state).await.map_err(|it| unreadable(it.body_text()))?;
+        // Windows tools put a byte-order mark before the JSON.
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        serde_json::from_slice(json)
+            .map(Self)
+            .map_err(|it| unreadable(text::shorten(&it.to_string(), 200)))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        deserialize(serde_urlencoded::Deserializer::new(pairs)).map(Self)
+    }
+}
+
+fn deserialize<'a, T: Deserialize<'a>>(source: impl Deserializer<'a>) -> Answer<T> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let missing =
+            message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next());
+        match missing.filter(|_| path == ".") {
+            Some(field) => Refusal::field(field, "This is required."),
+            None => Refusal::field(text::shorten(&path, 100), text::shorten(&message, 300)),
+        }
+    })
+}
+
+/// The id in the path. One that is malformed names nothing, so it is a 404.
+pub struct Id<T>(pub T);
+
+impl<S: Send + Sync, T: FromStr<Err = contract::BadId>> FromRequestParts<S> for Id<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        let id = Path::<String>::from_request_parts(parts, state).await.map(|id| id.0);
+        id.unwrap_or_default()
+            .parse()
+            .map(Self)
+            .map_err(|why| Refusal::new(404, format!("This is {why}.")))
+    }
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, names("Idempotency-Key"))]
+pub struct IdempotencyKey(
+    /// A request that is repeated with the same key gets the first one's run.
+    pub Option<String>,
+);
+
+impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let key = parts.headers.get("idempotency-key").map(|key| key.to_str().map(str::to_owned));
+        key.transpose().map(Self).map_err(|_| Refusal::field("Idempotency-Key", "Use ASCII only."))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// 100 unless given. More than 1,000 counts as 1,000.
+    #[param(minimum = 1)]
+    limit: Option<u32>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Answer<u32> {
+        match self.limit {
+            Some(0) => Err(Refusal::field("limit", "Must be 1 or more.")),
+            limit => Ok(limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Lets in the operator and nobody else.
+//!
+//! A browser sends the cookie with requests that other sites make, so a request that changes
+//! something, or opens the websocket, must also come from one of Forge's own pages.
+
+use crate::{
+    Gateway, Settings,
+    problems::{Answer, Refusal},
+    sign_in,
+};
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use secrecy::ExposeSecret;
+use subtle::ConstantTimeEq;
+use tower_sessions::Session;
+
+pub async fn admit_operator(
+    State(gateway): State<Gateway>,
+    session: Session,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let headers = request.headers();
+    if let Some(token) = bearer(headers) {
+        let key = gateway.settings.api_key.as_ref().map(ExposeSecret::expose_secret);
+        if !key.is_some_and(|key| key.as_bytes().ct_eq(token.as_bytes()).into()) {
+            return Err(Refusal::new(401, "This bearer token is not Forge's API_KEY."));
+        }
+    } else if !sign_in::is_signed_in(&session).await? {
+        let is_page = !request.uri().path().starts_with("/api/")
+            && text(headers, header::ACCEPT).is_some_and(|accept| accept.contains("text/html"));
+        return match is_page {
+            true => Ok(sign_in::detour(&request).into_response()),
+            false => Err(Refusal::new(401, "Sign in, or send the API_KEY as a bearer token.")),
+        };
+    } else if !request.method().is_safe() || headers.contains_key(header::UPGRADE) {
+        check_origin(headers, &gateway.settings, false)?;
+    }
+    Ok(next.run(request).await)
+}
+
+/// Browsers always say where such a request comes from, so one that does not is from a program.
+pub fn check_origin(headers: &HeaderMap, settings: &Settings, allow_programs: bool) -> Answer<()> {
+    let is_own = match (text(headers, header::ORIGIN), text(headers, "sec-fetch-site")) {
+        (_, Some("same-origin")) => true,
+        (Some(origin), _) => {
+            let host = origin.split_once("://").map(|(_, host)| host);
+            let mut own_hosts = settings
+                .allowed_hosts
+                .iter()
+                .map(String::as_str)
+                .chain(text(headers, header::HOST));
+            origin == settings.public_url.origin().ascii_serialization()
+                || host.is_some_and(|host| own_hosts.any(|own| own.eq_ignore_ascii_case(host)))
+        }
+        (None, site) => allow_programs && site.is_none() && !headers.contains_key(header::ORIGIN),
+    };
+    let refusal = "This request did not come from one of Forge's own pages. If Forge is behind a \
+        proxy, set FORGE_PUBLIC_URL or FORGE_ALLOWED_HOSTS. Programs send the API_KEY instead.";
+    if is_own { Ok(()) } else { Err(Refusal::new(403, refusal)) }
+}
+
+/// Other schemes are left alone: a proxy in front may use one.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, header::AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}

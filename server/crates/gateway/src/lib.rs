@@ -1,0 +1,91 @@
+//! Forge's HTTP face: REST, the websocket and sign-in. It makes no decisions.
+
+mod agents;
+mod extract;
+mod guard;
+mod headers;
+mod health;
+mod live;
+mod openapi;
+mod problems;
+mod runs;
+mod schedules;
+mod sign_in;
+
+pub use sign_in::SignInPage;
+
+use axum::{
+    Router,
+    extract::FromRef,
+    middleware::{from_fn, from_fn_with_state},
+    routing::any,
+};
+use engine::Engine;
+use problems::Refusal;
+use secrecy::SecretString;
+use std::sync::Arc;
+use tower_sessions::{
+    Expiry, SessionManagerLayer,
+    cookie::{SameSite, time::Duration},
+};
+use url::Url;
+use utoipa_axum::router::OpenApiRouter;
+
+const SESSION_LASTS: Duration = Duration::days(30);
+
+pub struct Settings {
+    pub public_url: Url,
+    /// Other `host` or `host:port` names that pages are opened by.
+    pub allowed_hosts: Vec<String>,
+    pub api_key: Option<SecretString>,
+    pub cookie_name: &'static str,
+    /// Changes when the dashboard's code does, so that an open page can tell that it is old.
+    pub build: String,
+    pub sign_in_page: SignInPage,
+}
+
+#[derive(Clone)]
+struct Gateway {
+    engine: Engine,
+    settings: Arc<Settings>,
+}
+
+impl FromRef<Gateway> for Engine {
+    fn from_ref(gateway: &Gateway) -> Self {
+        gateway.engine.clone()
+    }
+}
+
+/// Everything is behind the guard, `dashboard` and its fallback included, except the health
+/// routes, sign-in and `public`.
+pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Router) -> Router {
+    let sessions = SessionManagerLayer::new(engine.sessions())
+        .with_name(settings.cookie_name)
+        .with_secure(settings.public_url.scheme() == "https")
+        // Strict would sign the operator out of every link that he follows from a message.
+        .with_same_site(SameSite::Lax)
+        .with_expiry(Expiry::OnInactivity(SESSION_LASTS));
+    let gateway = Gateway { engine, settings: Arc::new(settings) };
+    let api = OpenApiRouter::new()
+        .merge(runs::routes())
+        .merge(schedules::routes())
+        .merge(agents::routes())
+        .merge(live::routes());
+    let guarded = openapi::serve(api)
+        .route("/api/{*unknown}", any(async || Refusal::new(404, "There is no such route.")))
+        .merge(sign_in::guarded_routes())
+        .method_not_allowed_fallback(async || {
+            Refusal::new(405, "This route does not take that method.")
+        })
+        .with_state(gateway.clone())
+        .merge(dashboard)
+        .layer(from_fn(extract::limit_body))
+        .layer(from_fn_with_state(gateway.clone(), guard::admit_operator));
+    health::routes()
+        .merge(sign_in::routes())
+        .with_state(gateway)
+        .merge(public)
+        .merge(guarded)
+        .layer(sessions)
+        .layer(from_fn(headers::harden))
+}

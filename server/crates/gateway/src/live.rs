@@ -1,0 +1,102 @@
+//! The websocket that keeps a page, or a program, up to date.
+
+use crate::{
+    Gateway,
+    extract::Query,
+    guard,
+    problems::{Answer, Refusal},
+};
+use axum::{
+    extract::{
+        State, WebSocketUpgrade,
+        ws::{Message, WebSocket, rejection::WebSocketUpgradeRejection},
+    },
+    http::HeaderMap,
+    response::Response,
+};
+use chrono::Utc;
+use contract::{ClientFrame, HEARTBEAT_SECONDS, Heartbeat, RunId, ServerFrame, Watch};
+use futures::{StreamExt, stream};
+use serde::Deserialize;
+use std::{pin::pin, time::Duration};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+use tower_sessions::{Session, SessionStore, session::Id};
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+const MAX_CLIENT_FRAME: usize = 1_024;
+/// A watcher that takes nothing for this long is dropped. It can come back with `after`.
+const SEND_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new().routes(routes!(watch_live))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    #[param(value_type = Option<String>)]
+    run: Option<RunId>,
+    /// The `seq` of the last event that the caller has.
+    after: Option<u32>,
+}
+
+/// Watch over a websocket
+///
+/// Each text frame is an object with one of the fields `events`, `run`, `changed` or `heartbeat`.
+#[utoipa::path(get, path = "/api/live", tag = "runs", params(Wanted),
+    responses((status = 101, description = "The websocket is open")))]
+async fn watch_live(
+    State(gateway): State<Gateway>,
+    Query(wanted): Query<Wanted>,
+    headers: HeaderMap,
+    session: Session,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Answer<Response> {
+    let upgrade = upgrade.map_err(|_| Refusal::new(426, "Open this route as a websocket."))?;
+    if let Some(run) = &wanted.run {
+        gateway.engine.run(run).await?;
+    }
+    let watch = wanted.run.map(|run| Watch { run, after: wanted.after.unwrap_or(0) });
+    let session = session.id().filter(|_| guard::bearer(&headers).is_none());
+    let upgrade = upgrade.max_message_size(MAX_CLIENT_FRAME).max_frame_size(MAX_CLIENT_FRAME);
+    Ok(upgrade.on_upgrade(async move |socket| _ = relay(socket, gateway, watch, session).await))
+}
+
+async fn relay(
+    mut socket: WebSocket,
+    gateway: Gateway,
+    watch: Option<Watch>,
+    session: Option<Id>,
+) -> Option<()> {
+    let Gateway { engine, settings } = gateway;
+    let follow = |watch: Option<Watch>| {
+        stream::iter(watch.map(|watch| engine.watch_run(watch))).flatten().fuse().boxed()
+    };
+    let (mut run, mut lists) = (follow(watch), pin!(engine.watch_lists()));
+    let mut heartbeat = interval(Duration::from_secs(HEARTBEAT_SECONDS.into()));
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let frame = tokio::select! {
+            Some(frame) = run.next() => frame,
+            Some(frame) = lists.next() => frame,
+            _ = heartbeat.tick() => {
+                // Signing out ends the sockets of that session too.
+                if let Some(id) = &session && let Ok(None) = engine.sessions().load(id).await {
+                    return None;
+                }
+                ServerFrame::Heartbeat { heartbeat: Heartbeat { now: Utc::now(), build: settings.build.clone() } }
+            }
+            message = socket.recv() => {
+                if let Message::Text(text) = message?.ok()?
+                    && let Ok(ClientFrame::Watch(watch)) = serde_json::from_str(&text)
+                {
+                    run = follow(watch);
+                }
+                continue;
+            }
+        };
+        let message = Message::text(serde_json::to_string(&frame).ok()?);
+        timeout(SEND_TIMEOUT, socket.send(message)).await.ok()?.ok()?;
+    }
+}

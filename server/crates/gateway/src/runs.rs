@@ -1,0 +1,145 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, IdempotencyKey, Paging, Query},
+    problems::{Answer, Refusal},
+};
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderName, StatusCode, header},
+};
+use contract::{Event, NewRun, Page, Run, RunFilter, RunId, RunStatus, ScheduleId, Time};
+use engine::Engine;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_runs, create_run))
+        .routes(routes!(get_run))
+        .routes(routes!(abort_run))
+        .routes(routes!(retry_run))
+        .routes(routes!(reply_to_run))
+        .routes(routes!(list_events))
+}
+
+pub type Created<T> = (StatusCode, [(HeaderName, String); 1], Json<T>);
+
+pub fn created(run: Run) -> Created<Run> {
+    (StatusCode::CREATED, [(header::LOCATION, format!("/api/runs/{}", run.id))], Json(run))
+}
+
+/// Queue a run that has no schedule
+#[utoipa::path(post, path = "/api/runs", tag = "runs", params(IdempotencyKey), request_body = NewRun,
+    responses((status = 201, description = "The run", body = Run)))]
+async fn create_run(
+    State(engine): State<Engine>,
+    key: IdempotencyKey,
+    body: Fields,
+) -> Answer<Created<Run>> {
+    Ok(created(engine.create_run(body.read()?, key.0.as_deref()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+struct Filter {
+    /// One state, or several with commas between.
+    status: Option<String>,
+    #[param(value_type = Option<String>)]
+    schedule_id: Option<ScheduleId>,
+    #[param(value_type = Option<String>)]
+    parent_id: Option<RunId>,
+    agent: Option<String>,
+    /// Text to find in the name, the prompt or the output.
+    q: Option<String>,
+    /// Runs that were due, or asked for, at or after this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    from: Option<Time>,
+    #[param(value_type = Option<String>, format = DateTime)]
+    before: Option<Time>,
+}
+
+/// List runs, newest first
+#[utoipa::path(get, path = "/api/runs", tag = "runs", params(Filter, Paging),
+    responses((status = 200, description = "A page of runs", body = Page<Run>)))]
+async fn list_runs(
+    State(engine): State<Engine>,
+    Query(filter): Query<Filter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Run>>> {
+    let Filter { status, schedule_id, parent_id, agent, q, from, before } = filter;
+    let statuses =
+        RunStatus::read_list(&status.unwrap_or_default()).map_err(engine::Error::from)?;
+    let text = q.filter(|text| !text.trim().is_empty());
+    let filter = RunFilter { statuses, schedule_id, parent_id, agent, text, from, before };
+    Ok(Json(engine.runs(&filter, paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+/// Read a run
+#[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", params(("id" = String, Path)),
+    responses((status = 200, description = "The run", body = Run)))]
+async fn get_run(State(engine): State<Engine>, Id(id): Id<RunId>) -> Answer<Json<Run>> {
+    Ok(Json(engine.run(&id).await?))
+}
+
+/// Abort a run
+///
+/// A live run becomes `aborted` once its agent has stopped. One that has ended is left as it is.
+#[utoipa::path(post, path = "/api/runs/{id}/abort", tag = "runs", params(("id" = String, Path)),
+    responses((status = 200, description = "The run, with the request stored", body = Run)))]
+async fn abort_run(State(engine): State<Engine>, Id(id): Id<RunId>) -> Answer<Json<Run>> {
+    Ok(Json(engine.abort(&id).await?))
+}
+
+/// Do the work of an ended run again
+#[utoipa::path(post, path = "/api/runs/{id}/retry", tag = "runs", params(("id" = String, Path), IdempotencyKey),
+    responses((status = 201, description = "The new run", body = Run)))]
+async fn retry_run(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    key: IdempotencyKey,
+) -> Answer<Created<Run>> {
+    Ok(created(engine.retry(&id, key.0.as_deref()).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reply {
+    text: String,
+}
+
+/// Continue the conversation of an ended run
+#[utoipa::path(post, path = "/api/runs/{id}/reply", tag = "runs", params(("id" = String, Path), IdempotencyKey),
+    request_body = Reply, responses((status = 201, description = "The new run", body = Run)))]
+async fn reply_to_run(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    key: IdempotencyKey,
+    body: Fields,
+) -> Answer<Created<Run>> {
+    Ok(created(engine.reply(&id, body.read::<Reply>()?.text, key.0.as_deref()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct After {
+    /// The `seq` of the last event that the caller has.
+    after: Option<u32>,
+}
+
+/// List a run's events in order
+#[utoipa::path(get, path = "/api/runs/{id}/events", tag = "runs", params(("id" = String, Path), After, Paging),
+    responses((status = 200, description = "A page of events", body = Page<Event>)))]
+async fn list_events(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    Query(After { after }): Query<After>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Event>>> {
+    let cursor = paging.cursor.as_deref().map(str::parse).transpose();
+    let cursor =
+        cursor.map_err(|_| Refusal::field("cursor", "Use the nextCursor of an earlier answer."))?;
+    Ok(Json(engine.events(&id, cursor.or(after).unwrap_or(0), paging.limit()?).await?))
+}

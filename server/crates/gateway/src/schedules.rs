@@ -1,0 +1,155 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, IdempotencyKey, Paging, Query},
+    problems::{Answer, Refusal},
+    runs::{self, Created},
+};
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+};
+use contract::{Page, Preview, Run, Schedule, ScheduleId, ScheduleSpec, Time, text};
+use engine::Engine;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Ignored in a request, so that a schedule can be sent back as it was read.
+const READ_ONLY: [&str; 4] = ["id", "nextFireAt", "createdAt", "updatedAt"];
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_schedules, create_schedule))
+        .routes(routes!(preview_schedule))
+        .routes(routes!(get_schedule, replace_schedule, change_schedule, delete_schedule))
+        .routes(routes!(run_schedule))
+}
+
+/// List schedules, oldest first
+#[utoipa::path(get, path = "/api/schedules", tag = "schedules", params(Paging),
+    responses((status = 200, description = "A page of schedules", body = Page<Schedule>)))]
+async fn list_schedules(
+    State(engine): State<Engine>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Schedule>>> {
+    Ok(Json(engine.schedules(paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+/// Create a schedule
+#[utoipa::path(post, path = "/api/schedules", tag = "schedules", request_body = ScheduleSpec,
+    responses((status = 201, description = "The schedule", body = Schedule)))]
+async fn create_schedule(State(engine): State<Engine>, body: Fields) -> Answer<Created<Schedule>> {
+    let schedule = engine.create_schedule(read_spec(body)?).await?;
+    let location = [(header::LOCATION, format!("/api/schedules/{}", schedule.id))];
+    Ok((StatusCode::CREATED, location, Json(schedule)))
+}
+
+/// Read a schedule
+#[utoipa::path(get, path = "/api/schedules/{id}", tag = "schedules", params(("id" = String, Path)),
+    responses((status = 200, description = "The schedule", body = Schedule)))]
+async fn get_schedule(
+    State(engine): State<Engine>,
+    Id(id): Id<ScheduleId>,
+) -> Answer<Json<Schedule>> {
+    Ok(Json(engine.schedule(&id).await?))
+}
+
+/// Replace a schedule
+#[utoipa::path(put, path = "/api/schedules/{id}", tag = "schedules", params(("id" = String, Path)),
+    request_body = ScheduleSpec, responses((status = 200, description = "The schedule", body = Schedule)))]
+async fn replace_schedule(
+    State(engine): State<Engine>,
+    Id(id): Id<ScheduleId>,
+    body: Fields,
+) -> Answer<Json<Schedule>> {
+    let spec = read_spec(body)?;
+    Ok(Json(engine.update_schedule(&id, |_| Ok::<_, Refusal>(spec)).await?))
+}
+
+/// Change some fields of a schedule
+///
+/// Each field that is sent replaces the old one whole, and null restores its default.
+/// `{"enabled": false}` pauses the schedule.
+#[utoipa::path(patch, path = "/api/schedules/{id}", tag = "schedules", params(("id" = String, Path)),
+    request_body = Object, responses((status = 200, description = "The schedule", body = Schedule)))]
+async fn change_schedule(
+    State(engine): State<Engine>,
+    Id(id): Id<ScheduleId>,
+    body: Fields,
+) -> Answer<Json<Schedule>> {
+    let change = |old: &Schedule| {
+        read_spec(Fields(fields_of(&old.spec).into_iter().chain(body.0).collect()))
+    };
+    Ok(Json(engine.update_schedule(&id, change).await?))
+}
+
+/// Delete a schedule
+///
+/// Its runs stay. One that has begun goes on, and those that are queued are aborted.
+#[utoipa::path(delete, path = "/api/schedules/{id}", tag = "schedules", params(("id" = String, Path)),
+    responses((status = 204, description = "It is deleted")))]
+async fn delete_schedule(
+    State(engine): State<Engine>,
+    Id(id): Id<ScheduleId>,
+) -> Answer<StatusCode> {
+    engine.delete_schedule(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Run a schedule now
+///
+/// The overlap policy applies, so the run may come back `skipped`. A paused schedule runs too.
+#[utoipa::path(post, path = "/api/schedules/{id}/run", tag = "schedules", params(("id" = String, Path), IdempotencyKey),
+    responses((status = 201, description = "The run", body = Run)))]
+async fn run_schedule(
+    State(engine): State<Engine>,
+    Id(id): Id<ScheduleId>,
+    key: IdempotencyKey,
+) -> Answer<Created<Run>> {
+    Ok(runs::created(engine.run_now(&id, key.0.as_deref()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Timetable {
+    cron: String,
+    /// UTC unless given.
+    timezone: Option<String>,
+    /// Now unless given.
+    #[param(value_type = Option<String>, format = DateTime)]
+    after: Option<Time>,
+    /// 5 unless given.
+    #[param(minimum = 1, maximum = 100)]
+    count: Option<u32>,
+}
+
+/// Describe a cron expression and list its next fires
+#[utoipa::path(get, path = "/api/schedules/preview", tag = "schedules", params(Timetable),
+    responses((status = 200, description = "The preview", body = Preview)))]
+async fn preview_schedule(
+    State(engine): State<Engine>,
+    Query(asked): Query<Timetable>,
+) -> Answer<Json<Preview>> {
+    let zone = asked.timezone.as_deref().unwrap_or("UTC");
+    Ok(Json(engine.preview(&asked.cron, zone, asked.after, asked.count.unwrap_or(5))?))
+}
+
+/// A misspelt field is refused: ignoring `enabeld: false` would leave a schedule running.
+fn read_spec(body: Fields) -> Answer<ScheduleSpec> {
+    let sent: Vec<String> = body.0.keys().cloned().collect();
+    let spec = body.read()?;
+    let known = fields_of(&spec);
+    match sent.iter().find(|name| !known.contains_key(*name) && !READ_ONLY.contains(&name.as_str()))
+    {
+        Some(name) => {
+            Err(Refusal::field(text::shorten(name, 100), "A schedule has no such field."))
+        }
+        None => Ok(spec),
+    }
+}
+
+fn fields_of(spec: &ScheduleSpec) -> Map<String, Value> {
+    json!(spec).as_object().cloned().unwrap_or_default()
+}

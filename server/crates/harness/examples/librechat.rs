@@ -1,0 +1,48 @@
+//! Runs the simulated LibreChat until its input ends: `cargo run -p harness --example librechat`.
+//!
+//! It prints one line of JSON that says how to reach it. Then it obeys one [`Control`] a line, and
+//! answers each with a line of what it has seen.
+
+use std::io;
+
+use harness::librechat::{AGENT, EMAIL, LibreChat, Options, PASSWORD, Step, Version};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader, stdin};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Control {
+    ScriptNext(Vec<Step>),
+    OpenGate(String),
+    SetDown(bool),
+    Report,
+}
+
+#[tokio::main]
+async fn main() -> io::Result<()> {
+    let version = match std::env::args().nth(1).as_deref() {
+        None | Some("0.8.5") => Version::V085,
+        Some("0.8.8") => Version::V088,
+        Some(_) => return Err(io::Error::other("choose version 0.8.5 or 0.8.8")),
+    };
+    let librechat = LibreChat::start(Options { version, ..Options::default() }).await?;
+    let url = librechat.url();
+    println!("{}", json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT}));
+    let mut lines = BufReader::new(stdin()).lines();
+    while let Some(line) = lines.next_line().await? {
+        match serde_json::from_str(&line)? {
+            Control::ScriptNext(steps) => librechat.script_next(steps),
+            Control::OpenGate(name) => librechat.open_gate(&name),
+            Control::SetDown(down) => librechat.set_down(down),
+            Control::Report => {}
+        }
+        let stats = librechat.stats();
+        let prompts: Vec<_> = stats.starts.iter().map(|start| &start.text).collect();
+        println!(
+            "{}",
+            json!({"active": stats.active, "aborted": stats.aborted, "prompts": prompts})
+        );
+    }
+    Ok(())
+}

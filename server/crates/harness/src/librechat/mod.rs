@@ -1,0 +1,150 @@
+//! A LibreChat server with one account and a scripted model, faults included.
+//!
+//! It copies what the recordings show, also where that is a bug: a client that works here has met
+//! the same traps as one that talks to the real server.
+
+mod account;
+mod clock;
+mod history;
+mod json;
+mod keywords;
+mod limits;
+mod options;
+mod routes;
+mod runs;
+mod script;
+mod stats;
+mod world;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+pub use self::options::{Access, Agent, Options, Version};
+pub use self::script::{Fault, Restart, Step};
+pub use self::stats::{Start, Stats};
+use self::world::Shared;
+
+pub const EMAIL: &str = "forge@example.com";
+pub const PASSWORD: &str = "simulated-password";
+/// Listed, and named "Worker".
+pub const AGENT: &str = "agent_worker";
+/// Runnable and readable but not listed, like another account's agent for an ADMIN.
+pub const UNLISTED_AGENT: &str = "agent_unlisted";
+/// Answers 403.
+pub const PRIVATE_AGENT: &str = "agent_private";
+/// Listed, and named "Broken". Its model is not offered.
+pub const BROKEN_AGENT: &str = "agent_broken";
+/// The gate at which a prompt with the word `APPROVAL` waits.
+pub const APPROVAL_GATE: &str = "approval";
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A running simulator. It stops when dropped.
+///
+/// A control takes effect before it returns: after `open_gate`, the runs have already moved on.
+pub struct LibreChat {
+    address: SocketAddr,
+    shared: Shared,
+}
+
+impl LibreChat {
+    pub async fn start(options: Options) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await?;
+        let address = listener.local_addr()?;
+        // Without this, a small frame can wait 40 ms for the previous one's acknowledgement.
+        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+        let shared = Shared::new(options);
+        let server = axum::serve(listener, routes::router(shared.clone()))
+            .with_graceful_shutdown(shared.shutdown.clone().cancelled_owned());
+        tokio::spawn(server.into_future());
+        tokio::spawn(shared.clone().keep_time());
+        Ok(Self { address, shared })
+    }
+
+    /// `http://127.0.0.1:PORT`
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Queues a script. Each accepted start takes the front one, whatever its agent and prompt.
+    pub fn script_next(&self, steps: Vec<Step>) {
+        self.shared.update(|world| world.scripts.push_back(steps));
+    }
+
+    /// The gate stays open, also for runs that reach it later.
+    pub fn open_gate(&self, name: &str) {
+        self.shared.update(|world| world.open_gates.insert(name.to_owned()));
+    }
+
+    /// Queues a fault, which strikes the next request of its kind that has a valid token.
+    pub fn fault_next(&self, fault: Fault) {
+        self.shared.update(|world| world.faults.push_back(fault));
+    }
+
+    /// Cuts every open stream. The runs go on.
+    pub fn cut_streams(&self) {
+        self.shared.update(|world| world.cut_streams());
+    }
+
+    /// Forgets the runs and the rate limits. Messages, logins and bans survive.
+    pub fn restart(&self, how: Restart) {
+        self.shared.update(|world| world.restart(how));
+    }
+
+    /// Cuts the streams and answers 502 to everything, as a proxy does. The runs go on.
+    pub fn set_down(&self, down: bool) {
+        self.shared.update(|world| {
+            world.down = down;
+            if down {
+                world.cut_streams();
+            }
+        });
+    }
+
+    /// The access tokens issued so far get 401, whatever their `exp` says.
+    pub fn expire_tokens(&self) {
+        self.shared.update(|world| world.account.expire_tokens(world.now));
+    }
+
+    /// The refresh cookies issued so far get 401. Access tokens stay valid.
+    pub fn end_sessions(&self) {
+        self.shared.update(|world| world.account.end_sessions());
+    }
+
+    /// Bans the account for two hours and ends its sessions.
+    pub fn ban(&self) {
+        self.shared.update(|world| world.account.ban(world.now));
+    }
+
+    /// The Stop button in LibreChat. Does nothing if the conversation has no run.
+    pub fn abort_as_person(&self, conversation_id: &str) {
+        self.shared.update(|world| world.abort(conversation_id));
+    }
+
+    /// Moves the clock forward, playing on the way whatever falls due.
+    pub fn skip_time(&self, duration: Duration) {
+        self.shared.update(|world| world.clock.skip(duration));
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.shared.read(|world| world.stats())
+    }
+
+    /// Returns once `condition` holds. Panics with `what` after a minute.
+    pub async fn wait_until(&self, what: &str, condition: impl Fn(&Stats) -> bool) {
+        if tokio::time::timeout(PATIENCE, self.shared.until(condition)).await.is_err() {
+            panic!("gave up waiting until {what}: {:#?}", self.stats());
+        }
+    }
+}
+
+impl Drop for LibreChat {
+    fn drop(&mut self) {
+        self.shared.shutdown.cancel();
+        self.restart(Restart::Kill);
+    }
+}

@@ -1,0 +1,122 @@
+//! `POST /api/agents/chat/agents`. The checks come in LibreChat's order.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::guards::limit_rate;
+use super::{Fields, agents, answers};
+use crate::librechat::account::Violation;
+use crate::librechat::json::{Document, uuid};
+use crate::librechat::runs::Order;
+use crate::librechat::world::{Shared, World};
+use crate::librechat::{Agent, Fault, Start, Version};
+
+/// Long enough for a client that asks at once to be told that nothing is running.
+const LOST_REPLY_DELAY: Duration = Duration::from_millis(100);
+
+pub async fn start(State(shared): State<Shared>, fields: Fields) -> Response {
+    let is_for_start = |fault: &Fault| !matches!(fault, Fault::EndBeforeAbort(_));
+    match shared.update(|world| world.take_fault(is_for_start)) {
+        None | Some(Fault::EndBeforeAbort(_)) => {
+            shared.update(|world| limit_rate(world, &fields, check_request))
+        }
+        Some(Fault::LoseStart) => answers::cut_connection(),
+        Some(Fault::HangStart) => std::future::pending().await,
+        Some(Fault::LoseStartReply) => {
+            tokio::spawn(async move {
+                tokio::time::sleep(LOST_REPLY_DELAY).await;
+                shared.update(|world| limit_rate(world, &fields, check_request));
+            });
+            answers::cut_connection()
+        }
+        Some(Fault::NotReady) => {
+            let error = "Server is still starting. Please retry shortly.";
+            let body = json!({"code": "SERVER_NOT_READY", "error": error});
+            let response = answers::json(StatusCode::SERVICE_UNAVAILABLE, body);
+            ([(header::RETRY_AFTER, "1")], response).into_response()
+        }
+    }
+}
+
+fn check_request(world: &mut World, fields: &Fields) -> Response {
+    let Some(agent_id) = fields.text("agent_id") else {
+        return answers::refusal(StatusCode::BAD_REQUEST, "agent_id is required in request body");
+    };
+    let agent = match agent_id.starts_with("agent_").then(|| agents::find(world, agent_id)) {
+        Some(Err((status, message))) => return answers::refusal(status, message),
+        Some(Ok(agent)) => Some(agent.clone()),
+        None => None,
+    };
+    if fields.text("endpoint") != Some("agents") {
+        return answers::error_event(json!({"text": "Error parsing conversation"}));
+    }
+    let key =
+        fields.0["clientRequestId"].as_str().filter(|_| world.options.version == Version::V088);
+    (key.and_then(|key| answer_by_key(world, key)))
+        .or_else(|| refuse_concurrent(world))
+        .unwrap_or_else(|| accept(world, order(fields, agent_id, agent), key))
+}
+
+/// The answer to a start whose `clientRequestId` is malformed or has been used.
+fn answer_by_key(world: &World, key: &str) -> Option<Response> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ":_-".contains(c);
+    if !(1..=128).contains(&key.len()) || !key.chars().all(is_allowed) {
+        let error = "clientRequestId must be a 1-128 character identifier.";
+        let body = json!({"code": "INVALID_CLIENT_REQUEST_ID", "error": error});
+        return Some(answers::about_run(world.options.version, StatusCode::BAD_REQUEST, body));
+    }
+    Some(confirm(world, world.client_requests.get(key)?, "resumed"))
+}
+
+fn refuse_concurrent(world: &mut World) -> Option<Response> {
+    let taken = world.limits.slots.taken(world.now);
+    let limit = world.options.max_concurrent.filter(|&limit| taken >= limit)?;
+    let score = world.account.record(Violation::Concurrent, world.now);
+    let body = json!({
+        "type": "concurrent", "limit": limit, "pendingRequests": taken, "date": world.now.iso(),
+        "score": score.after - score.before, "prev_count": score.before,
+        "violation_count": score.after,
+    });
+    Some(answers::about_run(world.options.version, StatusCode::TOO_MANY_REQUESTS, body))
+}
+
+fn order(fields: &Fields, agent_id: &str, agent: Option<Agent>) -> Order {
+    let or_fresh = |id: Option<&str>| id.map_or_else(uuid, str::to_owned);
+    let conversation_id = fields.text("conversationId").filter(|&id| id != "new");
+    let parent_id = fields.text("parentMessageId");
+    // The id has the form `<uuid>__<n>`, and only prompt number 0 is stored.
+    let chosen_prompt = fields.text("overrideUserMessageId");
+    Order {
+        start: Start {
+            conversation_id: or_fresh(conversation_id),
+            agent_id: agent_id.to_owned(),
+            text: fields.text("text").unwrap_or_default().to_owned(),
+            parent_message_id: parent_id.map_or_else(|| Uuid::nil().to_string(), str::to_owned),
+        },
+        agent,
+        prompt_id: or_fresh(chosen_prompt.and_then(|id| id.split("__").next())),
+        reply_id: or_fresh(fields.text("responseMessageId")),
+        stores_prompt: chosen_prompt.is_none_or(|id| id.ends_with("__0")),
+        generates_title: conversation_id.is_none(),
+    }
+}
+
+fn accept(world: &mut World, order: Order, key: Option<&str>) -> Response {
+    let id = order.start.conversation_id.clone();
+    world.client_requests.extend(key.map(|key| (key.to_owned(), id.clone())));
+    world.start_run(order);
+    confirm(world, &id, "started")
+}
+
+fn confirm(world: &World, id: &str, status: &str) -> Response {
+    let version = world.options.version;
+    let run = world.find_run(id).filter(|_| version == Version::V088);
+    let body = json!({"streamId": id, "conversationId": id, "status": status})
+        .with_some("generationCreatedAt", run.map(|run| json!(run.created_at)));
+    answers::about_run(version, StatusCode::OK, body)
+}

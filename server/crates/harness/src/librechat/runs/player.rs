@@ -1,0 +1,194 @@
+//! Plays the runs' scripts as time passes and gates open.
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Phase, Run};
+use crate::librechat::account::Violation;
+use crate::librechat::clock::Time;
+use crate::librechat::json::{Document, frame};
+use crate::librechat::keywords::{ECHO_ARGUMENTS, ECHO_OUTPUT, ECHO_TOOL};
+use crate::librechat::options::{MODEL, PROVIDER};
+use crate::librechat::world::World;
+use crate::librechat::{Step, Version};
+
+/// v0.8.8 removes a run that has sent nothing for this long.
+const IDLE_LIMIT: Duration = Duration::from_mins(20);
+
+/// A [`Step`], with a tool call split into what happens before, during and after its work.
+pub enum Action {
+    Text(String),
+    Think(String),
+    Pause(Duration),
+    Gate(String),
+    CallTool { name: String, arguments: String },
+    AskApproval(String),
+    FinishTool { output: String },
+    ErrorPart(String),
+    Frame(Value),
+}
+
+pub enum Wait {
+    Until(Time),
+    Gate(String),
+}
+
+pub fn actions(script: Vec<Step>) -> VecDeque<Action> {
+    script.into_iter().flat_map(actions_of).collect()
+}
+
+fn actions_of(step: Step) -> Vec<Action> {
+    match step {
+        Step::Text(text) => vec![Action::Text(text)],
+        Step::Think(text) => vec![Action::Think(text)],
+        Step::Pause(duration) => vec![Action::Pause(duration)],
+        Step::Gate(name) => vec![Action::Gate(name)],
+        Step::ErrorPart(error) => vec![Action::ErrorPart(error)],
+        Step::Frame(data) => vec![Action::Frame(data)],
+        Step::Approval(_) => actions_of(Step::tool(ECHO_TOOL, ECHO_ARGUMENTS, ECHO_OUTPUT, step)),
+        Step::Tool { name, arguments, output, until } => {
+            let mut actions = vec![Action::CallTool { name, arguments }];
+            match *until {
+                Step::Approval(gate) => actions.push(Action::AskApproval(gate)),
+                work => actions.extend(actions_of(work)),
+            }
+            actions.push(Action::FinishTool { output });
+            actions
+        }
+    }
+}
+
+impl World {
+    /// Plays everything that is due, in the order of time.
+    pub fn catch_up(&mut self) {
+        let present = self.clock.now();
+        while let Some((due, index)) = self.next_due().filter(|&(due, _)| due <= present) {
+            self.now = self.now.max(due);
+            self.advance(index);
+        }
+        self.now = present;
+    }
+
+    /// When a run next has something to do, and that run's index.
+    pub fn next_due(&self) -> Option<(Time, usize)> {
+        let due = |run: &Run| {
+            [run.wakes_at(&self.open_gates, self.now), run.reaped_at()].into_iter().flatten().min()
+        };
+        self.runs.iter().enumerate().filter_map(|(index, run)| Some((due(run)?, index))).min()
+    }
+
+    /// Lets one run go on without opening its gate. Returns whether it was awaiting approval.
+    pub fn approve(&mut self, conversation_id: &str) -> bool {
+        let Some(index) = self.run_index(conversation_id) else { return false };
+        let run = &mut self.runs[index];
+        let awaiting = matches!(run.phase, Phase::AwaitingApproval(_));
+        if awaiting {
+            run.wait = Wait::Until(self.now);
+        }
+        awaiting
+    }
+
+    fn advance(&mut self, index: usize) {
+        let run = &mut self.runs[index];
+        if run.reaped_at().is_some_and(|time| time <= self.now) {
+            return self.reap(index);
+        }
+        run.wait = Wait::Until(self.now);
+        match run.phase {
+            Phase::Loading => self.load(index),
+            Phase::Failed(_) => _ = self.runs.remove(index),
+            Phase::AwaitingApproval(_) => {
+                run.phase = Phase::Running;
+                run.last_event = self.now;
+                run.was_approved = true;
+            }
+            Phase::Running => match run.actions.pop_front() {
+                Some(action) => self.perform(index, action),
+                None => self.finish(index),
+            },
+        }
+    }
+
+    fn load(&mut self, index: usize) {
+        if let Some(reason) = self.load_error(index) {
+            return self.fail(index, reason);
+        }
+        let run = &mut self.runs[index];
+        run.phase = Phase::Running;
+        self.history.save_conversation(run.id(), run.conversation_fields(), self.now);
+        if run.order.stores_prompt {
+            self.history.save_message(run.id(), run.counted_prompt(), self.now);
+        }
+        if !run.prompt_announced {
+            run.reply.emit(json!({"created": true, "message": run.prompt(), "streamId": run.id()}));
+        }
+        run.reply.begin_turn();
+        if let Some(title) = run.title_event() {
+            run.reply.emit(title);
+        }
+        run.broadcast(self.now);
+    }
+
+    fn load_error(&mut self, index: usize) -> Option<String> {
+        let info = match &self.runs[index].order.agent {
+            Some(agent) if agent.model == MODEL => return None,
+            Some(agent) => format!("{PROVIDER}|{}", agent.model),
+            None => return Some(r#"{ "type": "missing_model", "info": "agents" }"#.into()),
+        };
+        Some(if self.account.record(Violation::IllegalModel, self.now).is_punished() {
+            "Cannot set headers after they are sent to the client".into()
+        } else {
+            format!(r#"{{ "type": "illegal_model_request", "info": "{info}" }}"#)
+        })
+    }
+
+    fn perform(&mut self, index: usize, action: Action) {
+        let (run, now) = (&mut self.runs[index], self.now);
+        match action {
+            Action::Text(text) => run.reply.add_text(&text, now),
+            Action::Think(text) => run.reply.add_reasoning(&text, now),
+            Action::Pause(duration) => run.wait = Wait::Until(now + duration),
+            Action::Gate(name) => run.wait = Wait::Gate(name),
+            Action::CallTool { name, arguments } => run.reply.call_tool(name, arguments, now),
+            Action::FinishTool { output } => run.reply.finish_tool(&output, now),
+            Action::ErrorPart(error) => run.reply.add_error(&error),
+            Action::Frame(data) => run.reply.emit(data),
+            Action::AskApproval(gate) => {
+                run.wait = Wait::Gate(gate);
+                if run.version == Version::V088 {
+                    let pending = run.pending_action(now);
+                    run.reply.emit(json!({"event": "on_pending_action", "data": pending}));
+                    run.phase = Phase::AwaitingApproval(pending);
+                    let paused = run.finished_reply().with(json!({"unfinished": true}));
+                    self.history.save_message(run.id(), paused, now);
+                    run.save_title(&mut self.history, now);
+                }
+            }
+        }
+        run.broadcast(now);
+    }
+}
+
+impl Run {
+    /// Sends the events that the reply has produced.
+    pub(super) fn broadcast(&mut self, now: Time) {
+        for event in self.reply.take_events() {
+            self.audience.send(frame("message", &event));
+            self.last_event = now;
+        }
+    }
+
+    fn wakes_at(&self, open_gates: &HashSet<String>, now: Time) -> Option<Time> {
+        match &self.wait {
+            Wait::Until(time) => Some(*time),
+            Wait::Gate(name) => open_gates.contains(name).then_some(now),
+        }
+    }
+
+    fn reaped_at(&self) -> Option<Time> {
+        let reapable = self.version == Version::V088 && matches!(self.phase, Phase::Running);
+        reapable.then(|| self.last_event + IDLE_LIMIT)
+    }
+}

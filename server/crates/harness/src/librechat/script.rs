@@ -1,0 +1,79 @@
+//! What a test can make a run, a request or the whole server do.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+/// One step of a run. The run finishes after the last one.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    /// One delta of the reply.
+    Text(String),
+    /// One delta of reasoning.
+    Think(String),
+    Pause(Duration),
+    /// Waits until the gate with this name is open.
+    Gate(String),
+    /// A tool call. `until` is the tool at work: a `Pause`, a `Gate` or an `Approval`.
+    Tool {
+        name: String,
+        arguments: String,
+        output: String,
+        until: Box<Step>,
+    },
+    /// A content part of type `error`. As in LibreChat, no frame announces it before `final`.
+    ErrorPart(String),
+    /// Sent unchanged as the data of an `event: message` frame.
+    Frame(Value),
+    /// Waits for a person's approval until the gate with this name is open. Only a tool call can
+    /// need approval, so outside one this calls `echo`. On v0.8.5 it is a silent wait.
+    Approval(String),
+}
+
+impl Step {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn gate(name: impl Into<String>) -> Self {
+        Self::Gate(name.into())
+    }
+
+    pub fn tool(
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+        output: impl Into<String>,
+        until: Step,
+    ) -> Self {
+        Self::Tool {
+            name: name.into(),
+            arguments: arguments.into(),
+            output: output.into(),
+            until: Box::new(until),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// The connection is cut, and the run starts a moment later.
+    LoseStartReply,
+    /// The connection is cut, and nothing starts.
+    LoseStart,
+    /// The start is never answered, and nothing starts.
+    HangStart,
+    /// The start answers 503 `SERVER_NOT_READY` with `Retry-After: 1`.
+    NotReady,
+    /// The abort first opens this gate and waits until the conversation that it names has ended.
+    /// v0.8.5 then aborts another run in its place.
+    EndBeforeAbort(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Restart {
+    /// SIGKILL
+    Kill,
+    /// SIGTERM
+    Terminate,
+}

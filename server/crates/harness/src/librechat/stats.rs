@@ -1,0 +1,40 @@
+//! What the simulator has seen, for a test to assert on.
+
+use std::collections::HashMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct Stats {
+    /// Attempts, refused ones included.
+    pub logins: u32,
+    /// Attempts, refused ones included.
+    pub refreshes: u32,
+    /// Requests that got 401 for their access token.
+    pub unauthorized: u32,
+    /// The sum of the scores of all kinds.
+    pub violations: u32,
+    pub banned: bool,
+    /// The most runs that went on at once.
+    pub peak_active: u32,
+    /// The conversations with a run, oldest first.
+    pub active: Vec<String>,
+    /// Open streams.
+    pub subscribers: u32,
+    /// Refused and lost ones included, but not those that got 502.
+    pub start_requests: u32,
+    /// The accepted starts, in order.
+    pub starts: Vec<Start>,
+    /// Refused ones included, but not those that got 502.
+    pub abort_requests: u32,
+    /// The conversations that abort requests stopped. A person's abort is not among them.
+    pub aborted: Vec<String>,
+    /// By conversation id. A conversation still called "New Chat" is absent.
+    pub titles: HashMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Start {
+    pub conversation_id: String,
+    pub agent_id: String,
+    pub text: String,
+    pub parent_message_id: String,
+}

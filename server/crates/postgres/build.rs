@@ -1,0 +1,4 @@
+fn main() {
+    // Downloads are named after the platform as Rust spells it.
+    println!("cargo::rustc-env=TARGET={}", std::env::var("TARGET").expect("cargo sets TARGET"));
+}

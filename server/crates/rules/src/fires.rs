@@ -1,0 +1,93 @@
+//! Decides what becomes of each due fire. Every one gets a fate, and so a row.
+
+use crate::timetable::Timetable;
+use chrono::TimeDelta;
+use chrono_tz::Tz;
+use contract::{Missed, Overlap, Reason, Time};
+
+/// A long outage is caught up in passes of this size, to keep each transaction short.
+const FIRES_PER_PASS: usize = 500;
+/// Unfinished runs that one schedule may have, so that a backlog cannot burn money for days.
+pub const MAX_BACKLOG: u32 = 100;
+/// A fire that is later than this was missed, even if Forge was running.
+const LATE_AFTER: TimeDelta = TimeDelta::seconds(60);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    Run,
+    /// Abort the schedule's unfinished runs, then run.
+    Replace,
+    Skip {
+        reason: Reason,
+        message: String,
+    },
+}
+
+/// The runs of one schedule that have not ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unfinished {
+    pub count: u32,
+    pub oldest: Option<Time>,
+}
+
+pub struct Due<'a> {
+    pub timetable: &'a Timetable,
+    pub overlap: Overlap,
+    pub missed: Missed,
+    pub first: Time,
+    pub unfinished: Unfinished,
+    /// When this process began to watch the schedules.
+    pub awake_since: Time,
+}
+
+pub struct Settled {
+    pub fires: Vec<(Time, Fate)>,
+    pub next: Option<Time>,
+}
+
+pub fn settle(due: Due, now: Time) -> Settled {
+    let (mut unfinished, zone) = (due.unfinished, due.timetable.zone());
+    let mut settled = Settled { fires: Vec::new(), next: Some(due.first) };
+    while let Some(at) = settled.next.filter(|at| *at <= now)
+        && settled.fires.len() < FIRES_PER_PASS
+    {
+        settled.next = due.timetable.next_after(at);
+        let superseded = settled.next.is_some_and(|next| next <= now);
+        let slept_through = at < due.awake_since && now - at > TimeDelta::seconds(1);
+        let was_missed = superseded || slept_through || now - at > LATE_AFTER;
+        let fate = match (was_missed, due.missed) {
+            (true, Missed::Skip) => missed("This schedule skips missed fires."),
+            (true, Missed::Latest) if superseded => missed("Only the latest missed fire is run."),
+            // Under any other overlap policy the catch-up runs would cancel each other.
+            (true, Missed::All) => on_overlap(Overlap::Queue, unfinished, zone),
+            _ => on_overlap(due.overlap, unfinished, zone),
+        };
+        if !matches!(fate, Fate::Skip { .. }) {
+            unfinished.count += 1;
+            unfinished.oldest.get_or_insert(at);
+        }
+        settled.fires.push((at, fate));
+    }
+    settled
+}
+
+fn missed(policy: &str) -> Fate {
+    let message = format!("Forge could not start it on time. {policy} Retry it to run it now.");
+    Fate::Skip { reason: Reason::Missed, message }
+}
+
+pub fn on_overlap(policy: Overlap, unfinished: Unfinished, zone: Tz) -> Fate {
+    let Some(oldest) = unfinished.oldest else { return Fate::Run };
+    let skip = |message| Fate::Skip { reason: Reason::Overlap, message };
+    match policy {
+        Overlap::Skip => {
+            let time = oldest.with_timezone(&zone).format("%H:%M %Z");
+            skip(format!("The {time} run was still going."))
+        }
+        Overlap::Replace => Fate::Replace,
+        Overlap::Queue | Overlap::Allow if unfinished.count >= MAX_BACKLOG => skip(format!(
+            "{MAX_BACKLOG} runs of this schedule had not ended. Make it fire less often."
+        )),
+        Overlap::Queue | Overlap::Allow => Fate::Run,
+    }
+}

@@ -1,0 +1,186 @@
+//! Keeps a job's time and counts, and tells which limit it will breach first.
+
+use super::{Inherited, Signal, Spent, StopCause, Terms};
+use chrono::TimeDelta;
+use contract::{EventBody, Limit, Time};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// This many identical calls with identical results, one after another, are a loop.
+pub const MAX_REPEATS: u32 = 5;
+/// After a takeover, the time to catch up with a job before its silence or a tool's counts.
+const CATCH_UP: TimeDelta = TimeDelta::seconds(2);
+
+#[derive(Clone, Debug)]
+pub struct Clocks {
+    started_at: Time,
+    last_progress: Time,
+    /// No clock runs out before this.
+    fair_from: Time,
+    blind: bool,
+    waiting_since: Option<Time>,
+    waited: TimeDelta,
+    open_calls: Vec<OpenCall>,
+    calls: u32,
+    repeats: Option<Repeats>,
+    /// Each tool that gave a result, and how often.
+    pub tools_run: Vec<(String, u32)>,
+    /// The text since the last tool call, or before it if none has come since.
+    pub last_words: String,
+    words_interrupted: bool,
+}
+
+#[derive(Clone, Debug)]
+struct OpenCall {
+    id: String,
+    tool: String,
+    since: Time,
+}
+
+#[derive(Clone, Debug)]
+struct Repeats {
+    digest: u64,
+    tool: String,
+    count: u32,
+}
+
+impl Clocks {
+    pub fn new(started_at: Time) -> Self {
+        Self {
+            started_at,
+            last_progress: started_at,
+            fair_from: started_at,
+            blind: false,
+            waiting_since: None,
+            waited: TimeDelta::zero(),
+            open_calls: Vec::new(),
+            calls: 0,
+            repeats: None,
+            tools_run: Vec::new(),
+            last_words: String::new(),
+            words_interrupted: false,
+        }
+    }
+
+    pub fn resume(job: &Inherited, now: Time) -> Self {
+        let mut clocks = Self::new(job.started_at);
+        job.events.iter().for_each(|(at, event)| clocks.observe(event, *at));
+        (clocks.waited, clocks.waiting_since) = (job.waited, job.waiting_since);
+        // When the wait fell is not stored, so no call is held to account for it.
+        clocks.open_calls.iter_mut().for_each(|call| call.since += job.waited);
+        clocks.signal(Signal::Blind, now);
+        clocks.fair_from = now + CATCH_UP;
+        clocks
+    }
+
+    pub fn observe(&mut self, event: &EventBody, now: Time) {
+        match event {
+            EventBody::Text { text } => {
+                if std::mem::take(&mut self.words_interrupted) {
+                    self.last_words.clear();
+                }
+                self.last_words.push_str(text);
+            }
+            EventBody::ToolCall { call_id, name } => {
+                self.calls += 1;
+                self.words_interrupted = true;
+                self.open_calls.push(OpenCall {
+                    id: call_id.clone(),
+                    tool: name.clone(),
+                    since: now,
+                });
+            }
+            EventBody::ToolResult { call_id, name, arguments, output, .. } => {
+                self.open_calls.retain(|call| call.id != *call_id);
+                self.count_result(name, (arguments, output));
+            }
+            EventBody::Reasoning { .. } | EventBody::ToolArguments { .. } => {}
+            // An event that Forge does not know may be a keep-alive.
+            EventBody::Error { .. } | EventBody::Note { .. } | EventBody::Unknown { .. } => return,
+        }
+        self.signal(Signal::Progress, now);
+    }
+
+    fn count_result(&mut self, tool: &str, exchange: impl Hash) {
+        let mut hasher = DefaultHasher::new();
+        (tool, exchange).hash(&mut hasher);
+        let digest = hasher.finish();
+        let earlier = self.repeats.take().filter(|repeats| repeats.digest == digest);
+        let count = earlier.map_or(1, |repeats| repeats.count + 1);
+        self.repeats = Some(Repeats { digest, tool: tool.to_owned(), count });
+        match self.tools_run.iter_mut().find(|(name, _)| name == tool) {
+            Some((_, times)) => *times += 1,
+            None => self.tools_run.push((tool.to_owned(), 1)),
+        }
+    }
+
+    pub fn signal(&mut self, signal: Signal, now: Time) {
+        match signal {
+            Signal::Blind => self.blind = true,
+            Signal::Attached if self.blind => {
+                (self.blind, self.fair_from) = (false, now + CATCH_UP)
+            }
+            Signal::Attached => {}
+            Signal::Paused => self.waiting_since = self.waiting_since.or(Some(now)),
+            Signal::Progress => {
+                (self.blind, self.last_progress) = (false, now);
+                if let Some(since) = self.waiting_since.take() {
+                    self.waited += now - since;
+                    self.open_calls.iter_mut().for_each(|call| call.since = now);
+                }
+            }
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.waiting_since.is_some()
+    }
+
+    pub fn is_blind(&self) -> bool {
+        self.blind
+    }
+
+    pub fn timeout_at(&self, terms: &Terms) -> Option<Time> {
+        let earlier = TimeDelta::milliseconds(terms.spent.worked_ms);
+        let at = self.started_at + self.waited + span(terms, Limit::TimeoutSeconds) - earlier;
+        (!self.is_waiting()).then_some(at.max(self.fair_from))
+    }
+
+    /// The limit that is breached first if nothing more happens. Its time may have passed.
+    pub fn next_breach(&self, terms: &Terms) -> Option<(Time, StopCause)> {
+        if terms.spent.tool_calls + self.calls > terms.limits.value(Limit::MaxToolCalls) {
+            return Some((self.started_at, StopCause::ToolLimit));
+        }
+        if let Some(repeats) = self.repeats.as_ref().filter(|r| r.count >= MAX_REPEATS) {
+            return Some((self.started_at, StopCause::Repeating { tool: repeats.tool.clone() }));
+        }
+        let timeout = (self.timeout_at(terms)?, StopCause::Timeout);
+        let (at, cause) = match self.open_calls.first() {
+            Some(call) => (
+                call.since + span(terms, Limit::ToolStallSeconds),
+                StopCause::ToolStalled { tool: call.tool.clone() },
+            ),
+            None => (self.last_progress + span(terms, Limit::StallSeconds), StopCause::Silent),
+        };
+        let stall = (at.max(self.fair_from), cause);
+        Some(if self.blind || timeout.0 <= stall.0 { timeout } else { stall })
+    }
+
+    /// The tool that may still be at work, since no stop cancels it, and when its time is up.
+    pub fn busy_tool(&self, terms: &Terms) -> Option<(&str, Time)> {
+        let call = self.open_calls.last().filter(|_| !self.is_waiting())?;
+        Some((&call.tool, call.since + span(terms, Limit::ToolStallSeconds)))
+    }
+
+    pub fn spent(&self, before: Spent, now: Time) -> Spent {
+        let worked = self.waiting_since.unwrap_or(now) - self.started_at - self.waited;
+        Spent {
+            attempts: before.attempts + 1,
+            worked_ms: before.worked_ms + worked.num_milliseconds().max(0),
+            tool_calls: before.tool_calls + self.calls,
+        }
+    }
+}
+
+pub fn span(terms: &Terms, limit: Limit) -> TimeDelta {
+    TimeDelta::seconds(terms.limits.value(limit).into())
+}

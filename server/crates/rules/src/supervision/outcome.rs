@@ -1,0 +1,160 @@
+//! What a runtime can report of a job, and what the supervisor concludes.
+
+use contract::{JobStatus, Reason, RunStatus, Time};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StartAnswer {
+    Accepted,
+    /// No clear answer came, so it may have started.
+    Lost,
+    /// It did not start, and can be asked for again later.
+    Deferred {
+        message: String,
+    },
+    /// It did not start, and asking again would not help.
+    Refused {
+        reason: Reason,
+        message: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StopAnswer {
+    Stopped,
+    /// Nothing of this job was stopped: it has ended, has not begun, or could not be reached.
+    NotStopped,
+    /// The stop was sent and no clear answer came.
+    Unknown,
+}
+
+/// News of a job that is not part of its transcript.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    /// The conversation is live and Forge can see it.
+    Attached,
+    /// Forge cannot see it just now, so its silence means nothing.
+    Blind,
+    /// The agent produced something that is not yet a whole event.
+    Progress,
+    /// The runtime paused it for a person.
+    Paused,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// `seen` is false for a reply that was read from storage after an end that Forge missed.
+    Replied {
+        text: String,
+        seen: bool,
+    },
+    Empty,
+    Error {
+        message: String,
+    },
+    StepLimit,
+    Aborted,
+    /// The runtime has forgotten the job and stored no finished reply.
+    Vanished,
+    /// It cannot work until someone changes something.
+    Refused {
+        reason: Reason,
+        message: String,
+    },
+    /// A start whose answer was lost turns out not to have arrived.
+    NeverStarted,
+}
+
+/// Why Forge stops an agent. It is stored with the job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum StopCause {
+    Silent,
+    ToolStalled { tool: String },
+    Repeating { tool: String },
+    Timeout,
+    ToolLimit,
+    Abort { reason: Reason },
+}
+
+impl StopCause {
+    pub(super) fn ends_the_run(&self) -> bool {
+        self.rank() > 0
+    }
+
+    pub(super) fn outranks(&self, other: &Self) -> bool {
+        self.rank() > other.rank()
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Silent | Self::ToolStalled { .. } | Self::Repeating { .. } => 0,
+            Self::Timeout | Self::ToolLimit => 1,
+            Self::Abort { .. } => 2,
+        }
+    }
+}
+
+/// What a run's ended jobs have used of its limits. It is stored with the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spent {
+    pub attempts: u32,
+    pub worked_ms: i64,
+    pub tool_calls: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conclusion {
+    /// None if no conversation ever began: the job is withdrawn.
+    pub job: Option<JobEnd>,
+    pub run: Next,
+    pub spent: Spent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobEnd {
+    pub status: JobStatus,
+    pub message: Option<String>,
+    /// The agent was not seen to stop, so Forge must keep trying to stop it.
+    pub may_be_live: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Next {
+    End(RunEnd),
+    Requeue { not_before: Time, message: String, hand_off: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunEnd {
+    pub status: RunStatus,
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    pub output: Option<String>,
+    pub confirmed: Option<bool>,
+}
+
+impl RunEnd {
+    pub fn aborted(reason: Reason) -> Self {
+        let message = match reason {
+            Reason::Replaced => "A newer fire of its schedule replaced it.",
+            _ => "You aborted it. Retry to run it again.",
+        };
+        Self::unfinished(RunStatus::Aborted, reason, message.to_owned())
+    }
+
+    pub fn unfinished(status: RunStatus, reason: Reason, message: String) -> Self {
+        Self { status, reason: Some(reason), message: Some(message), output: None, confirmed: None }
+    }
+}
+
+impl Conclusion {
+    /// An abort that arrived after the decision still prevents another attempt.
+    pub fn honouring_abort(mut self, abort: Option<Reason>) -> Self {
+        if let (Next::Requeue { .. }, Some(reason)) = (&self.run, abort) {
+            self.run = Next::End(RunEnd::aborted(reason));
+        }
+        self
+    }
+}

@@ -1,0 +1,131 @@
+//! A cron expression in a time zone.
+
+use crate::zones;
+use chrono::Timelike;
+use chrono_tz::Tz;
+use contract::{FieldProblem, Time};
+use croner::{
+    Cron,
+    parser::{CronParser, FixedTimeRule, Year},
+};
+
+const MAX_LENGTH: usize = 200;
+const NICKNAMES: &str = "@hourly, @daily, @midnight, @weekly, @monthly, @yearly or @annually";
+
+/// Each field's name and what it takes, with seconds first.
+const FIELDS: [(&str, &str); 6] = [
+    ("Second", "0 to 59"),
+    ("Minute", "0 to 59"),
+    ("Hour", "0 to 23"),
+    ("Day of month", "1 to 31, or L for the last"),
+    ("Month", "1 to 12, or JAN to DEC"),
+    ("Day of week", "0 to 7, or SUN to SAT"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Timetable {
+    cron: Cron,
+    zone: Tz,
+}
+
+impl Timetable {
+    /// Reports the problems of both fields, and refuses an expression with no fire after `now`.
+    pub fn parse(cron: &str, zone: &str, now: Time) -> Result<Self, Vec<FieldProblem>> {
+        let cron = parse_cron(cron).map_err(|message| FieldProblem::new("cron", message));
+        let zone = zones::parse(zone).map_err(|message| FieldProblem::new("timezone", message));
+        let timetable = match (cron, zone) {
+            (Ok(cron), Ok(zone)) => Self { cron, zone },
+            (cron, zone) => return Err(cron.err().into_iter().chain(zone.err()).collect()),
+        };
+        if timetable.next_after(now).is_none() {
+            let message = "This never fires: no date matches its day and month.";
+            return Err(vec![FieldProblem::new("cron", message)]);
+        }
+        Ok(timetable)
+    }
+
+    pub fn zone(&self) -> Tz {
+        self.zone
+    }
+
+    pub fn next_after(&self, after: Time) -> Option<Time> {
+        // A fire is a whole second, so that every process computes the same one.
+        let after = after.with_nanosecond(0)?.with_timezone(&self.zone);
+        self.cron.find_next_occurrence(&after, false).ok().map(|fire| fire.to_utc())
+    }
+
+    pub fn fires_after(&self, after: Time) -> impl Iterator<Item = Time> {
+        std::iter::successors(self.next_after(after), |fire| self.next_after(*fire))
+    }
+
+    /// "At 02:30 every day".
+    pub fn describe(&self) -> String {
+        let words = self.cron.describe();
+        let words = words.trim_end_matches('.').replacen("At every ", "Every ", 1);
+        let is_one_time = words.starts_with("At ") && words.contains(':') && !words.contains(',');
+        if is_one_time { format!("{words} every day") } else { words }
+    }
+
+    pub(crate) fn cron(&self) -> &Cron {
+        &self.cron
+    }
+}
+
+fn parser() -> CronParser {
+    CronParser::builder()
+        .year(Year::Disallowed)
+        // Accepts `0/15`, as most other schedulers do.
+        .sloppy_ranges(true)
+        // Makes `30 2,14 * * *` a fixed time too: neither skipped nor doubled by a clock change.
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .build()
+}
+
+fn parse_cron(text: &str) -> Result<Cron, String> {
+    if text.len() > MAX_LENGTH {
+        return Err(format!("A cron expression has at most {MAX_LENGTH} characters."));
+    }
+    let fields: Vec<&str> = text.split_whitespace().collect();
+    let fields = match fields[..] {
+        [name] if name.starts_with('@') => expand_nickname(name)?.split(' ').collect(),
+        _ => fields,
+    };
+    if !matches!(fields.len(), 5 | 6) {
+        return Err(format!(
+            "Write five fields (minute, hour, day of month, month, day of week), or six with \
+             seconds first; you wrote {}.",
+            fields.len()
+        ));
+    }
+    parser().parse(&fields.join(" ")).map_err(|error| {
+        name_the_bad_field(&fields).unwrap_or_else(|| format!("This is not valid cron: {error}"))
+    })
+}
+
+fn expand_nickname(name: &str) -> Result<&'static str, String> {
+    match name.to_ascii_lowercase().as_str() {
+        "@hourly" => Ok("0 * * * *"),
+        "@daily" | "@midnight" => Ok("0 0 * * *"),
+        "@weekly" => Ok("0 0 * * 0"),
+        "@monthly" => Ok("0 0 1 * *"),
+        "@yearly" | "@annually" => Ok("0 0 1 1 *"),
+        _ => Err(format!("Use {NICKNAMES}; you wrote {name}.")),
+    }
+}
+
+/// croner's errors do not say where the fault is, so try each field among wildcards.
+fn name_the_bad_field(fields: &[&str]) -> Option<String> {
+    let skipped = FIELDS.len() - fields.len();
+    fields.iter().enumerate().find_map(|(index, field)| {
+        let mut alone = ["*"; FIELDS.len()];
+        alone[skipped + index] = field;
+        parser().parse(&alone.join(" ")).err()?;
+        let (name, range) = FIELDS[skipped + index];
+        let hint = if field.contains(['-', '/']) {
+            " A range goes from low to high, and a step is 1 or more."
+        } else {
+            ""
+        };
+        Some(format!("{name} must be {range}; you wrote {field}.{hint}"))
+    })
+}

@@ -1,0 +1,109 @@
+//! Checks what the operator or a program asks for. All problems are reported together.
+
+use crate::timetable::Timetable;
+use contract::{
+    Check, FieldProblem, Limit, Limits, NewRun, RunFilter, ScheduleSpec, Time, VariantArray,
+};
+use std::ops::RangeInclusive;
+
+pub const MAX_PROMPT_CHARS: usize = 100_000;
+const MAX_NAME_CHARS: usize = 200;
+const MAX_AGENT_CHARS: usize = 128;
+const MAX_MARKER_CHARS: usize = 100;
+const MAX_CHECKS: usize = 10;
+const WEEK_SECONDS: u32 = 7 * 86_400;
+
+pub type Problems = Vec<FieldProblem>;
+
+pub fn run(mut run: NewRun) -> Result<NewRun, Problems> {
+    let problems = work(&mut run.agent, &run.prompt, run.limits, &mut run.done_when);
+    if problems.is_empty() { Ok(run) } else { Err(problems) }
+}
+
+/// Returns the schedule as it is stored: trimmed, and with its zone's proper name.
+pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Timetable), Problems> {
+    spec.name = spec.name.trim().to_owned();
+    spec.cron = spec.cron.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut problems = Problems::from_iter(line("name", "A name", &spec.name, MAX_NAME_CHARS));
+    problems.extend(work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when));
+    match Timetable::parse(&spec.cron, &spec.timezone, now) {
+        Ok(timetable) if problems.is_empty() => {
+            spec.timezone = timetable.zone().name().to_owned();
+            Ok((spec, timetable))
+        }
+        timetable => Err(problems.into_iter().chain(timetable.err().unwrap_or_default()).collect()),
+    }
+}
+
+pub fn filter(filter: &RunFilter) -> Result<(), Problems> {
+    let given = [("q", "A search", &filter.text), ("agent", "An agent", &filter.agent)];
+    let problem = |(field, what, value): (_, _, &Option<String>)| {
+        line(field, what, value.as_ref()?, MAX_NAME_CHARS)
+    };
+    let problems: Problems = given.into_iter().filter_map(problem).collect();
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
+}
+
+pub fn prompt(field: &str, prompt: &str) -> Option<FieldProblem> {
+    text(field, "A prompt", prompt, MAX_PROMPT_CHARS)
+}
+
+fn work(agent: &mut String, task: &str, limits: Limits, checks: &mut [Check]) -> Problems {
+    *agent = agent.trim().to_owned();
+    let mut problems = Problems::from_iter(agent_id(agent));
+    problems.extend(prompt("prompt", task));
+    problems.extend(Limit::VARIANTS.iter().filter_map(|limit| in_range(limits, *limit)));
+    if checks.len() > MAX_CHECKS {
+        problems.push(FieldProblem::new("doneWhen", format!("Use at most {MAX_CHECKS} checks.")));
+    }
+    for Check::Marker(marker) in checks {
+        *marker = marker.trim().to_owned();
+        problems.extend(line("doneWhen", "A marker", marker, MAX_MARKER_CHARS));
+    }
+    problems
+}
+
+fn agent_id(agent: &str) -> Option<FieldProblem> {
+    let is_id = |rest: &str| {
+        !rest.is_empty() && rest.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+    };
+    let message = "Choose an agent, or type its LibreChat id, which starts with agent_.";
+    let valid = agent.len() <= MAX_AGENT_CHARS && agent.strip_prefix("agent_").is_some_and(is_id);
+    (!valid).then(|| FieldProblem::new("agent", message))
+}
+
+pub fn range(limit: Limit) -> RangeInclusive<u32> {
+    match limit {
+        Limit::StallSeconds | Limit::ToolStallSeconds | Limit::TimeoutSeconds => 1..=WEEK_SECONDS,
+        Limit::MaxAttempts => 1..=100,
+        Limit::RetryDelaySeconds => 0..=86_400,
+        Limit::MaxToolCalls => 0..=100_000,
+    }
+}
+
+fn in_range(limits: Limits, limit: Limit) -> Option<FieldProblem> {
+    let (value, range) = (limits.chosen(limit)?, range(limit));
+    let message = format!("Must be {} to {}; you wrote {value}.", range.start(), range.end());
+    (!range.contains(&value))
+        .then(|| FieldProblem::new(format!("limits.{}", limit.name()), message))
+}
+
+fn line(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
+    text(field, what, value, max_chars).or_else(|| {
+        let broken = value.contains(char::is_control);
+        broken.then(|| FieldProblem::new(field, format!("{what} must be one line of text.")))
+    })
+}
+
+fn text(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
+    let message = if value.trim().is_empty() {
+        format!("{what} cannot be empty.")
+    } else if value.chars().nth(max_chars).is_some() {
+        format!("{what} has at most {max_chars} characters.")
+    } else if value.contains('\0') {
+        format!("{what} cannot hold a NUL character.")
+    } else {
+        return None;
+    };
+    Some(FieldProblem::new(field, message))
+}

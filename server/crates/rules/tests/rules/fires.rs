@@ -1,0 +1,69 @@
+use crate::at;
+use chrono::TimeDelta;
+use contract::{Missed, Overlap, Time};
+use rules::{
+    fires::{Due, Fate, MAX_BACKLOG, Settled, Unfinished, settle},
+    timetable::Timetable,
+};
+
+const FIRST: &str = "2027-01-01T02:00:00Z";
+
+/// An every-minute schedule whose first due fire is `FIRST`, in a Forge that has only just started
+/// or has been up for long.
+fn settled(
+    overlap: Overlap,
+    missed: Missed,
+    late: i64,
+    just_started: bool,
+    unfinished: u32,
+) -> Settled {
+    let (first, now) = (at(FIRST), at(FIRST) + TimeDelta::seconds(late));
+    let timetable = Timetable::parse("* * * * *", "UTC", first).unwrap();
+    let unfinished = Unfinished {
+        count: unfinished,
+        oldest: (unfinished > 0).then(|| first - TimeDelta::minutes(1)),
+    };
+    let awake_since = if just_started { now } else { Time::default() };
+    settle(Due { timetable: &timetable, overlap, missed, first, unfinished, awake_since }, now)
+}
+
+fn words(settled: &Settled) -> Vec<String> {
+    let word = |(_, fate): &(Time, Fate)| match fate {
+        Fate::Run => "run".to_owned(),
+        Fate::Replace => "replace".to_owned(),
+        Fate::Skip { reason, .. } => reason.to_string(),
+    };
+    settled.fires.iter().map(word).collect()
+}
+
+#[test]
+fn each_fire_of_an_outage_gets_the_fate_that_its_policy_names() {
+    let after_outage = |missed| words(&settled(Overlap::Skip, missed, 150, true, 0));
+    assert_eq!(after_outage(Missed::Latest), ["missed", "missed", "run"]);
+    assert_eq!(after_outage(Missed::Skip), ["missed", "missed", "missed"]);
+    assert_eq!(after_outage(Missed::All), ["run", "run", "run"]);
+}
+
+#[test]
+fn a_fire_that_is_a_little_late_in_a_running_forge_is_not_missed() {
+    assert_eq!(words(&settled(Overlap::Skip, Missed::Skip, 20, false, 0)), ["run"]);
+}
+
+#[test]
+fn a_fire_during_a_run_follows_the_overlap_policy() {
+    let during_a_run = |overlap| settled(overlap, Missed::Latest, 0, false, 1);
+    let fates = [Overlap::Skip, Overlap::Queue, Overlap::Replace, Overlap::Allow]
+        .map(|it| words(&during_a_run(it)).concat());
+    assert_eq!(fates, ["overlap", "run", "replace", "run"]);
+    let skipped = during_a_run(Overlap::Skip).fires.remove(0).1;
+    assert!(
+        matches!(skipped, Fate::Skip { message, .. } if message == "The 01:59 UTC run was still going.")
+    );
+}
+
+#[test]
+fn a_long_outage_is_settled_in_passes_and_its_backlog_is_capped() {
+    let pass = settled(Overlap::Skip, Missed::All, 86_400, true, 0);
+    assert_eq!(words(&pass).iter().filter(|word| *word == "run").count(), MAX_BACKLOG as usize);
+    assert_eq!(pass.next, Some(at(FIRST) + TimeDelta::minutes(pass.fires.len() as i64)));
+}

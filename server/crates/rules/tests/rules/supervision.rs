@@ -1,0 +1,230 @@
+//! Plays one job at a time through the state machine, with a clock in seconds.
+
+use chrono::TimeDelta;
+use contract::{Check, EventBody, Limits, Reason, RunStatus, Time};
+use rules::supervision::*;
+
+struct Job {
+    supervisor: Supervisor,
+    now: Time,
+}
+
+impl Job {
+    fn started(terms: Terms) -> Self {
+        let now = Time::default();
+        let mut job = Self { supervisor: Supervisor::begin(terms, now).0, now };
+        job.give(Input::Started(StartAnswer::Accepted));
+        job
+    }
+
+    fn give(&mut self, input: Input) -> Vec<Effect> {
+        self.supervisor.step(input, self.now)
+    }
+
+    fn after(&mut self, seconds: i64) -> Vec<Effect> {
+        self.now += TimeDelta::seconds(seconds);
+        self.give(Input::Tick)
+    }
+
+    fn call(&mut self) -> Vec<Effect> {
+        self.give(Input::Events(&[EventBody::ToolCall {
+            call_id: "c".into(),
+            name: "search".into(),
+        }]))
+    }
+
+    fn result(&mut self, output: &str) -> Vec<Effect> {
+        let (call_id, name, arguments) = ("c".into(), "search".into(), "{}".into());
+        self.give(Input::Events(&[EventBody::ToolResult {
+            call_id,
+            name,
+            arguments,
+            output: output.into(),
+            failed: false,
+        }]))
+    }
+
+    #[track_caller]
+    fn ends(&mut self, ending: Ending) -> Conclusion {
+        concluded(self.give(Input::Ended { ending, hit_by_mistake: false }))
+    }
+
+    #[track_caller]
+    fn is_stopped(&mut self) -> Conclusion {
+        self.give(Input::Stopped(StopAnswer::Stopped));
+        self.ends(Ending::Aborted)
+    }
+}
+
+#[track_caller]
+fn concluded(mut effects: Vec<Effect>) -> Conclusion {
+    match effects.pop() {
+        Some(Effect::Conclude(conclusion)) => conclusion,
+        other => panic!("not concluded: {other:?}"),
+    }
+}
+
+#[track_caller]
+fn end(conclusion: Conclusion) -> (RunStatus, Option<Reason>, Option<bool>) {
+    match conclusion.run {
+        Next::End(end) => (end.status, end.reason, end.confirmed),
+        Next::Requeue { .. } => panic!("another attempt follows"),
+    }
+}
+
+/// The seconds until the next attempt, and its hand-off.
+#[track_caller]
+fn retry(conclusion: Conclusion) -> (i64, String) {
+    match conclusion.run {
+        Next::Requeue { not_before, hand_off, .. } => {
+            (not_before.timestamp(), hand_off.unwrap_or_default())
+        }
+        Next::End(end) => panic!("the run ended: {end:?}"),
+    }
+}
+
+fn limited(limits: Limits) -> Terms {
+    Terms { limits, ..Terms::default() }
+}
+
+fn reply(text: &str, seen: bool) -> Ending {
+    Ending::Replied { text: text.into(), seen }
+}
+
+fn stop(cause: StopCause) -> Vec<Effect> {
+    vec![Effect::RecordStop(cause), Effect::Stop]
+}
+
+#[test]
+fn only_a_clean_reply_completes_a_run() {
+    let once = || Job::started(limited(Limits { max_attempts: Some(1), ..Limits::default() }));
+    let failed = |reason| (RunStatus::Failed, Some(reason), None);
+    assert_eq!(end(once().ends(reply("Hi", true))), (RunStatus::Completed, None, Some(true)));
+    assert_eq!(end(once().ends(reply("Hi", false))), (RunStatus::Completed, None, Some(false)));
+    assert_eq!(end(once().ends(Ending::Empty)), failed(Reason::AgentError));
+    assert_eq!(
+        end(once().ends(Ending::Error { message: "500".into() })),
+        failed(Reason::AgentError)
+    );
+    assert_eq!(end(once().ends(Ending::StepLimit)), failed(Reason::NotDone));
+    assert_eq!(end(once().ends(Ending::Vanished)), failed(Reason::Unreachable));
+    assert_eq!(
+        end(once().ends(Ending::Aborted)),
+        (RunStatus::Aborted, Some(Reason::Operator), None)
+    );
+}
+
+#[test]
+fn a_marker_counts_only_on_a_line_by_itself_in_the_reply() {
+    let checked =
+        || Job::started(Terms { checks: vec![Check::Marker("DONE".into())], ..Terms::default() });
+    for text in ["All set.\nDONE", "All set.\r\n\r\n  **DONE**  \r\n"] {
+        assert_eq!(
+            end(checked().ends(reply(text, false))),
+            (RunStatus::Completed, None, Some(true))
+        );
+    }
+    for text in ["It is too early to say DONE.", "NOT DONE", "done", "> DONE", ""] {
+        let mut job = checked();
+        job.call();
+        job.result("DONE");
+        assert!(retry(job.ends(reply(text, true))).1.contains("did not have DONE"), "{text}");
+    }
+}
+
+#[test]
+fn a_tool_has_its_own_clock_and_a_retry_waits_it_out() {
+    let limits = Limits {
+        stall_seconds: Some(2),
+        tool_stall_seconds: Some(10),
+        retry_delay_seconds: Some(0),
+        ..Limits::default()
+    };
+    let mut job = Job::started(limited(limits));
+    job.call();
+    assert_eq!(job.after(5), []);
+    job.result("found");
+    assert_eq!(job.after(1), []);
+    assert_eq!(job.after(1), stop(StopCause::Silent));
+
+    let mut job = Job::started(limited(limits));
+    job.call();
+    assert_eq!(job.after(10), stop(StopCause::ToolStalled { tool: "search".into() }));
+
+    let mut job = Job::started(limited(limits));
+    job.call();
+    job.after(3);
+    assert_eq!(retry(job.ends(Ending::Vanished)).0, 10);
+}
+
+#[test]
+fn loops_and_too_many_calls_are_stopped() {
+    let mut job = Job::started(Terms::default());
+    let effects: Vec<_> = (0..5).flat_map(|_| [job.call(), job.result("same")].concat()).collect();
+    assert_eq!(effects, stop(StopCause::Repeating { tool: "search".into() }));
+
+    let mut job = Job::started(limited(Limits { max_tool_calls: Some(1), ..Limits::default() }));
+    assert_eq!([job.call(), job.result("one")].concat(), []);
+    assert_eq!(job.call(), stop(StopCause::ToolLimit));
+    assert_eq!(end(job.is_stopped()).1, Some(Reason::Limit));
+}
+
+#[test]
+fn attempts_back_off_and_pass_on_what_was_done() {
+    let attempt = |attempts| {
+        let mut job = Job::started(Terms {
+            spent: Spent { attempts, ..Spent::default() },
+            ..Terms::default()
+        });
+        job.call();
+        job.result("found");
+        job.give(Input::Events(&[EventBody::Text { text: "Half way.".into() }]));
+        job.ends(Ending::StepLimit)
+    };
+    let (delay, hand_off) = retry(attempt(0));
+    assert_eq!((delay, retry(attempt(1)).0), (10, 20));
+    assert!(
+        ["step limit", "search (1)", "> Half way."].iter().all(|part| hand_off.contains(part)),
+        "{hand_off}"
+    );
+    assert_eq!(end(attempt(2)).1, Some(Reason::NotDone));
+}
+
+#[test]
+fn waiting_for_a_person_and_being_blind_are_not_silence() {
+    let mut job = Job::started(Terms::default());
+    assert_eq!(job.give(Input::Signal(Signal::Paused)), [Effect::RecordWaiting(true)]);
+    assert_eq!(job.after(86_400), []);
+    assert_eq!(job.give(Input::Signal(Signal::Progress)), [Effect::RecordWaiting(false)]);
+    job.give(Input::Signal(Signal::Blind));
+    assert_eq!(job.after(3_599), []);
+    assert_eq!(job.after(1), stop(StopCause::Timeout));
+}
+
+#[test]
+fn an_abort_is_final_even_if_the_stopped_reply_looks_finished() {
+    let mut job = Job::started(Terms::default());
+    assert_eq!(
+        job.give(Input::AbortRequested(Reason::Operator)),
+        stop(StopCause::Abort { reason: Reason::Operator })
+    );
+    job.give(Input::Stopped(StopAnswer::Unknown));
+    assert_eq!(end(job.ends(reply("Half of a", false))).0, RunStatus::Aborted);
+}
+
+#[test]
+fn an_agent_that_will_not_stop_is_given_up_and_flagged() {
+    let mut job = Job::started(Terms::default());
+    job.give(Input::AbortRequested(Reason::Operator));
+    job.give(Input::Stopped(StopAnswer::NotStopped));
+    assert_eq!(job.after(1), [Effect::Stop]);
+    assert!(concluded(job.after(14)).job.unwrap().may_be_live);
+}
+
+#[test]
+fn a_job_that_was_hit_by_mistake_costs_no_attempt() {
+    let mut job = Job::started(limited(Limits { max_attempts: Some(1), ..Limits::default() }));
+    let conclusion =
+        concluded(job.give(Input::Ended { ending: Ending::Aborted, hit_by_mistake: true }));
+    assert_eq!((conclusion.spent.attempts, retry(conclusion).0), (0, 0));
+}

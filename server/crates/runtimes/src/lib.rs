@@ -1,0 +1,113 @@
+//! The services that run agents, behind one trait. Their own shapes stay inside this crate.
+
+pub mod librechat;
+
+use async_trait::async_trait;
+use contract::{Agent, EventBody, Time, Usage};
+use futures::stream::BoxStream;
+use rules::supervision::{Ending, Signal, StartAnswer};
+use std::time::Duration;
+
+#[async_trait]
+pub trait Runtime: Send + Sync {
+    /// Conversations at once, across all processes.
+    fn max_concurrent(&self) -> u32;
+
+    async fn start(&self, start: Start<'_>) -> StartAnswer;
+
+    /// The turn's news from where `follow.transcript` ends, up to and including [`Update::Ended`].
+    /// It outlasts dropped connections and outages, with no gap and no repeat.
+    fn follow(&self, follow: Follow) -> BoxStream<'static, Update>;
+
+    async fn stop(&self, conversation_id: &str) -> Stop;
+
+    async fn agents(&self) -> Result<Vec<Agent>, Trouble>;
+
+    /// The agent if it can be run, or else why not.
+    async fn check_agent(&self, id: &str) -> Result<Result<Agent, String>, Trouble>;
+
+    /// Checks the address and the sign-in now, though they failed a moment ago.
+    async fn diagnose(&self) -> Vec<Finding>;
+
+    fn conversation_url(&self, conversation_id: &str) -> Option<String>;
+}
+
+/// The ids of one prompt and its reply. Forge chooses and stores them before the start, so that
+/// the turn can be found whatever happens next. Each is a UUID.
+#[derive(Clone, Debug)]
+pub struct TurnIds {
+    pub conversation: String,
+    pub turn: String,
+}
+
+pub struct Start<'a> {
+    pub ids: &'a TurnIds,
+    /// The turn of the same conversation that this one continues.
+    pub after_turn: Option<&'a str>,
+    pub agent: &'a str,
+    pub prompt: &'a str,
+    pub title: &'a str,
+    /// Asked at the last moment: a process that has lost the run must not start it.
+    pub still_wanted: &'a (dyn Fn() -> bool + Sync),
+}
+
+pub struct Follow {
+    pub ids: TurnIds,
+    /// False if the answer to the start was lost.
+    pub accepted: bool,
+    pub started_at: Time,
+    /// The title that a new conversation should have.
+    pub title: Option<String>,
+    pub transcript: Vec<EventBody>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    Event(EventBody),
+    Signal(Signal),
+    Ended(Ending, Option<Usage>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Stopped,
+    NotRunning,
+    /// The runtime stopped this other conversation instead.
+    HitOther(String),
+    /// Nothing was sent, or it was refused.
+    NotSent,
+    /// It was sent, and no clear answer came.
+    Unknown,
+}
+
+/// Why a runtime cannot be used just now. The message says how to mend it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Trouble {
+    /// It should pass by itself.
+    #[error("{message}")]
+    Passing { message: String, retry_after: Duration },
+    /// It lasts until the operator changes something.
+    #[error("{0}")]
+    Lasting(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub subject: String,
+    pub result: Result<String, String>,
+}
+
+/// What a runtime shares with its counterparts in other processes, and keeps across restarts.
+#[async_trait]
+pub trait Commons: Send + Sync {
+    /// Waits for the lock on the stored sign-in, then reads it.
+    async fn lock_secret(&self) -> Result<Option<Vec<u8>>, Trouble>;
+
+    async fn unlock_secret(&self, new_value: Option<Vec<u8>>);
+
+    /// Keeps every process from starting runs for a while.
+    async fn hold_starts(&self, span: Duration, message: &str);
+
+    /// The runtime turns out to allow fewer conversations at once than was configured.
+    async fn lower_capacity(&self, configured: u32, allowed: u32);
+}

@@ -1,0 +1,243 @@
+//! Keeps the service account signed in.
+//!
+//! LibreChat allows seven logins in five minutes, and each refresh kills the previous cookie. So
+//! all processes share one stored sign-in, and renew it under a lock.
+
+use super::{Settings, answers::Answer, transport::Transport};
+use crate::{Commons, Trouble};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use chrono::{TimeDelta, Utc};
+use contract::Time;
+use reqwest::{RequestBuilder, StatusCode, header};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::Mutex;
+
+const LOGIN_WINDOW: TimeDelta = TimeDelta::minutes(5);
+/// Well under LibreChat's seven, which people at the same address also draw on.
+const LOGINS_PER_WINDOW: usize = 4;
+/// A refused sign-in is tried again this seldom, in case the account was mended in LibreChat.
+const REFUSAL_PAUSE: TimeDelta = TimeDelta::hours(1);
+const DEFAULT_LIFETIME_SECONDS: i64 = 900;
+
+pub struct Account {
+    email: String,
+    password: SecretString,
+    /// Tells whether a stored sign-in belongs to the present settings.
+    fingerprint: String,
+    transport: Transport,
+    commons: Arc<dyn Commons>,
+    token: Arc<Mutex<Option<Token>>>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Token {
+    value: String,
+    renew_at: Time,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct SignIn {
+    fingerprint: String,
+    token: Option<Token>,
+    refresh_cookie: Option<String>,
+    logins: Vec<Time>,
+    refusal: Option<Refusal>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Refusal {
+    message: String,
+    until: Time,
+    lasting: bool,
+}
+
+impl Token {
+    pub fn sign(&self, request: RequestBuilder) -> RequestBuilder {
+        request.bearer_auth(&self.value)
+    }
+
+    fn from_answer(answer: &Answer) -> Option<Self> {
+        let body: Value = answer.json().filter(|_| answer.status.is_success())?;
+        let value = body["token"].as_str()?.to_owned();
+        // Counted from now, since LibreChat's clock may differ from this one.
+        let lifetime = TimeDelta::seconds(lifetime(&value).unwrap_or(DEFAULT_LIFETIME_SECONDS));
+        let margin = (lifetime / 5).max(TimeDelta::seconds(1)).min(lifetime / 2);
+        Some(Self { value, renew_at: Utc::now() + lifetime - margin })
+    }
+}
+
+fn lifetime(jwt: &str) -> Option<i64> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    let issued = claims["iat"].as_i64().unwrap_or(Utc::now().timestamp());
+    Some(claims["exp"].as_i64()?.saturating_sub(issued).clamp(1, 86_400))
+}
+
+impl Account {
+    pub fn new(settings: &Settings, transport: Transport, commons: Arc<dyn Commons>) -> Self {
+        let Settings { url, email, password, .. } = settings.clone();
+        let identity = json!([url.as_str(), email, password.expose_secret()]).to_string();
+        let fingerprint = hex::encode(Sha256::digest(identity));
+        Self { email, password, fingerprint, transport, commons, token: Arc::default() }
+    }
+
+    pub async fn token(self: &Arc<Self>) -> Result<Token, Trouble> {
+        self.obtain(None, false).await
+    }
+
+    /// A token other than one that LibreChat has just rejected.
+    pub async fn replace(self: &Arc<Self>, rejected: &Token) -> Result<Token, Trouble> {
+        self.obtain(Some(rejected.clone()), false).await
+    }
+
+    /// Signs in though the last try was refused, because the operator asks for it.
+    pub async fn try_again(self: &Arc<Self>) -> Result<Token, Trouble> {
+        self.obtain(None, true).await
+    }
+
+    async fn obtain(
+        self: &Arc<Self>,
+        rejected: Option<Token>,
+        insist: bool,
+    ) -> Result<Token, Trouble> {
+        let usable =
+            move |token: &Token| Utc::now() < token.renew_at && Some(token) != rejected.as_ref();
+        let mut cached = self.token.clone().lock_owned().await;
+        if let Some(token) = cached.clone().filter(&usable) {
+            return Ok(token);
+        }
+        // In a task of its own: a caller that is cancelled must not lose a rotated cookie.
+        let account = self.clone();
+        let renewal = tokio::spawn(async move {
+            let stored = account.load().await?;
+            let mut sign_in = stored.clone();
+            let token = match sign_in.token.clone().filter(usable) {
+                Some(token) => Ok(token),
+                None => account.renew(&mut sign_in, insist).await,
+            };
+            let changed = serde_json::to_vec(&sign_in).ok().filter(|_| sign_in != stored);
+            account.commons.unlock_secret(changed).await;
+            *cached = token.clone().ok();
+            token
+        });
+        renewal.await.unwrap_or_else(|error| Err(Trouble::Lasting(error.to_string())))
+    }
+
+    async fn load(&self) -> Result<SignIn, Trouble> {
+        let stored = self.commons.lock_secret().await?;
+        let stored = stored.and_then(|bytes| serde_json::from_slice::<SignIn>(&bytes).ok());
+        let fresh = || SignIn { fingerprint: self.fingerprint.clone(), ..SignIn::default() };
+        Ok(stored.filter(|stored| stored.fingerprint == self.fingerprint).unwrap_or_else(fresh))
+    }
+
+    async fn renew(&self, sign_in: &mut SignIn, insist: bool) -> Result<Token, Trouble> {
+        if let Some(token) = self.refresh(sign_in).await? {
+            return Ok(token);
+        }
+        let now = Utc::now();
+        sign_in.logins.retain(|at| now - *at < LOGIN_WINDOW);
+        let spent = sign_in.logins.len() >= LOGINS_PER_WINDOW;
+        if let Some(refusal) = &sign_in.refusal
+            && now < refusal.until
+            && (spent || !(insist && refusal.lasting))
+        {
+            return Err(refusal.trouble());
+        }
+        if spent {
+            let message = "LibreChat keeps ending Forge's sign-in, so Forge waits before the next.";
+            let until = sign_in.logins[0] + LOGIN_WINDOW;
+            return Err(Refusal { message: message.to_owned(), until, lasting: false }.trouble());
+        }
+        self.log_in(sign_in).await
+    }
+
+    /// None if a login is needed. A failure may be a 200 in plain text.
+    async fn refresh(&self, sign_in: &mut SignIn) -> Result<Option<Token>, Trouble> {
+        let Some(cookie) = &sign_in.refresh_cookie else { return Ok(None) };
+        // By hand: the cookie is `Secure`, so a jar would withhold it on a private http address.
+        let request =
+            self.transport.post(&["api", "auth", "refresh"]).header(header::COOKIE, cookie);
+        let answer = self.transport.send(request).await?;
+        if matches!(answer.status.as_u16(), 502..=504) {
+            return Err(answer.trouble());
+        }
+        tracing::info!(status = answer.status.as_u16(), "Refreshed the LibreChat sign-in");
+        Ok(sign_in.take_from(&answer))
+    }
+
+    async fn log_in(&self, sign_in: &mut SignIn) -> Result<Token, Trouble> {
+        let credentials = json!({"email": self.email, "password": self.password.expose_secret()});
+        let request = self.transport.post(&["api", "auth", "login"]).json(&credentials);
+        let answer = self.transport.send(request).await?;
+        if matches!(answer.status.as_u16(), 502..=504) {
+            return Err(answer.trouble());
+        }
+        sign_in.logins.push(Utc::now());
+        sign_in.refusal = None;
+        if let Some(token) = sign_in.take_from(&answer) {
+            tracing::info!("Signed in to LibreChat");
+            return Ok(token);
+        }
+        let (message, pause, lasting) = match self.explain_refusal(&answer) {
+            Trouble::Lasting(message) => (message, REFUSAL_PAUSE, true),
+            Trouble::Passing { message, retry_after } => {
+                let pause = TimeDelta::from_std(retry_after).unwrap_or(LOGIN_WINDOW);
+                (message, pause.max(LOGIN_WINDOW / LOGINS_PER_WINDOW as i32), false)
+            }
+        };
+        Err(sign_in
+            .refusal
+            .insert(Refusal { message, until: Utc::now() + pause, lasting })
+            .trouble())
+    }
+
+    fn explain_refusal(&self, answer: &Answer) -> Trouble {
+        let email = &self.email;
+        let is_client_error = answer.status.is_client_error()
+            && answer.status != StatusCode::TOO_MANY_REQUESTS
+            && !answer.is_ban();
+        if answer.json::<Value>().is_some_and(|body| body["twoFAPending"] == true) {
+            Trouble::Lasting(format!(
+                "The LibreChat account {email} has two-factor authentication, which Forge cannot \
+                 answer. Turn it off, or use another account."
+            ))
+        } else if let Some(said) = answer.message().filter(|_| is_client_error) {
+            Trouble::Lasting(format!(
+                "LibreChat refused the sign-in as {email} ({said}). Check LIBRECHAT_EMAIL and \
+                 LIBRECHAT_PASSWORD."
+            ))
+        } else {
+            answer.trouble()
+        }
+    }
+}
+
+impl SignIn {
+    fn take_from(&mut self, answer: &Answer) -> Option<Token> {
+        self.token = Token::from_answer(answer);
+        let cookies = answer.headers.get_all(header::SET_COOKIE).iter();
+        let rotated = cookies
+            .filter_map(|cookie| cookie.to_str().ok()?.split(';').next())
+            .find(|pair| pair.starts_with("refreshToken="))
+            .map(str::to_owned);
+        self.refresh_cookie =
+            rotated.or(self.refresh_cookie.take()).filter(|_| self.token.is_some());
+        self.token.clone()
+    }
+}
+
+impl Refusal {
+    fn trouble(&self) -> Trouble {
+        let message = self.message.clone();
+        let retry_after = (self.until - Utc::now()).to_std().unwrap_or(Duration::ZERO);
+        if self.lasting {
+            Trouble::Lasting(message)
+        } else {
+            Trouble::Passing { message, retry_after }
+        }
+    }
+}

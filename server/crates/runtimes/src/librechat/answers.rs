@@ -1,0 +1,91 @@
+//! Reads LibreChat's answers, whose status says little: a ban or a rate limit arrives as 200.
+
+use super::{transport::OUTAGE_PAUSE, wire};
+use crate::Trouble;
+use contract::text;
+use reqwest::{Response, StatusCode, header::HeaderMap};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::time::Duration;
+
+const BAN_PAUSE: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3_600);
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Answer {
+    pub async fn read(response: Response) -> Result<Self, reqwest::Error> {
+        let (status, headers) = (response.status(), response.headers().clone());
+        Ok(Self { status, headers, body: response.text().await? })
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Option<T> {
+        wire::parse(&self.body)
+    }
+
+    pub fn expect_json<T: DeserializeOwned>(&self) -> Result<T, Trouble> {
+        self.json().filter(|_| self.status.is_success()).ok_or_else(|| self.trouble())
+    }
+
+    /// A proxy's error page has the same statuses as LibreChat's own errors, but is not JSON with
+    /// an `error` in it.
+    pub fn is_json_with(&self, status: StatusCode) -> bool {
+        self.status == status && self.json::<Value>().is_some_and(|body| body["error"].is_string())
+    }
+
+    pub fn number(&self, header: &str) -> Option<u64> {
+        self.headers.get(header)?.to_str().ok()?.parse().ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.number("retry-after").map(|seconds| Duration::from_secs(seconds).min(LONGEST_PAUSE))
+    }
+
+    /// The type or text of a refusal that is dressed as an event stream.
+    pub fn denial(&self) -> Option<String> {
+        let (_, after) = self.body.split_once("event: error\n").filter(|_| self.status == 200)?;
+        let frame: Value = wire::parse(after.lines().next()?.strip_prefix("data:")?)?;
+        let text = ["text", "message", "error"].iter().find_map(|key| frame[key].as_str())?;
+        Some(wire::error_type(text).unwrap_or_else(|| text.to_owned()))
+    }
+
+    /// LibreChat's own words for an error.
+    pub fn message(&self) -> Option<String> {
+        let body: Value = self.json()?;
+        let message = body["message"].as_str().or(body["error"].as_str())?;
+        Some(text::shorten(message.trim_end_matches('.'), 200))
+    }
+
+    pub fn is_ban(&self) -> bool {
+        let banned = |message: String| message.contains("banned");
+        matches!(self.denial().as_deref(), Some("ban" | "Illegal request"))
+            || (self.status == StatusCode::FORBIDDEN && self.message().is_some_and(banned))
+    }
+
+    /// Explains an answer that is not the one that was hoped for.
+    pub fn trouble(&self) -> Trouble {
+        let (status, pause) = (self.status, self.retry_after().unwrap_or(OUTAGE_PAUSE));
+        let said = self.denial().or_else(|| self.message());
+        let said = said.map(|words| format!(" ({words})")).unwrap_or_default();
+        let (message, retry_after) = if self.is_ban() {
+            let message = "LibreChat has banned the service account or its address, by default \
+                for two hours. Check that nothing else uses the account.";
+            (message.to_owned(), BAN_PAUSE)
+        } else if status == StatusCode::TOO_MANY_REQUESTS {
+            (format!("LibreChat asks Forge to slow down{said}."), pause)
+        } else if status.is_server_error() {
+            (format!("LibreChat answered {status}{said}. Look in its log."), pause)
+        } else {
+            let message = format!(
+                "LibreChat's address gave an unexpected answer: {status}{said}. Check that \
+                 LIBRECHAT_URL is LibreChat's own address, with the right scheme."
+            );
+            (message, pause)
+        };
+        Trouble::Passing { message, retry_after }
+    }
+}

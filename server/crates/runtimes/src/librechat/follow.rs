@@ -1,0 +1,257 @@
+//! Follows one turn to its end: from the stream while there is one, else from the stored reply.
+
+use super::{Client, answers::Answer, ledger::Ledger, prompt_id, reply_id, wire};
+use crate::{Follow, Trouble, Update};
+use chrono::{TimeDelta, Utc};
+use contract::{Reason, Usage};
+use futures::{
+    FutureExt, SinkExt, StreamExt,
+    channel::mpsc,
+    stream::{self, BoxStream},
+};
+use reqwest::StatusCode;
+use reqwest_eventsource::{Error as StreamError, Event, EventSource, retry::Never};
+use rules::supervision::{Ending, Signal};
+use serde_json::Value;
+use std::{sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep, timeout};
+
+/// LibreChat sends no heartbeat, so a dead connection looks like a quiet agent. After this much
+/// silence the stream is opened afresh, which costs one snapshot.
+const SILENCE: Duration = Duration::from_secs(30);
+/// A start whose answer was lost shows up in status only after a moment.
+const LOST_START_GRACE: Duration = Duration::from_secs(5);
+/// A job leaves status a moment before its reply is stored.
+const STORING_GRACE: Duration = Duration::from_secs(2);
+/// With Redis a job drops out of status at 20 minutes, though it goes on working.
+const MAY_HIDE_AFTER: TimeDelta = TimeDelta::minutes(19);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const BUFFERED_UPDATES: usize = 256;
+
+type End = (Ending, Option<Usage>);
+
+pub fn updates(client: Arc<Client>, follow: Follow) -> BoxStream<'static, Update> {
+    let (out, updates) = mpsc::channel(BUFFERED_UPDATES);
+    let ledger = Ledger::from_transcript(&follow.transcript);
+    let follower = Follower { client, follow, ledger, out, missing_since: None, began: false };
+    // The stream drives the follower, so dropping it closes the connection.
+    let driver = follower.run().into_stream().filter_map(|()| async { None });
+    stream::select(updates, driver).boxed()
+}
+
+struct Follower {
+    client: Arc<Client>,
+    follow: Follow,
+    ledger: Ledger,
+    out: mpsc::Sender<Update>,
+    /// Since when LibreChat has answered that it has no such job.
+    missing_since: Option<Instant>,
+    /// The agent was loaded, so an error is not one of set-up.
+    began: bool,
+}
+
+enum Reading {
+    Ended(End),
+    /// The connection ended or went quiet. The job may go on.
+    Dropped,
+    /// The stream cannot tell how the job ended.
+    Gone,
+}
+
+impl Follower {
+    async fn run(mut self) {
+        let mut pause = FIRST_PAUSE;
+        let (ending, usage) = loop {
+            let looked_at = Instant::now();
+            match self.look().await {
+                Ok(Some(end)) => break end,
+                Ok(None) => {}
+                Err(trouble) => {
+                    tracing::debug!(%trouble, "Cannot see the conversation");
+                    self.missing_since = None;
+                    self.ledger.signal(Signal::Blind);
+                }
+            }
+            self.flush().await;
+            pause = if looked_at.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        };
+        self.flush().await;
+        self.client.pacer.let_slot_clear(&ending).await;
+        self.out.send(Update::Ended(ending, usage)).await.ok();
+    }
+
+    async fn look(&mut self) -> Result<Option<End>, Trouble> {
+        match self.read_stream().await? {
+            Reading::Ended(end) => Ok(Some(end)),
+            Reading::Dropped => Ok(None),
+            Reading::Gone => self.read_stored().await,
+        }
+    }
+
+    async fn read_stream(&mut self) -> Result<Reading, Trouble> {
+        let token = self.client.account.token().await?;
+        let path = ["api", "agents", "chat", "stream", &self.follow.ids.conversation];
+        // Always with a snapshot: a plain subscription can lose or double events.
+        let request = token.sign(self.client.transport.stream(&path).query(&[("resume", "true")]));
+        let mut source = EventSource::new(request).expect("a GET has no body to clone");
+        source.set_retry_policy(Box::new(Never));
+        let mut opened = false;
+        loop {
+            let reading = match timeout(SILENCE, source.next()).await {
+                Ok(Some(Ok(Event::Open))) => {
+                    opened = true;
+                    self.attach();
+                    None
+                }
+                Ok(Some(Ok(Event::Message(frame)))) => self.frame(&frame.event, &frame.data),
+                Ok(Some(Err(
+                    StreamError::InvalidStatusCode(_, response)
+                    | StreamError::InvalidContentType(_, response),
+                ))) => {
+                    let answer =
+                        timeout(SILENCE, Answer::read(response)).await.ok().and_then(Result::ok);
+                    if answer.is_some_and(|answer| answer.status == StatusCode::UNAUTHORIZED) {
+                        self.client.account.replace(&token).await?;
+                    }
+                    Some(Reading::Gone)
+                }
+                _ if opened => Some(Reading::Dropped),
+                _ => Some(Reading::Gone),
+            };
+            self.flush().await;
+            if let Some(reading) = reading {
+                return Ok(reading);
+            }
+        }
+    }
+
+    fn attach(&mut self) {
+        self.missing_since = None;
+        self.found();
+        self.ledger.signal(Signal::Attached);
+    }
+
+    /// A start whose answer was lost has arrived after all, and has had no title yet.
+    fn found(&mut self) {
+        if !std::mem::replace(&mut self.follow.accepted, true) {
+            self.set_title();
+        }
+    }
+
+    fn set_title(&self) {
+        if let Some(title) = &self.follow.title {
+            self.client.set_title(&self.follow.ids.conversation, title);
+        }
+    }
+
+    fn frame(&mut self, kind: &str, data: &str) -> Option<Reading> {
+        let Some(frame) = wire::parse::<Value>(data) else {
+            self.ledger.unknown(kind, data);
+            return None;
+        };
+        if kind == "error" {
+            return Some(self.error_frame(wire::text_of(frame.get("error").unwrap_or(&frame))));
+        } else if frame["final"] == true {
+            return Some(self.final_frame(frame));
+        } else if frame["sync"] == true {
+            let state = &frame["resumeState"];
+            self.began |= state["userMessage"].is_object();
+            self.ledger.snapshot(wire::parts(&state["aggregatedContent"]));
+            wire::items(&frame["pendingEvents"]).iter().for_each(|event| self.event_frame(event));
+            if state["pendingAction"].is_object() {
+                self.ledger.signal(Signal::Paused);
+            }
+        } else {
+            self.event_frame(&frame);
+        }
+        None
+    }
+
+    fn event_frame(&mut self, frame: &Value) {
+        self.began = true;
+        match frame["event"].as_str() {
+            Some(name) => self.ledger.live(name, &frame["data"]),
+            None if frame["created"] == true => {}
+            None => self.ledger.unknown("message", &frame.to_string()),
+        }
+    }
+
+    fn final_frame(&mut self, mut frame: Value) -> Reading {
+        let reply = serde_json::from_value::<wire::Message>(frame["responseMessage"].take()).ok();
+        let (aborted, title) = (frame["aborted"] == true, frame["title"].as_str());
+        // Someone may have typed in the same conversation: that reply is not this turn's.
+        let Some(reply) = reply.filter(|reply| reply.message_id == reply_id(&self.follow.ids.turn))
+        else {
+            return if aborted { Reading::Ended((Ending::Aborted, None)) } else { Reading::Gone };
+        };
+        // The title is set while LibreChat first saves the conversation, and can lose that race.
+        if !aborted && title == Some("New Chat") {
+            self.set_title();
+        }
+        self.ledger.snapshot(reply.parts());
+        let ending = reply.ending(true).filter(|_| !aborted).unwrap_or(Ending::Aborted);
+        Reading::Ended((ending, reply.usage()))
+    }
+
+    fn error_frame(&mut self, error: String) -> Reading {
+        if error.starts_with("Generation state changed") {
+            return Reading::Gone;
+        }
+        self.ledger.error(error.clone());
+        let ending = if error == "Server is shutting down" || error == "Generation timed out" {
+            // What is stored after these can look finished, so it is not read.
+            Ending::Vanished
+        } else if !self.began && wire::error_type(&error).is_some() {
+            // Each further try may score towards a ban.
+            self.client.vetted.clear();
+            let message = format!(
+                "LibreChat could not load the agent: {error}. Check its provider and model."
+            );
+            Ending::Refused { reason: Reason::AgentError, message }
+        } else {
+            Ending::Error { message: error }
+        };
+        Reading::Ended((ending, None))
+    }
+
+    /// None while it is too early to say.
+    async fn read_stored(&mut self) -> Result<Option<End>, Trouble> {
+        let conversation = &self.follow.ids.conversation;
+        if self.client.status(conversation).await?.active {
+            self.missing_since = None;
+            return Ok(None);
+        }
+        let messages = self.client.messages(conversation).await?;
+        let stored = |id: &str| messages.iter().find(|message| message.message_id == id);
+        let turn = &self.follow.ids.turn;
+        let (prompt, reply) = (stored(&prompt_id(turn)), stored(reply_id(turn)));
+        if prompt.or(reply).is_some() {
+            self.found();
+        }
+        if let Some(reply) = reply {
+            self.ledger.snapshot(reply.parts());
+            if let Some(ending) = reply.ending(false) {
+                return Ok(Some((ending, reply.usage())));
+            }
+        }
+        let missing_for = self.missing_since.get_or_insert_with(Instant::now).elapsed();
+        if !self.follow.accepted {
+            return Ok((missing_for >= LOST_START_GRACE).then_some((Ending::NeverStarted, None)));
+        }
+        if prompt.is_some() && Utc::now() - self.follow.started_at > MAY_HIDE_AFTER {
+            // Another attempt could be its twin, so wait for its reply or the run's time limit.
+            self.ledger.signal(Signal::Blind);
+            return Ok(None);
+        }
+        Ok((missing_for >= STORING_GRACE).then_some((Ending::Vanished, None)))
+    }
+
+    async fn flush(&mut self) {
+        for update in self.ledger.take_news() {
+            self.out.feed(update).await.ok();
+        }
+    }
+}

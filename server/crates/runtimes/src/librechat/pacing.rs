@@ -1,0 +1,89 @@
+//! Keeps starts within LibreChat's limits. Every refusal scores towards a ban and scores never
+//! expire, so Forge does not probe: starts go one at a time, and each learns from the one before.
+
+use super::answers::Answer;
+use chrono::{DateTime, Utc};
+use rules::supervision::Ending;
+use std::{sync::Mutex, time::Duration};
+use tokio::time::{Instant, sleep};
+
+/// Starts that other processes may make before they hear of a hold.
+const MAX_RESERVE: u64 = 2;
+/// LibreChat frees a conversation's slot only after it has sent the last frame and cleaned up.
+const SLOT_CLEARS_AFTER_END: Duration = Duration::from_millis(500);
+const SLOT_CLEARS_AFTER_ABORT: Duration = Duration::from_secs(1);
+const LONGEST_WINDOW: Duration = Duration::from_secs(86_400);
+
+#[derive(Default)]
+pub struct Pacer {
+    pub turn: tokio::sync::Mutex<()>,
+    knowledge: Mutex<Knowledge>,
+}
+
+#[derive(Default)]
+struct Knowledge {
+    hold: Option<(Instant, String)>,
+    /// Known once LibreChat has refused a start for it.
+    concurrency_limit: Option<u32>,
+    /// The last start came back with no rate-limit headers.
+    unmetered: bool,
+}
+
+impl Pacer {
+    fn knowledge(&self) -> std::sync::MutexGuard<'_, Knowledge> {
+        self.knowledge.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn hold(&self, span: Duration, message: &str) {
+        self.knowledge().hold = Some((Instant::now() + span, message.to_owned()));
+    }
+
+    /// How much longer starts are held, and why.
+    pub fn held(&self) -> Option<(Duration, String)> {
+        let (until, message) = self.knowledge().hold.clone()?;
+        Some((until.checked_duration_since(Instant::now())?, message))
+    }
+
+    pub fn concurrency_limit(&self) -> Option<u32> {
+        self.knowledge().concurrency_limit
+    }
+
+    pub fn learn_concurrency_limit(&self, limit: u32) {
+        self.knowledge().concurrency_limit = Some(limit);
+    }
+
+    pub fn forget_refusals(&self) {
+        let mut knowledge = self.knowledge();
+        (knowledge.hold, knowledge.concurrency_limit) = (None, None);
+    }
+
+    /// How long to hold starts, if this answer says that the allowance is nearly used up.
+    pub fn read_allowance(&self, answer: &Answer) -> Option<Duration> {
+        let limit = answer.number("x-ratelimit-limit");
+        if answer.status.is_success() {
+            self.knowledge().unmetered = limit.is_none();
+        }
+        if answer.number("x-ratelimit-remaining")? > (limit? / 4).min(MAX_RESERVE) {
+            return None;
+        }
+        // Measured on LibreChat's own clock, whose Date header drops the fraction of a second.
+        let date = answer.headers.get("date").and_then(|date| date.to_str().ok());
+        let now = date.and_then(|date| DateTime::parse_from_rfc2822(date).ok());
+        let now = now.map_or(Utc::now().timestamp(), |now| now.timestamp()).unsigned_abs();
+        let seconds = answer.number("x-ratelimit-reset")?.saturating_sub(now);
+        Some(Duration::from_secs(seconds).min(LONGEST_WINDOW) + Duration::from_millis(250))
+    }
+
+    /// Waits until a start in the ended conversation's place would not be one too many.
+    pub async fn let_slot_clear(&self, ending: &Ending) {
+        let has_limits = {
+            let knowledge = self.knowledge();
+            !knowledge.unmetered || knowledge.concurrency_limit.is_some()
+        };
+        match ending {
+            Ending::Aborted => sleep(SLOT_CLEARS_AFTER_ABORT).await,
+            _ if has_limits => sleep(SLOT_CLEARS_AFTER_END).await,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The shapes that LibreChat sends. Only what Forge reads is named; the rest is ignored.
+
+use contract::Usage;
+use rules::supervision::Ending;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// Postgres stores no NUL, so it is replaced here, before anything counts or compares text.
+pub fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
+    if !json.contains("\\u0000") {
+        return serde_json::from_str(json).ok();
+    }
+    let mut value = serde_json::from_str(json).ok()?;
+    replace_nul(&mut value);
+    serde_json::from_value(value).ok()
+}
+
+fn replace_nul(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = text.replace('\0', "\u{fffd}"),
+        Value::Array(items) => items.iter_mut().for_each(replace_nul),
+        Value::Object(fields) => fields.values_mut().for_each(replace_nul),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// Some errors are a JSON object inside a string.
+pub fn error_type(error: &str) -> Option<String> {
+    Some(parse::<Value>(error)?["type"].as_str()?.to_owned())
+}
+
+/// A string as it is, null as nothing, and anything else as JSON.
+pub fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+/// The items of an array, or none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Status {
+    pub active: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Message {
+    pub message_id: String,
+    pub text: Value,
+    pub content: Value,
+    pub unfinished: Value,
+    pub error: Value,
+    #[serde(rename = "finish_reason")]
+    pub finish_reason: Value,
+    pub metadata: Value,
+}
+
+pub enum Part {
+    Text(String),
+    Reasoning(String),
+    Tool(ToolCall),
+    Error(String),
+}
+
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+    pub output: Option<String>,
+}
+
+impl ToolCall {
+    pub fn read(call: &Value) -> Self {
+        let output = call.get("output").filter(|output| !output.is_null()).map(text_of);
+        let (id, name) = (text_of(&call["id"]), text_of(&call["name"]));
+        Self { id, name, arguments: text_of(&call["args"]), output }
+    }
+}
+
+/// The parts of a reply or a delta. The list can hold nulls, and kinds that Forge does not show.
+pub fn parts(content: &Value) -> impl Iterator<Item = Part> {
+    // Older messages wrap their text in an object.
+    let words = |value: &Value| text_of(value.get("value").unwrap_or(value));
+    items(content).iter().filter_map(move |part| match part["type"].as_str()? {
+        "text" | "text_delta" => Some(Part::Text(words(&part["text"]))),
+        "think" => Some(Part::Reasoning(words(&part["think"]))),
+        "tool_call" => Some(Part::Tool(ToolCall::read(&part["tool_call"]))),
+        "error" => Some(Part::Error(words(part.get("error").unwrap_or(&part["text"])))),
+        _ => None,
+    })
+}
+
+impl Message {
+    pub fn parts(&self) -> Vec<Part> {
+        let mut parts: Vec<Part> = parts(&self.content).collect();
+        let text = text_of(&self.text);
+        if self.error == true {
+            parts.push(Part::Error(text));
+        } else if parts.is_empty() && !text.is_empty() {
+            parts.push(Part::Text(text));
+        }
+        parts
+    }
+
+    /// None for a reply that is marked as cut off. `seen` says that the stream delivered it.
+    pub fn ending(&self, seen: bool) -> Option<Ending> {
+        let (mut reply, mut used_tools, mut after_tool) = (String::new(), false, false);
+        for part in self.parts() {
+            match part {
+                Part::Error(error) if is_step_limit(&error) => return Some(Ending::StepLimit),
+                Part::Error(message) => return Some(Ending::Error { message }),
+                Part::Text(text) if after_tool && !text.trim().is_empty() => {
+                    (reply, after_tool) = (text, false);
+                }
+                Part::Text(text) => reply.push_str(&text),
+                Part::Tool(_) => (used_tools, after_tool) = (true, true),
+                Part::Reasoning(_) => {}
+            }
+        }
+        if self.finish_reason == "tool_call_limit" {
+            Some(Ending::StepLimit)
+        } else if self.unfinished == true {
+            None
+        } else if reply.trim().is_empty() && !used_tools {
+            Some(Ending::Empty)
+        } else {
+            Some(Ending::Replied { text: reply, seen })
+        }
+    }
+
+    /// v0.8.5 reports no usage.
+    pub fn usage(&self) -> Option<Usage> {
+        let usage = &self.metadata["usage"];
+        Some(Usage {
+            input_tokens: usage["input"].as_u64()?,
+            output_tokens: usage["output"].as_u64()?,
+            cost_usd: usage["cost"].as_f64(),
+        })
+    }
+}
+
+fn is_step_limit(error: &str) -> bool {
+    error.contains("Recursion limit of")
+}

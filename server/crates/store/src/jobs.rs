@@ -1,0 +1,152 @@
+//! The attempts at a run. The caller has locked the run's lease, except where a stop is concerned:
+//! that is news about the runtime, and is true whoever brings it.
+
+use crate::{Conn, Result, unwrap_json};
+use contract::{JobId, RunId, Time, Usage};
+use rules::supervision::{JobEnd, StopCause};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use std::time::Duration;
+
+/// One prompt and its reply within a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Turn {
+    pub conversation_id: String,
+    pub turn_id: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LiveJob {
+    pub id: JobId,
+    pub run_id: RunId,
+    pub position: u32,
+    #[serde(flatten)]
+    pub turn: Turn,
+    pub agent_id: String,
+    pub task_prompt: String,
+    pub retry_count: u32,
+    pub started_at: Time,
+    pub accepted_at: Option<Time>,
+    pub waiting_since: Option<Time>,
+    pub waited_ms: i64,
+    pub stop_cause: Option<StopCause>,
+}
+
+pub async fn insert(tx: &mut Conn, jobs: &[LiveJob]) -> Result<()> {
+    let sql = r#"
+        INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
+            "taskPrompt", "retryCount", "startedAt", "status")
+        SELECT "id", "runId", "position", "conversationId", "turnId", "agentId",
+            "taskPrompt", "retryCount", "startedAt", 'running'
+        FROM jsonb_populate_recordset(NULL::"AgentJob", $1)"#;
+    sqlx::query(sql).bind(Json(jobs)).execute(tx).await.map(drop)
+}
+
+pub async fn live(conn: &mut Conn, run: &RunId) -> Result<LiveJob> {
+    let sql = r#"SELECT to_jsonb(j) FROM "AgentJob" j WHERE "runId" = $1 AND "status" = 'running'"#;
+    let job: Json<LiveJob> = sqlx::query_scalar(sql).bind(run.as_str()).fetch_one(conn).await?;
+    Ok(job.0)
+}
+
+/// The last turn of a run that the runtime is known to have begun.
+pub async fn last_turn(conn: &mut Conn, run: &RunId) -> Result<Option<Turn>> {
+    let sql = r#"SELECT to_jsonb(j) FROM "AgentJob" j
+        WHERE "runId" = $1 AND "acceptedAt" IS NOT NULL ORDER BY "position" DESC LIMIT 1"#;
+    let turn = sqlx::query_scalar(sql).bind(run.as_str()).fetch_optional(conn).await?;
+    Ok(turn.map(|turn: Json<Turn>| turn.0))
+}
+
+macro_rules! update {
+    ($id:expr, $columns:literal) => {
+        sqlx::query(concat!(
+            r#"UPDATE "AgentJob" SET "updatedAt" = now(), "#,
+            $columns,
+            r#" WHERE "id" = $1"#
+        ))
+        .bind($id.as_str())
+    };
+}
+
+pub async fn mark_accepted(tx: &mut Conn, id: &JobId) -> Result<()> {
+    update!(id, r#""acceptedAt" = now()"#).execute(tx).await.map(drop)
+}
+
+pub async fn set_waiting(tx: &mut Conn, id: &JobId, waiting: bool) -> Result<()> {
+    let query = update!(
+        id,
+        r#""waitingSince" = CASE WHEN $2 THEN now() END,
+        "waitedMs" = "waitedMs" + coalesce(extract(epoch FROM now() - "waitingSince") * 1000, 0)"#
+    );
+    query.bind(waiting).execute(tx).await.map(drop)
+}
+
+pub async fn set_stop_cause(tx: &mut Conn, id: &JobId, cause: &StopCause) -> Result<()> {
+    update!(id, r#""stopCause" = $2"#).bind(Json(cause)).execute(tx).await.map(drop)
+}
+
+pub async fn finish(tx: &mut Conn, id: &JobId, end: &JobEnd, usage: Option<Usage>) -> Result<()> {
+    let query = update!(
+        id,
+        r#""status" = $2, "message" = $3, "mayBeLive" = $4, "usage" = $5, "completedAt" = now()"#
+    );
+    let query = query.bind(<&str>::from(end.status)).bind(&end.message).bind(end.may_be_live);
+    query.bind(usage.map(Json)).execute(tx).await.map(drop)
+}
+
+/// Removes a job whose conversation never began.
+pub async fn withdraw(tx: &mut Conn, id: &JobId) -> Result<()> {
+    let sql = r#"DELETE FROM "AgentJob" WHERE "id" = $1"#;
+    sqlx::query(sql).bind(id.as_str()).execute(tx).await.map(drop)
+}
+
+pub async fn mark_stop_sent(conn: &mut Conn, id: &JobId) -> Result<()> {
+    update!(id, r#""stopSentAt" = now()"#).execute(conn).await.map(drop)
+}
+
+/// `hit` is the conversation that the stop ended in place of this job's.
+pub async fn mark_stop_answered(conn: &mut Conn, id: &JobId, hit: Option<&str>) -> Result<()> {
+    let sql = r#"
+        UPDATE "AgentJob" SET "updatedAt" = now(),
+            "stopSentAt" = CASE WHEN "id" <> $1 THEN "stopSentAt" END,
+            "hitByMistake" = "hitByMistake" OR "id" <> $1
+        WHERE "id" = $1 OR ("conversationId" = $2 AND "status" = 'running')"#;
+    sqlx::query(sql).bind(id.as_str()).bind(hit).execute(conn).await.map(drop)
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Crossfire {
+    pub hit_by_mistake: bool,
+    /// The latest stop of another job, sent during this one, that has had no answer.
+    pub unanswered_stop_at: Option<Time>,
+}
+
+pub async fn crossfire(conn: &mut Conn, id: &JobId) -> Result<Crossfire> {
+    let sql = r#"
+        SELECT jsonb_build_object('hitByMistake', "hitByMistake", 'unansweredStopAt', (
+            SELECT max(other."stopSentAt") FROM "AgentJob" other
+            WHERE other."id" <> $1 AND other."stopSentAt" > j."startedAt"))
+        FROM "AgentJob" j WHERE "id" = $1"#;
+    let query = sqlx::query_scalar(sql).bind(id.as_str());
+    query.fetch_one(conn).await.map(|crossfire: Json<Crossfire>| crossfire.0)
+}
+
+/// Jobs that were given up within `age` without seeing their agent stop, and that nobody has just
+/// tried to stop. One whose conversation has gone on with a reply is left alone, since a stop would
+/// end that reply.
+pub async fn claim_strays(conn: &mut Conn, age: Duration) -> Result<Vec<LiveJob>> {
+    let sql = r#"
+        UPDATE "AgentJob" j SET "updatedAt" = now()
+        WHERE "mayBeLive" AND "completedAt" > now() - $1 AND "updatedAt" < now() - interval '10 s'
+            AND NOT EXISTS (
+                SELECT FROM "AgentJob" later
+                WHERE later."conversationId" = j."conversationId" AND later."startedAt" > j."startedAt")
+        RETURNING to_jsonb(j)"#;
+    sqlx::query_scalar(sql).bind(age).fetch_all(conn).await.map(unwrap_json)
+}
+
+pub async fn mark_not_live(conn: &mut Conn, id: &JobId) -> Result<()> {
+    update!(id, r#""mayBeLive" = false"#).execute(conn).await.map(drop)
+}

@@ -1,0 +1,120 @@
+//! Every SQL statement. A function takes a connection, so that its caller owns the transaction.
+//!
+//! Columns are named as the API's fields are, so most rows are read as one JSON value.
+
+pub mod events;
+pub mod jobs;
+pub mod leases;
+pub mod locks;
+pub mod notices;
+pub mod queue;
+pub mod runs;
+pub mod schedules;
+pub mod settings;
+pub mod sign_ins;
+pub mod summaries;
+
+use contract::Time;
+use sqlx::{
+    Connection, Executor, PgPool, Postgres,
+    pool::PoolConnection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+    types::Json,
+};
+use std::time::Duration;
+
+pub use sqlx::{Error, PgConnection as Conn};
+pub use tower_sessions_sqlx_store::PostgresStore as SessionStore;
+pub type Result<T> = std::result::Result<T, Error>;
+pub type Tx = sqlx::Transaction<'static, Postgres>;
+
+/// The server is shared with other programs. One of these listens for notifications.
+const POOL_SIZE: u32 = 8;
+
+/// A frozen process must not hold its locks for longer than a lease lasts.
+const SESSION_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s'; SET timezone = 'UTC'";
+
+#[derive(Clone)]
+pub struct Db(PgPool);
+
+impl Db {
+    pub async fn connect(url: &str) -> Result<Self> {
+        let options = url.parse::<PgConnectOptions>()?.application_name("forge");
+        // A pool would retry until its timeout and then hide the cause.
+        Conn::connect_with(&options).await?.close().await?;
+        let pool = PgPoolOptions::new()
+            .max_connections(POOL_SIZE)
+            .acquire_timeout(Duration::from_secs(5))
+            .after_connect(|conn, _| {
+                Box::pin(async move { conn.execute(SESSION_SETUP).await.map(drop) })
+            })
+            .connect_lazy_with(options);
+        Ok(Self(pool))
+    }
+
+    /// sqlx holds an advisory lock meanwhile, so processes may start together.
+    pub async fn migrate(&self) -> Result<()> {
+        let mut migrator = sqlx::migrate!("../../../migrations");
+        // During a deploy the previous release may restart after the new one has migrated.
+        migrator.set_ignore_missing(true);
+        Ok(migrator.run(&self.0).await?)
+    }
+
+    pub async fn conn(&self) -> Result<PoolConnection<Postgres>> {
+        self.0.acquire().await
+    }
+
+    pub async fn begin(&self) -> Result<Tx> {
+        self.0.begin().await
+    }
+
+    pub fn sessions(&self) -> SessionStore {
+        SessionStore::new(self.0.clone())
+            .with_schema_name("public")
+            .and_then(|store| store.with_table_name("Session"))
+            .expect("both names are plain identifiers")
+    }
+}
+
+/// The database's clock, which every process shares.
+pub async fn now(conn: &mut Conn) -> Result<Time> {
+    sqlx::query_scalar("SELECT clock_timestamp()").fetch_one(conn).await
+}
+
+pub async fn server_version(conn: &mut Conn) -> Result<i32> {
+    sqlx::query_scalar("SELECT current_setting('server_version_num')::int / 10000")
+        .fetch_one(conn)
+        .await
+}
+
+pub fn cuid() -> String {
+    cuid2::create_id()
+}
+
+fn new_id(prefix: &str) -> String {
+    format!("{prefix}_{}", cuid())
+}
+
+fn unwrap_json<T>(rows: Vec<Json<T>>) -> Vec<T> {
+    rows.into_iter().map(|row| row.0).collect()
+}
+
+/// A place in a list that is ordered by time and then id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cursor {
+    pub at: Time,
+    pub id: String,
+}
+
+impl Cursor {
+    pub fn write(at: Time, id: &str) -> String {
+        format!("{}.{id}", at.timestamp_micros())
+    }
+
+    pub fn read(text: &str) -> Option<Self> {
+        let (micros, id) = text.split_once('.')?;
+        let at = Time::from_timestamp_micros(micros.parse::<u64>().ok()?.try_into().ok()?)?;
+        let is_id = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        is_id.then(|| Self { at, id: id.to_owned() })
+    }
+}

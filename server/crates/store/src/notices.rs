@@ -1,0 +1,50 @@
+//! Notifications between processes. They only wake a loop early: the rows are the truth.
+
+use crate::{Db, Result};
+use contract::RunId;
+use sqlx::postgres::PgListener;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Run(RunId),
+    Events(RunId),
+    /// A run may have become startable.
+    Queue,
+    Abort,
+    Schedules,
+    Settings,
+    /// The connection was lost, and notices with it.
+    Gap,
+}
+
+pub struct Listener(PgListener);
+
+impl Listener {
+    pub async fn connect(db: &Db) -> Result<Self> {
+        let mut listener = PgListener::connect_with(&db.0).await?;
+        listener.listen("forge").await?;
+        Ok(Self(listener))
+    }
+
+    pub async fn next(&mut self) -> Result<Notice> {
+        loop {
+            let Some(notification) = self.0.try_recv().await? else { return Ok(Notice::Gap) };
+            // A newer release on the same database may send kinds that this one does not know.
+            if let Some(notice) = parse(notification.payload()) {
+                return Ok(notice);
+            }
+        }
+    }
+}
+
+fn parse(payload: &str) -> Option<Notice> {
+    match payload.split_once(' ').unwrap_or((payload, "")) {
+        ("run", id) => id.parse().ok().map(Notice::Run),
+        ("events", id) => id.parse().ok().map(Notice::Events),
+        ("queue", _) => Some(Notice::Queue),
+        ("abort", _) => Some(Notice::Abort),
+        ("schedules", _) => Some(Notice::Schedules),
+        ("settings", _) => Some(Notice::Settings),
+        _ => None,
+    }
+}

@@ -1,0 +1,177 @@
+//! Making, reading and aborting runs.
+
+use crate::{Conn, Cursor, Result, jobs::Turn, unwrap_json};
+use contract::{Check, Limits, Origin, Reason, Run, RunFilter, RunId, RunStatus, ScheduleId, Time};
+use rules::supervision::RunEnd;
+use serde::Serialize;
+use sqlx::{Postgres, QueryBuilder, types::Json};
+
+/// Selects each run `r` as JSON, with its jobs.
+pub(crate) const SELECT: &str = r#"
+    SELECT to_jsonb(r) || jsonb_build_object('jobs', coalesce(
+        (SELECT jsonb_agg(j ORDER BY j."position") FROM "AgentJob" j WHERE j."runId" = r."id"), '[]'
+    )) FROM "Run" r "#;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Draft {
+    pub id: RunId,
+    pub name: String,
+    pub agent: String,
+    pub prompt: String,
+    pub limits: Limits,
+    pub done_when: Vec<Check>,
+    pub origin: Origin,
+    pub schedule_id: Option<ScheduleId>,
+    pub follows_id: Option<RunId>,
+    pub continues: Option<Turn>,
+    pub lane: Option<String>,
+    pub due_at: Option<Time>,
+    pub idempotency_key: Option<String>,
+    pub request_digest: Option<String>,
+    /// Set on a fire that is skipped: it is stored already ended.
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+}
+
+/// The one way that runs come to be. A fire or idempotency key that is already stored is left
+/// out. Returns how many were stored.
+pub async fn enqueue(conn: &mut Conn, drafts: &[Draft]) -> Result<u64> {
+    let sql = r#"
+        INSERT INTO "Run" (
+            "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
+            "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
+            "reason", "message", "status", "completedAt")
+        SELECT "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
+            "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
+            "reason", "message",
+            CASE WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
+            CASE WHEN "reason" IS NOT NULL THEN now() END
+        FROM jsonb_populate_recordset(NULL::"Run", $1)
+        ON CONFLICT DO NOTHING"#;
+    Ok(sqlx::query(sql).bind(Json(drafts)).execute(conn).await?.rows_affected())
+}
+
+pub async fn get(conn: &mut Conn, id: &RunId) -> Result<Option<Run>> {
+    let mut query = QueryBuilder::new(SELECT);
+    query.push(r#"WHERE r."id" = "#).push_bind(id.as_str());
+    Ok(fetch(conn, query).await?.pop())
+}
+
+/// The run that was made with this key, and the digest of the request that made it.
+pub async fn find_by_key(conn: &mut Conn, key: &str) -> Result<Option<(RunId, String)>> {
+    let sql = r#"SELECT jsonb_build_array("id", "requestDigest") FROM "Run"
+        WHERE "idempotencyKey" = $1"#;
+    let row: Option<Json<_>> = sqlx::query_scalar(sql).bind(key).fetch_optional(conn).await?;
+    Ok(row.map(|row| row.0))
+}
+
+/// The turn that a run comes after, if it is a reply.
+pub async fn continues(conn: &mut Conn, id: &RunId) -> Result<Option<Turn>> {
+    let sql = r#"SELECT "continues" FROM "Run" WHERE "id" = $1"#;
+    let turn: Option<Json<Turn>> =
+        sqlx::query_scalar(sql).bind(id.as_str()).fetch_one(conn).await?;
+    Ok(turn.map(|turn| turn.0))
+}
+
+pub enum Start<'a> {
+    Newest,
+    After(&'a Cursor),
+    At(&'a Cursor),
+}
+
+/// Newest first.
+pub async fn list(
+    conn: &mut Conn,
+    filter: &RunFilter,
+    start: Start<'_>,
+    limit: u32,
+) -> Result<Vec<Run>> {
+    let mut query = QueryBuilder::new(SELECT);
+    push_filter(&mut query, filter);
+    match start {
+        Start::Newest => {}
+        Start::After(cursor) => push_place(&mut query, "<", cursor),
+        Start::At(cursor) => push_place(&mut query, "<=", cursor),
+    }
+    query.push(r#" ORDER BY r."listedAt" DESC, r."id" DESC LIMIT "#).push_bind(i64::from(limit));
+    fetch(conn, query).await
+}
+
+/// Counts no further than `cap`, so that it stays quick.
+pub async fn count_newer(
+    conn: &mut Conn,
+    filter: &RunFilter,
+    than: &Cursor,
+    cap: u32,
+) -> Result<u32> {
+    let mut query = QueryBuilder::new(r#"SELECT count(*)::int FROM (SELECT FROM "Run" r "#);
+    push_filter(&mut query, filter);
+    push_place(&mut query, ">", than);
+    query.push(" LIMIT ").push_bind(i64::from(cap)).push(") AS newer");
+    query.build_query_scalar().fetch_one(conn).await.map(i32::cast_unsigned)
+}
+
+fn push_filter(query: &mut QueryBuilder<Postgres>, filter: &RunFilter) {
+    query.push("WHERE true");
+    if !filter.statuses.is_empty() {
+        let statuses: Vec<String> = filter.statuses.iter().map(RunStatus::to_string).collect();
+        query.push(r#" AND r."status" = ANY("#).push_bind(statuses).push(")");
+    }
+    if let Some(id) = &filter.schedule_id {
+        query.push(r#" AND r."scheduleId" = "#).push_bind(id.as_str());
+    }
+    if let Some(id) = &filter.parent_id {
+        query.push(r#" AND r."parentId" = "#).push_bind(id.as_str());
+    }
+    if let Some(agent) = &filter.agent {
+        query.push(r#" AND r."agent" = "#).push_bind(agent);
+    }
+    if let Some(text) = &filter.text {
+        query
+            .push(r#" AND strpos(lower(concat_ws(' ', r."name", r."prompt", r."output")), lower("#);
+        query.push_bind(text).push(")) > 0");
+    }
+    if let Some(from) = filter.from {
+        query.push(r#" AND r."listedAt" >= "#).push_bind(from);
+    }
+    if let Some(before) = filter.before {
+        query.push(r#" AND r."listedAt" < "#).push_bind(before);
+    }
+}
+
+fn push_place(query: &mut QueryBuilder<Postgres>, operator: &'static str, cursor: &Cursor) {
+    query.push(r#" AND (r."listedAt", r."id") "#).push(operator).push(" (");
+    query.push_bind(cursor.at).push(", ").push_bind(&cursor.id).push(")");
+}
+
+pub(crate) async fn fetch(conn: &mut Conn, mut query: QueryBuilder<Postgres>) -> Result<Vec<Run>> {
+    query.build_query_scalar().fetch_all(conn).await.map(unwrap_json)
+}
+
+pub enum AbortTarget<'a> {
+    Run(&'a RunId),
+    UnfinishedOf(&'a ScheduleId),
+    QueuedOf(&'a ScheduleId),
+}
+
+/// Ends a queued run at once. A live one only gets the request: its supervisor ends it once the
+/// agent has stopped.
+pub async fn abort(conn: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Result<()> {
+    let (run, schedule, live_too) = match target {
+        AbortTarget::Run(id) => (Some(id.as_str()), None, true),
+        AbortTarget::UnfinishedOf(id) => (None, Some(id.as_str()), true),
+        AbortTarget::QueuedOf(id) => (None, Some(id.as_str()), false),
+    };
+    let sql = r#"
+        UPDATE "Run" SET "abortReason" = $4, "abortRequestedAt" = now(), "updatedAt" = now(),
+            "status" = CASE "status" WHEN 'queued' THEN 'aborted' ELSE "status" END,
+            "reason" = CASE "status" WHEN 'queued' THEN $4 END,
+            "message" = CASE "status" WHEN 'queued' THEN $5 ELSE "message" END,
+            "completedAt" = CASE "status" WHEN 'queued' THEN now() END
+        WHERE ("id" = $1 OR "scheduleId" = $2) AND "abortReason" IS NULL
+            AND "status" IN ('queued', 'running', 'waiting') AND ($3 OR "status" = 'queued')"#;
+    let query = sqlx::query(sql).bind(run).bind(schedule).bind(live_too);
+    let query = query.bind(end.reason.map(<&str>::from)).bind(&end.message);
+    query.execute(conn).await.map(drop)
+}

@@ -1,0 +1,128 @@
+//! Schedules. Whoever makes a run from one holds its row lock, so overlap decisions cannot race.
+
+use crate::{Conn, Cursor, Result, unwrap_json};
+use contract::{RunMark, Schedule, ScheduleId, ScheduleSpec, Time};
+use rules::fires::Unfinished;
+use sqlx::types::Json;
+use std::{collections::HashMap, time::Duration};
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_scalar(concat!(
+            r#"SELECT to_jsonb(s) FROM "Schedule" s WHERE "deletedAt" IS NULL "#,
+            $rest
+        ))
+    };
+}
+
+/// Creates the schedule, or replaces what the operator wrote.
+pub async fn save(
+    conn: &mut Conn,
+    id: &ScheduleId,
+    spec: &ScheduleSpec,
+    next_fire_at: Option<Time>,
+) -> Result<Schedule> {
+    let sql = r#"
+        INSERT INTO "Schedule" AS s ("id", "nextFireAt", "name", "cron", "timezone", "agent",
+            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled")
+        SELECT $1, $2, "name", "cron", "timezone", "agent",
+            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled"
+        FROM jsonb_populate_record(NULL::"Schedule", $3)
+        ON CONFLICT ("id") DO UPDATE SET ("nextFireAt", "name", "cron", "timezone", "agent",
+            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled", "updatedAt") = (
+            $2, excluded."name", excluded."cron", excluded."timezone", excluded."agent",
+            excluded."prompt", excluded."limits", excluded."doneWhen", excluded."overlap",
+            excluded."missed", excluded."enabled", now())
+        RETURNING to_jsonb(s)"#;
+    let query = sqlx::query_scalar(sql).bind(id.as_str()).bind(next_fire_at).bind(Json(spec));
+    query.fetch_one(conn).await.map(|schedule: Json<Schedule>| schedule.0)
+}
+
+pub async fn delete(tx: &mut Conn, id: &ScheduleId) -> Result<()> {
+    let sql = r#"UPDATE "Schedule" SET "deletedAt" = now(), "updatedAt" = now(), "nextFireAt" = NULL
+        WHERE "id" = $1"#;
+    sqlx::query(sql).bind(id.as_str()).execute(tx).await.map(drop)
+}
+
+pub async fn get(conn: &mut Conn, id: &ScheduleId) -> Result<Option<Schedule>> {
+    let rows = select!(r#"AND "id" = $1"#).bind(id.as_str()).fetch_all(conn).await?;
+    Ok(unwrap_json(rows).pop())
+}
+
+pub async fn lock(tx: &mut Conn, id: &ScheduleId) -> Result<Option<Schedule>> {
+    let query = select!(r#"AND "id" = $1 FOR NO KEY UPDATE"#).bind(id.as_str());
+    Ok(unwrap_json(query.fetch_all(tx).await?).pop())
+}
+
+/// Oldest first.
+pub async fn list(conn: &mut Conn, after: Option<&Cursor>, limit: u32) -> Result<Vec<Schedule>> {
+    let query = select!(
+        r#"AND ("createdAt", "id") > (coalesce($1::timestamptz, '-infinity'), coalesce($2, ''))
+        ORDER BY "createdAt", "id" LIMIT $3"#
+    );
+    let query = query.bind(after.map(|cursor| cursor.at)).bind(after.map(|cursor| &cursor.id));
+    query.bind(i64::from(limit)).fetch_all(conn).await.map(unwrap_json)
+}
+
+pub async fn lock_due(tx: &mut Conn, limit: u32) -> Result<Vec<Schedule>> {
+    let query = select!(
+        r#"AND "nextFireAt" <= now() ORDER BY "nextFireAt" LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED"#
+    );
+    query.bind(i64::from(limit)).fetch_all(tx).await.map(unwrap_json)
+}
+
+/// A schedule with no next fire is paused, so that its row says that it will not run.
+pub async fn advance(tx: &mut Conn, next_fires: &[(&str, Option<Time>)]) -> Result<()> {
+    let sql = r#"
+        UPDATE "Schedule" s SET "nextFireAt" = next.at, "enabled" = next.at IS NOT NULL
+        FROM unnest($1::text[], $2::timestamptz[]) AS next (id, at) WHERE s."id" = next.id"#;
+    let (ids, times): (Vec<_>, Vec<_>) = next_fires.iter().copied().unzip();
+    sqlx::query(sql).bind(ids).bind(times).execute(tx).await.map(drop)
+}
+
+pub async fn until_next_fire(conn: &mut Conn) -> Result<Option<Duration>> {
+    let sql = r#"SELECT extract(epoch FROM min("nextFireAt") - clock_timestamp())::float8
+        FROM "Schedule""#;
+    let seconds: Option<f64> = sqlx::query_scalar(sql).fetch_one(conn).await?;
+    Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
+}
+
+/// Runs that are being aborted count too: their agents may still be at work.
+pub async fn unfinished(conn: &mut Conn, ids: &[&str]) -> Result<HashMap<String, Unfinished>> {
+    let sql = r#"
+        SELECT "scheduleId", count(*)::int, min("listedAt") FROM "Run"
+        WHERE "scheduleId" = ANY($1) AND "status" IN ('queued', 'running', 'waiting')
+        GROUP BY "scheduleId""#;
+    let rows: Vec<(String, i32, Option<Time>)> =
+        sqlx::query_as(sql).bind(ids).fetch_all(conn).await?;
+    let entry = |(id, count, oldest): (_, i32, _)| {
+        (id, Unfinished { count: count.cast_unsigned(), oldest })
+    };
+    Ok(rows.into_iter().map(entry).collect())
+}
+
+/// When the schedule's last completed run began.
+pub async fn last_completed(conn: &mut Conn, id: &ScheduleId) -> Result<Option<Time>> {
+    let sql = r#"SELECT "startedAt" FROM "Run"
+        WHERE "scheduleId" = $1 AND "status" = 'completed' AND "continues" IS NULL
+        ORDER BY "listedAt" DESC LIMIT 1"#;
+    sqlx::query_scalar(sql).bind(id.as_str()).fetch_optional(conn).await
+}
+
+/// The latest `count` runs of each schedule, oldest first, in the order of `ids`.
+pub async fn histories(conn: &mut Conn, ids: &[&str], count: u32) -> Result<Vec<Vec<RunMark>>> {
+    let sql = r#"
+        SELECT (SELECT coalesce(jsonb_agg(mark ORDER BY mark.at), '[]') FROM (
+            SELECT "id", "status", "listedAt" AS at, "abortReason" IS NOT NULL AS aborting,
+                extract(epoch FROM "completedAt" - "startedAt") AS seconds
+            FROM "Run" WHERE "scheduleId" = wanted.id ORDER BY "listedAt" DESC LIMIT $2) AS mark)
+        FROM unnest($1::text[]) WITH ORDINALITY AS wanted (id, n) ORDER BY n"#;
+    sqlx::query_scalar(sql).bind(ids).bind(i64::from(count)).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// The agents of the schedules that are not paused.
+pub async fn agents_in_use(conn: &mut Conn) -> Result<Vec<String>> {
+    let sql =
+        r#"SELECT DISTINCT "agent" FROM "Schedule" WHERE "nextFireAt" IS NOT NULL ORDER BY 1"#;
+    sqlx::query_scalar(sql).fetch_all(conn).await
+}

@@ -1,0 +1,91 @@
+//! `forge demo`: the real Forge, with a simulated LibreChat and a database that starts empty.
+
+mod agents;
+
+use crate::settings::{Flags, Settings};
+use anyhow::Result;
+use chrono_tz::Tz;
+use contract::{Check, Limits, Missed, Overlap, ScheduleSpec};
+use engine::Engine;
+use harness::librechat::{EMAIL, LibreChat, Options, PASSWORD};
+use std::net::SocketAddr;
+
+const MAX_CONCURRENT: u32 = 8;
+
+pub struct Demo {
+    _librechat: LibreChat,
+}
+
+pub async fn serve(flags: Flags) -> Result<()> {
+    let options = Options {
+        agents: agents::all(),
+        max_concurrent: Some(MAX_CONCURRENT),
+        load_time: std::time::Duration::from_millis(300),
+        ..Options::default()
+    };
+    let librechat = LibreChat::start(options).await?;
+    // Whatever names the operator's own database or LibreChat is left out.
+    let mut settings = Settings::read(Flags {
+        db_url: None,
+        public_url: None,
+        librechat_url: Some(librechat.url()),
+        librechat_public_url: None,
+        librechat_email: Some(EMAIL.to_owned()),
+        librechat_password: Some(PASSWORD.to_owned()),
+        librechat_max_concurrent: Some(MAX_CONCURRENT.to_string()),
+        ..flags
+    })?;
+    settings.data_dir.push("demo");
+    crate::serve::serve(settings, Some(&Demo { _librechat: librechat })).await
+}
+
+impl Demo {
+    /// A password that everyone knows will do only where nobody else can connect.
+    pub fn shown_password(&self, settings: &Settings, address: SocketAddr) -> Option<&'static str> {
+        (settings.password.is_none() && address.ip().is_loopback()).then_some("demo")
+    }
+
+    /// Each is also run at once, so that there is something to watch.
+    pub async fn add_schedules(&self, engine: &Engine, zone: Tz) -> Result<()> {
+        let examples = [
+            (
+                "Morning digest",
+                "*/2 * * * *",
+                agents::RESEARCHER,
+                "Summarise what changed in our dependencies since {{lastRunAt}}.",
+            ),
+            (
+                "Triage new tickets",
+                "*/30 * * * * *",
+                agents::TRIAGER,
+                "Label each new ticket, and flag any that look urgent.",
+            ),
+            (
+                "Check last night's backup",
+                "30 6 * * *",
+                agents::AUDITOR,
+                "Verify the backup of {{date}} by restoring it.",
+            ),
+        ];
+        for (name, cron, agent, prompt) in examples {
+            let spec = ScheduleSpec {
+                name: name.to_owned(),
+                cron: cron.to_owned(),
+                timezone: zone.name().to_owned(),
+                agent: agent.to_owned(),
+                prompt: prompt.to_owned(),
+                limits: Limits {
+                    max_attempts: Some(2),
+                    retry_delay_seconds: Some(3),
+                    ..Limits::default()
+                },
+                done_when: vec![Check::Marker("DONE".to_owned())],
+                overlap: Overlap::Skip,
+                missed: Missed::Latest,
+                enabled: true,
+            };
+            engine.run_now(&engine.create_schedule(spec).await?.id, None).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Puts an engine together from the settings.
+
+use crate::settings::Settings;
+use anyhow::{Context, Result};
+use engine::{Database, Engine};
+use private_postgres::{Options, PrivatePostgres};
+use runtimes::{Runtime, librechat::LibreChat};
+use secrecy::{ExposeSecret, SecretString};
+use std::{fs, io::Write, path::Path, sync::Arc};
+
+pub async fn start_postgres(settings: &Settings, afresh: bool) -> Result<Option<PrivatePostgres>> {
+    if settings.db_url.is_some() {
+        return Ok(None);
+    }
+    let mut options = Options { afresh, ..Options::new(&settings.data_dir) };
+    options.bin_folders =
+        settings.postgres_bin.clone().map_or(options.bin_folders, |bin| vec![bin]);
+    options.mirror = settings.postgres_mirror.clone().unwrap_or(options.mirror);
+    PrivatePostgres::start(options).await.map(Some)
+}
+
+pub async fn open_database(settings: &Settings, private_url: Option<&str>) -> Result<Database> {
+    match &settings.db_url {
+        Some(url) => Database::open(url.expose_secret()).await.context(
+            "FORGE_DB_URL does not work. Check that the server runs, that the database exists and \
+             that the user owns it",
+        ),
+        None => Database::open(private_url.context("no Postgres was started")?).await,
+    }
+}
+
+pub async fn engine(settings: &Settings, database: Database) -> Result<Engine> {
+    let runtime: Option<Arc<dyn Runtime>> = match settings.librechat.clone() {
+        Some(librechat) => {
+            let key =
+                settings.encryption_key.clone().map_or_else(|| stored_key(&settings.data_dir), Ok);
+            let key = key
+                .context("cannot keep a key in FORGE_DATA_DIR; set FORGE_ENCRYPTION_KEY instead")?;
+            Some(Arc::new(LibreChat::new(librechat, database.commons(&key))?))
+        }
+        None => None,
+    };
+    Ok(Engine::new(database, runtime, settings.zone).await?)
+}
+
+/// Of two processes that start together, one makes the key and both read it.
+fn stored_key(data_dir: &Path) -> Result<SecretString> {
+    let path = data_dir.join("encryption.key");
+    if !path.exists() {
+        fs::create_dir_all(data_dir)?;
+        // A temporary file can be read only by its owner.
+        let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
+        writeln!(file, "{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())?;
+        file.persist_noclobber(&path).ok();
+    }
+    Ok(fs::read_to_string(path)?.trim().into())
+}

@@ -1,0 +1,82 @@
+//! The websocket.
+
+use crate::support::*;
+use futures::{SinkExt, StreamExt};
+use harness::librechat::Step;
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::Message;
+
+async fn watch(forge: &Forge, query: &str) -> Result<Socket, u16> {
+    forge
+        .socket(&format!("/api/live{query}"), &[("authorization", &format!("Bearer {API_KEY}"))])
+        .await
+}
+
+/// The events that arrive up to and including the first frame that `is_last` accepts.
+async fn read_until(socket: &mut Socket, is_last: impl Fn(&Value) -> bool) -> Vec<Value> {
+    let read = async {
+        let mut events = Vec::new();
+        loop {
+            let frame: Value =
+                serde_json::from_str(socket.next().await.unwrap().unwrap().to_text().unwrap())
+                    .unwrap();
+            events.extend(frame["events"].as_array().cloned().unwrap_or_default());
+            if is_last(&frame) {
+                return events;
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, read).await.expect("the frame never came")
+}
+
+fn has_completed(frame: &Value) -> bool {
+    frame["run"]["status"] == "completed"
+}
+
+#[tokio::test]
+async fn watchers_that_stay_reconnect_or_come_late_end_with_the_same_transcript() {
+    let (world, owner) = start().await;
+    let call = |n| Step::tool("echo", "{}", format!("result {n}"), Step::Pause(Default::default()));
+    world.librechat.script_next(
+        [Step::text("Before. "), Step::gate("gate")]
+            .into_iter()
+            .chain((0..300).map(call))
+            .collect(),
+    );
+    let run = owner.run(json!({})).await;
+    let mut stayed = watch(&owner, &format!("?run={run}")).await.unwrap();
+    let _never_reads = watch(&owner, &format!("?run={run}")).await.unwrap();
+    let mut left = watch(&owner, &format!("?run={run}")).await.unwrap();
+    let mut resumed = read_until(&mut left, |frame| frame["events"].is_array()).await;
+    assert_eq!(resumed[0]["text"], "Before. ");
+    drop(left);
+
+    let other = world.forge().await;
+    let mut returned = watch(&other, &format!("?run={run}&after={}", resumed.len())).await.unwrap();
+    world.librechat.open_gate("gate");
+    resumed.extend(read_until(&mut returned, has_completed).await);
+    let stored = owner.events(&run).await;
+    assert!(stored.len() > 600);
+    assert_eq!(resumed, stored);
+    assert_eq!(read_until(&mut stayed, has_completed).await, stored);
+    assert_eq!(
+        read_until(&mut watch(&other, &format!("?run={run}")).await.unwrap(), has_completed).await,
+        stored
+    );
+}
+
+#[tokio::test]
+async fn one_socket_tells_of_changes_and_can_turn_to_a_run() {
+    let (_world, forge) = start().await;
+    assert_eq!(watch(&forge, "?run=run_aaaaaaaaaaaaaaaaaaaaaaaa").await.err(), Some(404));
+    let mut socket = watch(&forge, "").await.unwrap();
+    read_until(&mut socket, |frame| frame["heartbeat"]["now"].is_string()).await;
+    let run = forge.run(json!({})).await;
+    read_until(&mut socket, |frame| frame["changed"] == true).await;
+    socket.send(Message::text("not a frame")).await.unwrap();
+    socket
+        .send(Message::text(json!({"watch": {"run": run, "after": 0}}).to_string()))
+        .await
+        .unwrap();
+    assert_eq!(read_until(&mut socket, has_completed).await, forge.events(&run).await);
+}

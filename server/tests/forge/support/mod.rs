@@ -1,0 +1,96 @@
+//! What each test gets: its own Postgres, its own LibreChat, and as many Forges as it starts.
+
+mod client;
+mod process;
+
+pub use client::{Answer, Socket, id, jobs};
+pub use process::{Forge, command};
+
+use harness::librechat::{EMAIL, LibreChat, Options, PASSWORD as LIBRECHAT_PASSWORD, Step};
+use private_postgres::PrivatePostgres;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, time::Duration};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+pub const API_KEY: &str = "key-for-the-tests";
+pub const PASSWORD: &str = "password-for-the-tests";
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct World {
+    pub librechat: LibreChat,
+    postgres: PrivatePostgres,
+    pub folder: TempDir,
+}
+
+impl World {
+    pub async fn new(options: Options) -> Self {
+        let folder = folder();
+        let postgres =
+            PrivatePostgres::start(private_postgres::Options::new(folder.path().join("shared")));
+        Self {
+            librechat: LibreChat::start(options).await.unwrap(),
+            postgres: postgres.await.unwrap(),
+            folder,
+        }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = command(self.folder.path());
+        command.envs([
+            ("FORGE_DB_URL", self.postgres.url()),
+            ("FORGE_PASSWORD", PASSWORD),
+            ("LIBRECHAT_URL", &self.librechat.url()),
+            ("LIBRECHAT_EMAIL", EMAIL),
+            ("LIBRECHAT_PASSWORD", LIBRECHAT_PASSWORD),
+        ]);
+        command
+    }
+
+    pub async fn forge(&self) -> Forge {
+        Forge::start(&mut self.command()).await
+    }
+
+    /// The first column of each row, which must be text.
+    pub async fn sql(&self, statement: &str) -> Vec<String> {
+        let mut conn = PgConnection::connect(self.postgres.url()).await.unwrap();
+        sqlx::query_scalar(AssertSqlSafe(statement)).fetch_all(&mut conn).await.unwrap()
+    }
+
+    /// The next run says "Before. ", waits at `gate`, and says "After.".
+    pub fn hold_next_at(&self, gate: &str) {
+        self.librechat.script_next(vec![
+            Step::text("Before. "),
+            Step::gate(gate),
+            Step::text("After."),
+        ]);
+    }
+}
+
+/// The Forge comes last, so that it is dropped first.
+pub async fn start() -> (World, Forge) {
+    start_with(Options::default()).await
+}
+
+pub async fn start_with(options: Options) -> (World, Forge) {
+    let world = World::new(options).await;
+    let forge = world.forge().await;
+    (world, forge)
+}
+
+/// Open to other users, since root runs Postgres as one.
+pub fn folder() -> TempDir {
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir().unwrap()
+}
+
+/// Asks until the answer is `Ok`. An `Err` says what was seen instead.
+pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    loop {
+        match look().await {
+            Ok(found) => return found,
+            Err(seen) => assert!(tokio::time::Instant::now() < deadline, "gave up waiting: {seen}"),
+        }
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}

@@ -1,0 +1,80 @@
+use super::{API_KEY, PATIENCE, eventually};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use std::{fs, path::Path, process::ExitStatus};
+use tempfile::NamedTempFile;
+use tokio::process::{Child, Command};
+
+/// Takes no setting from the machine that runs the tests.
+pub fn command(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_forge"));
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+        .envs([("PORT", "0"), ("TZ", "UTC"), ("API_KEY", API_KEY)])
+        .env("FORGE_DATA_DIR", folder.join("data"));
+    command.current_dir(folder).kill_on_drop(true);
+    command
+}
+
+/// A running `forge`. It is killed when dropped.
+pub struct Forge {
+    pub url: String,
+    pub http: reqwest::Client,
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Forge {
+    pub async fn start(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let sink = || fs::OpenOptions::new().append(true).open(&output).unwrap();
+        let child = command.stdout(sink()).stderr(sink()).spawn().unwrap();
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(PATIENCE);
+        let mut forge = Self { url: String::new(), http: http.build().unwrap(), child, output };
+        forge.url = eventually(async || {
+            let output = forge.output();
+            assert!(forge.child.try_wait().unwrap().is_none(), "forge did not start: {output}");
+            Ok(output
+                .lines()
+                .find_map(|line| line.strip_prefix("Forge is at ")?.strip_suffix('/'))
+                .ok_or(&output)?
+                .to_owned())
+        })
+        .await;
+        forge
+    }
+
+    /// Everything that it has printed and logged.
+    pub fn output(&self) -> String {
+        fs::read_to_string(&self.output).unwrap()
+    }
+
+    pub async fn logs(&self, words: &str) {
+        eventually(async || {
+            self.output().contains(words).then_some(()).ok_or(format!("no “{words}” in the log"))
+        })
+        .await;
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().unwrap().cast_signed()), signal).unwrap();
+    }
+
+    pub async fn stop(mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
+    }
+}
+
+impl Drop for Forge {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The output of {}:\n{}", self.url, self.output());
+        }
+    }
+}

@@ -113,9 +113,14 @@ test("Today says what happened since the operator last looked", async ({ page, f
   await forge.run();
   await forge.run({ prompt: "FAIL500", limits: { maxAttempts: 1 } });
   await expect(page.getByRole("heading", { level: 1 })).toHaveText(
-    /1\scompleted, 1\sfailed, 1 needs you/,
+    /1\scompleted, 1\sfailed, 1\sneeds\syou/,
   );
   await expect(region(page, "Needs you")).toContainText("500 Scripted server_error");
+  await expect(page).toHaveTitle("(1) Today · Forge");
+  await expect(region(page, "Timeline")).toContainText("2 runs, 1 failed");
+  await expect(region(page, "Cost")).toContainText("2 runs had no reported cost");
+  await button(page, "Dismiss").click();
+  await expect(page).toHaveTitle("Today · Forge");
   await button(page, "Mark as seen").click();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Nothing ran since");
 });

@@ -11,10 +11,21 @@ import {
   toolCall,
 } from "./support/fixtures.js";
 
-const LISTS = ["/", "/runs", "/runs/new", "/schedules", "/schedules/new"];
+const LISTS = [
+  "/",
+  "/inbox",
+  "/settings",
+  "/runs/abort",
+  "/runs",
+  "/runs/new",
+  "/schedules",
+  "/schedules/new",
+];
 const WIDE_TEXT = `ab${"語".repeat(150)}`;
 
 async function fill(forge, librechat) {
+  const prices = { default: { input: 3, output: 15 } };
+  await forge.api("PATCH", "settings", { prices, budget: { maxCostUsdPerDay: 5 } });
   const table = `|${" heading |".repeat(12)}\n|${"-|".repeat(12)}\n\n\`\`\`\n${"code".repeat(80)}\n\`\`\``;
   await librechat.scriptNext({ think: "Hm." }, toolCall(1), {
     text: `# ${"word".repeat(50)}\n\n${table}`,
@@ -28,7 +39,14 @@ async function fill(forge, librechat) {
   );
   await librechat.scriptNext({ text: "Working." }, toolCall(2, { until: { gate: "never" } }));
   const runs = [completed, failed, await runNow(), await runNow()].map(({ id }) => `/runs/${id}`);
-  return [...runs, `${runs[0]}?tab=details`, `${runs[2]}/abort`, `/schedules/${schedule.id}`];
+  return [
+    ...runs,
+    `${runs[0]}?tab=details`,
+    `${runs[0]}?find=word`,
+    `${runs[1]}/compare`,
+    `${runs[2]}/abort`,
+    `/schedules/${schedule.id}`,
+  ];
 }
 
 test("every page hydrates when it is empty, and an unknown one is a 404", async ({ page }) => {

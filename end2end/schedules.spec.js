@@ -107,3 +107,28 @@ test("a missing agent is flagged on its row", async ({ page, forge }) => {
   await open(page, "/schedules");
   await expect(page.getByText("LibreChat has no agent agent_gone.")).toBeVisible();
 });
+
+test("leaving the editor and coming back loses nothing", async ({ page }) => {
+  await open(page, "/schedules/new");
+  await field(page, "Prompt").fill("A long thought");
+  await link(page, "Runs").click();
+  await expect(page.getByText("No runs yet.")).toBeVisible();
+  await page.goBack();
+  await expect(field(page, "Prompt")).toHaveValue("A long thought");
+});
+
+test("a reviewer and a budget are set in the editor", async ({ page, forge }) => {
+  const { id } = await forge.schedule({ agent: "agent_unlisted" });
+  await open(page, `/schedules/${id}`);
+  await page.getByText("Done when").click();
+  await field(page, "Reviewer").selectOption("Worker");
+  await expect(page.getByText("A reviewer approves")).toBeVisible();
+  await page.getByText("Daily budget").click();
+  await field(page, "Cost a day, in dollars").fill("$2.50");
+  await button(page, "Save schedule").click();
+  await expect
+    .poll(() => forge.list("schedules"))
+    .toMatchObject([
+      { doneWhen: [{ reviewer: "agent_worker" }], budget: { maxCostUsdPerDay: 2.5 } },
+    ]);
+});

@@ -18,6 +18,11 @@ pub enum Verb {
     Delete,
     MarkSeen,
     CheckConnection,
+    Dismiss,
+    PauseAll,
+    ResumeAll,
+    AbortAll,
+    TestAlert,
     SetTheme,
 }
 
@@ -25,6 +30,8 @@ pub enum Verb {
 pub struct Outcome {
     pub notice: Option<Notice>,
     pub go_to: Option<String>,
+    /// The display zone, if it may have changed.
+    pub zone: Option<contract::DisplayZone>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,9 +86,11 @@ pub fn provide() {
         theme: RwSignal::new(frame.theme),
     };
     provide_context(commands);
+    let clock = crate::time::clock();
     Effect::new(move |_| commands.action.value().get().map(|answer| commands.report(&answer)));
     Effect::new(move |_| {
-        let Outcome { notice, go_to } = commands.outcome.get()?;
+        let Outcome { notice, go_to, zone } = commands.outcome.get()?;
+        zone.inspect(|zone| clock.set_zone(zone));
         commands.notice.set(notice);
         live.refresh();
         go_to.map(|path| navigate(&path, Default::default()))

@@ -20,14 +20,25 @@ pub struct Question {
 }
 
 impl Question {
+    fn abort_all(back: Option<String>) -> Self {
+        Self { verb: Verb::AbortAll, subject: "all".to_owned(), name: String::new(), back }
+    }
+
     fn title(&self) -> String {
+        if self.verb == Verb::AbortAll {
+            return "Abort every run?".to_owned();
+        }
         format!("{} “{}”?", self.verb, text::shorten(&self.name, 80))
     }
 
     fn body(self, cancel: AnyView) -> AnyView {
         let (consequence, label) = match self.verb {
+            Verb::AbortAll => (
+                "Every agent stops, and every queued run is dropped. Schedules go on firing, unless you pause everything.",
+                "Abort every run",
+            ),
             Verb::Abort => (
-                "The agent stops, and its transcript so far is kept. A tool that is at work may still finish.",
+                "The agent and any reviewer stop, and its transcript so far is kept. A tool that is at work may still finish.",
                 "Abort run",
             ),
             _ => (
@@ -117,6 +128,12 @@ pub fn AbortButton(
 }
 
 #[component]
+pub fn AbortAllButton() -> impl IntoView {
+    let button = view! { <button class="button danger"><Icon shape=shapes::STOP />"Abort everything"</button> };
+    ask("/runs/abort".to_owned(), || Question::abort_all(None), button.into_any())
+}
+
+#[component]
 pub fn DeleteButton(schedule: ScheduleId, #[prop(into)] name: Signal<String>) -> impl IntoView {
     let page = format!("/schedules/{schedule}/delete");
     let question = move || Question {
@@ -147,6 +164,9 @@ pub fn ConfirmPage() -> impl IntoView {
 
 #[server(prefix = "/ui", endpoint = "question")]
 async fn load_question(subject: String) -> Result<Question, Fault> {
+    if subject.is_empty() {
+        return Ok(Question::abort_all(Some("/".to_owned())));
+    }
     let engine = crate::server::engine();
     let (verb, name, back) = match subject.parse() {
         Ok(schedule) => {

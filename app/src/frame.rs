@@ -1,7 +1,7 @@
 //! What the server knows when it renders a page, whichever page that is.
 
-use crate::{commands::Notice, time::Clock, work_form::Draft};
-use contract::{DisplayZone, Time};
+use crate::{commands::Notice, fault::Fault, loading::keep_fresh, time::Clock, work_form::Draft};
+use contract::{DisplayZone, Standing, Time};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ pub struct Frame {
     pub theme: Option<String>,
     /// Random. The one-time keys of the page's forms begin with it.
     pub key: String,
+    pub standing: Standing,
     pub flash: Flash,
 }
 
@@ -32,5 +33,18 @@ pub fn provide() {
 }
 
 pub fn frame() -> StoredValue<Frame> {
+    expect_context()
+}
+
+#[server(prefix = "/ui", endpoint = "standing")]
+async fn load_standing() -> Result<Standing, Fault> {
+    Ok(crate::server::engine().standing().await?)
+}
+
+pub fn provide_standing() {
+    provide_context(keep_fresh(frame().read_value().standing, |_| load_standing()));
+}
+
+pub fn standing() -> Memo<Standing> {
     expect_context()
 }

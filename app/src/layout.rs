@@ -3,7 +3,7 @@
 use crate::{
     commands::{self, CommandButton, Notices, Verb},
     confirm::{self, ConfirmDialog},
-    frame::frame,
+    frame::{frame, standing},
     live::{Banner, LinkState, live},
     time::clock,
     ui::{DemoBanner, Icon, Menu, shapes},
@@ -11,8 +11,9 @@ use crate::{
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-const PAGES: [(&str, &str, &str); 3] = [
+const PAGES: [(&str, &str, &str); 4] = [
     ("/", "Today", shapes::SUN),
+    ("/inbox", "Inbox", shapes::TRAY),
     ("/runs", "Runs", shapes::LIST),
     ("/schedules", "Schedules", shapes::CALENDAR),
 ];
@@ -27,6 +28,7 @@ pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView
         <Navigation />
         <div class="md:pl-56" data-offline=move || live.is_offline()>
             {frame().read_value().is_demo.then(DemoBanner)}
+            <PausedBanner />
             <main id="content" tabindex="-1" class="relative px-4 pt-6 pb-24 outline-none md:px-8 md:pb-12">
                 <div class="mx-auto max-w-300 has-[[data-wide]]:max-w-none" class:hide-late=is_routing>{children()}</div>
                 <Show when=move || is_routing.get()><Skeleton /></Show>
@@ -45,12 +47,19 @@ pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView
 #[component]
 fn Navigation() -> impl IntoView {
     let path = use_location().pathname;
-    let item = "flex items-center rounded-control text-muted hover:text-text aria-[current]:text-text \
+    let item = "relative flex items-center rounded-control text-muted hover:text-text aria-[current]:text-text \
         max-md:h-14 max-md:flex-1 max-md:flex-col max-md:justify-center max-md:gap-1 max-md:text-xs \
         max-md:aria-[current]:text-accent md:h-8 md:gap-2.5 md:px-2 md:font-medium md:aria-[current]:bg-inset";
+    let standing = standing();
+    let count = move || {
+        let class = "min-w-5 rounded-full bg-red px-1.5 text-center text-xs leading-5 font-medium text-on-solid max-md:absolute max-md:top-1 max-md:left-1/2 max-md:ml-1.5 md:ml-auto";
+        Some(standing.read().open_items)
+            .filter(|count| *count > 0)
+            .map(|count| view! { <span class=class>{count}</span> })
+    };
     let link = move |(href, label, shape): (&'static str, &'static str, _)| {
         let is_current = move || path.read().split('/').nth(1) == href.split('/').nth(1);
-        view! { <a href=href class=item aria-current=move || is_current().then_some("page")><Icon shape />{label}</a> }
+        view! { <a href=href class=item aria-current=move || is_current().then_some("page")><Icon shape />{label}{(href == "/inbox").then_some(count)}</a> }
     };
     view! {
         <nav
@@ -62,8 +71,10 @@ fn Navigation() -> impl IntoView {
                 "Forge"
             </a>
             {PAGES.map(link)}
+            <div class="max-md:hidden">{link(("/settings", "Settings", shapes::SLIDERS))}</div>
             <div class="flex-1 md:hidden">
                 <Menu class=item opens_up=true label=view! { <Icon shape=shapes::MORE />"More" }.into_any()>
+                    <a class="button px-2!" href="/settings">"Settings"</a>
                     <Preferences />
                 </Menu>
             </div>
@@ -75,7 +86,7 @@ fn Navigation() -> impl IntoView {
 
 #[component]
 fn Preferences() -> impl IntoView {
-    let theme = commands::commands().theme;
+    let (theme, clock) = (commands::commands().theme, clock());
     let next = Memo::new(move |_| match theme.read().as_deref() {
         None => "light".to_owned(),
         Some("light") => "dark".to_owned(),
@@ -97,8 +108,22 @@ fn Preferences() -> impl IntoView {
         <form method="post" action="/sign-out"><button class=quiet>"Sign out"</button></form>
         <p class="mt-1 flex flex-wrap justify-between gap-x-3 border-t px-2 pt-3 pb-1 text-xs text-muted">
             <LinkState />
-            <span>{clock().zone_name()}</span>
+            <span>{move || clock.zone_name()}</span>
         </p>
+    }
+    .into_any()
+}
+
+#[component]
+fn PausedBanner() -> impl IntoView {
+    let standing = standing();
+    view! {
+        <Show when=move || standing.read().paused>
+            <aside aria-label="Paused" class="flex items-center justify-center gap-3 bg-amber-tint px-4 py-1 text-amber">
+                <p>"Everything is paused. No run starts, and fires are skipped."</p>
+                <CommandButton verb=Verb::ResumeAll subject="all".to_owned()>"Resume"</CommandButton>
+            </aside>
+        </Show>
     }
     .into_any()
 }

@@ -29,6 +29,8 @@ pub fn App() -> impl IntoView {
     leptos_meta::provide_meta_context();
     frame::provide();
     live::provide();
+    frame::provide_standing();
+    work_form::provide_drafts();
     let (is_routing, set_is_routing) = signal(false);
     Effect::new(|_| document().body().map(|body| body.set_attribute("data-hydrated", "")));
     view! {
@@ -36,6 +38,10 @@ pub fn App() -> impl IntoView {
             <Layout is_routing>
                 <FlatRoutes fallback=NotFound>
                     <Route path=path!("/") view=TodayPage />
+                    <Route path=path!("/inbox") view=InboxPage />
+                    <Route path=path!("/settings") view=SettingsPage />
+                    <Route path=path!("/runs/abort") view=confirm::ConfirmPage />
+                    <Route path=path!("/runs/:id/compare") view=ComparePage />
                     <Route path=path!("/runs") view=RunsPage />
                     <Route path=path!("/runs/new") view=NewRunPage />
                     <Route path=path!("/runs/:id") view=RunPage />

@@ -1,13 +1,13 @@
 //! Writes times on a 24-hour clock in the display zone.
 
-use chrono::{Datelike, NaiveDate};
+use chrono::{Datelike, NaiveDate, NaiveDateTime};
 use contract::{DisplayZone, Time, text};
 use leptos::prelude::*;
 
 /// The server's time. It stands still while the page is cut off from the server.
 #[derive(Clone, Copy)]
 pub struct Clock {
-    zone: StoredValue<DisplayZone>,
+    zone: RwSignal<DisplayZone>,
     pub now: RwSignal<Time>,
 }
 
@@ -17,19 +17,27 @@ pub fn clock() -> Clock {
 
 impl Clock {
     pub fn new(zone: DisplayZone, now: Time) -> Self {
-        Self { zone: StoredValue::new(zone), now: RwSignal::new(now) }
+        Self { zone: RwSignal::new(zone), now: RwSignal::new(now) }
+    }
+
+    pub fn set_zone(self, zone: &DisplayZone) {
+        self.zone.set(zone.clone());
     }
 
     pub fn zone_name(self) -> String {
-        self.zone.read_value().name.clone()
+        self.zone.read().name.clone()
+    }
+
+    pub fn local(self, at: Time) -> NaiveDateTime {
+        self.zone.read_untracked().local(at)
     }
 
     pub fn format(self, at: Time, pattern: &str) -> String {
-        self.zone.read_value().local(at).format(pattern).to_string()
+        self.local(at).format(pattern).to_string()
     }
 
     pub fn date(self, at: Time) -> NaiveDate {
-        self.zone.read_value().local(at).date()
+        self.local(at).date()
     }
 
     /// "4 min ago", then "03:12", then "5 Jan 03:12".

@@ -1,4 +1,4 @@
-//! The forms in which the operator types work for an agent: a schedule, a run or a reply.
+//! The forms that the operator types in: a schedule, a run, a reply and the settings.
 
 use crate::{
     commands::{Outcome, commands},
@@ -19,6 +19,7 @@ pub enum Kind {
     Schedule,
     Run,
     Reply,
+    Settings,
 }
 
 /// Every field is text, as it was typed, so that a form that is refused can be shown again.
@@ -40,9 +41,13 @@ pub struct WorkForm {
     pub timezone: String,
     /// One to a line.
     pub markers: String,
+    /// Agent ids, with spaces between.
+    pub reviewers: String,
+    pub mode: String,
     pub overlap: String,
     pub missed: String,
-    pub limits: BTreeMap<String, String>,
+    /// By their paths in the API, such as `limits.stallSeconds`.
+    pub numbers: BTreeMap<String, String>,
     /// Sent by the buttons that, without scripts, only ask for a preview: a preset's expression, or
     /// nothing to keep the one that was typed.
     pub preview: Option<String>,
@@ -73,6 +78,17 @@ pub async fn submit(form: WorkForm) -> Result<Outcome, Fault> {
 pub struct Filling {
     pub form: StoredValue<WorkForm>,
     pub fault: RwSignal<Option<Fault>>,
+    /// What the fields hold now.
+    pub typed: RwSignal<WorkForm>,
+    address: StoredValue<String>,
+}
+
+/// What was typed and not sent, by the address of its page, so that leaving the page loses nothing.
+#[derive(Clone, Copy, Default)]
+struct Unsent(StoredValue<BTreeMap<String, WorkForm>>);
+
+pub fn provide_drafts() {
+    provide_context(Unsent::default());
 }
 
 impl Filling {
@@ -83,8 +99,17 @@ impl Filling {
             |draft: &Draft| (draft.form.kind, &draft.form.subject) == (fresh.kind, &fresh.subject);
         let draft = frame.read_value().flash.draft.clone().filter(is_same);
         Effect::new(move || frame.update_value(|frame| frame.flash.draft = None));
-        let Draft { form, fault } = draft.unwrap_or(Draft { form: fresh, fault: None });
-        Self { form: StoredValue::new(form), fault: RwSignal::new(fault) }
+        let location = leptos_router::hooks::use_location();
+        let address = format!(
+            "{}?{}",
+            location.pathname.get_untracked(),
+            location.query.get_untracked().get("copy").unwrap_or_default()
+        );
+        let unsent = expect_context::<Unsent>().0.read_value().get(&address).cloned();
+        let Draft { form, fault } =
+            draft.unwrap_or(Draft { form: unsent.unwrap_or(fresh), fault: None });
+        let (typed, address) = (RwSignal::new(form.clone()), StoredValue::new(address));
+        Self { form: StoredValue::new(form), fault: RwSignal::new(fault), typed, address }
     }
 
     pub fn error(self, field: impl Into<String>) -> Signal<Option<String>> {
@@ -101,11 +126,25 @@ pub fn message_for(problems: &[FieldProblem], field: &str) -> Option<String> {
 pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) -> impl IntoView {
     let (action, commands, form) =
         (ServerAction::<Submit>::new(), commands(), filling.form.get_value());
+    let (Unsent(unsent), element) = (expect_context(), NodeRef::<leptos::html::Form>::new());
+    let remember = move |_| {
+        let fields =
+            element.get_untracked().and_then(|form| web_sys::FormData::new_with_form(&form).ok());
+        if let Some(Submit { form }) =
+            fields.and_then(|fields| Submit::from_form_data(&fields).ok())
+        {
+            unsent.write_value().insert(filling.address.get_value(), form.clone());
+            filling.typed.set(form);
+        }
+    };
     Effect::new(move |_| {
         let answer = action.value().get()?;
         filling.fault.set(answer.clone().err());
         match answer {
-            Ok(_) => commands.report(&answer),
+            Ok(_) => {
+                unsent.write_value().remove(&*filling.address.read_value());
+                commands.report(&answer);
+            }
             Err(_) => request_animation_frame(|| _ = focus_first_error()),
         }
         Some(())
@@ -124,7 +163,7 @@ pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) 
         }
     };
     view! {
-        <ActionForm action attr:class="space-y-6">
+        <ActionForm action node_ref=element attr:class="space-y-6" on:input=remember>
             // Enter presses a form's first button, which must not be a preset.
             <button class="sr-only" tabindex="-1" aria-hidden="true" />
             <input type="hidden" name="form[kind]" value=form.kind.to_string() />

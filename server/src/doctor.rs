@@ -1,9 +1,6 @@
 //! `forge doctor`: checks what a run depends on, and gives the fix for each failure.
 
-use crate::{
-    settings::{Flags, Settings},
-    wiring,
-};
+use crate::{flags::Flags, settings::Settings, wiring};
 use anyhow::Result;
 use private_postgres::InUse;
 use runtimes::Finding;
@@ -39,7 +36,7 @@ async fn check_all(flags: Flags, report: &mut Report) -> Option<()> {
         &which,
     )?;
     let findings =
-        async { anyhow::Ok(wiring::engine(&settings, database).await?.diagnose().await?) };
+        async { anyhow::Ok(wiring::engine(&settings, database, None).await?.diagnose().await?) };
     match findings.await {
         Ok(findings) => findings.into_iter().for_each(|finding| report.add(finding)),
         Err(error) => report.step("LibreChat", Err(error), "")?,

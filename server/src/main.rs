@@ -4,15 +4,17 @@ mod assets;
 mod demo;
 mod doctor;
 mod env_file;
+mod flags;
+mod log;
 mod serve;
 mod settings;
 mod wiring;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use settings::{Flags, Settings};
-use std::{io::IsTerminal, path::Path, process::ExitCode};
-use tracing_subscriber::EnvFilter;
+use flags::Flags;
+use settings::Settings;
+use std::{path::Path, process::ExitCode};
 
 /// Runs AI agents on schedules, and says truthfully what happened. With no command it serves.
 #[derive(Parser)]
@@ -46,14 +48,7 @@ fn run() -> Result<ExitCode> {
     // Before any thread exists, since it changes the environment.
     env_file::load(Path::new(".env"))?;
     let CommandLine { command, flags } = CommandLine::parse();
-    let level = if matches!(command, Some(Command::Doctor)) {
-        "error"
-    } else {
-        "info,sqlx=error,tokio_cron_scheduler=warn"
-    };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    log::set_up(&flags, matches!(command, Some(Command::Doctor)))?;
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
             None => serve::serve(Settings::read(flags)?, None).await?,

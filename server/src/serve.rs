@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use app::server::Dashboard;
 use axum::{Router, serve::ListenerExt};
 use engine::Engine;
+use metrics_exporter_prometheus::PrometheusBuilder;
 use private_postgres::PrivatePostgres;
 use secrecy::ExposeSecret;
 use std::{net::SocketAddr, time::Duration};
@@ -32,7 +33,8 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     let postgres = wiring::start_postgres(&settings, demo.is_some()).await?;
     let database =
         wiring::open_database(&settings, postgres.as_ref().map(PrivatePostgres::url)).await?;
-    let engine = wiring::engine(&settings, database).await?;
+    let public_url = settings.public_url.clone().map_or_else(|| own_url(address), Ok)?;
+    let engine = wiring::engine(&settings, database, Some(public_url.clone())).await?;
 
     let shown_password = demo.and_then(|demo| demo.shown_password(&settings, address));
     let chosen = settings.password.clone().or(shown_password.map(Into::into));
@@ -40,7 +42,6 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     if let Some(demo) = demo {
         demo.add_schedules(&engine, settings.zone).await?;
     }
-    let public_url = settings.public_url.clone().map_or_else(|| own_url(address), Ok)?;
     let router = router(&engine, settings, public_url.clone(), demo.is_some(), shown_password)?;
     engine.start();
 
@@ -88,6 +89,7 @@ fn router(
         // Cookies ignore the port, so a demo would otherwise sign the operator out of the real one.
         cookie_name: if is_demo { "forge_demo_session" } else { "forge_session" },
         build,
+        metrics: PrometheusBuilder::new().install_recorder()?,
         sign_in_page: Box::new(move |headers, next, error| {
             app::server::sign_in_page(is_demo, shown_password, headers, next, error)
         }),

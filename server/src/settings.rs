@@ -1,66 +1,14 @@
 //! Reads the settings. One that is wrong stops the start, with its name and the fix.
 
+use crate::flags::Flags;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono_tz::Tz;
-use clap::Args;
+use engine::Webhook;
 use nix::unistd::Uid;
 use runtimes::librechat;
 use secrecy::SecretString;
 use std::path::PathBuf;
 use url::Url;
-
-/// Each is plain text, so that an empty one can count as not set.
-#[derive(Args, Default)]
-pub struct Flags {
-    /// Postgres to use [default: a private one in the data folder]
-    #[arg(long, global = true, env = "FORGE_DB_URL", hide_env_values = true)]
-    pub db_url: Option<String>,
-    /// Folder for Forge's own files [default: the platform's data folder]
-    #[arg(long, global = true, env = "FORGE_DATA_DIR")]
-    pub data_dir: Option<String>,
-    /// Address to listen on [default: 127.0.0.1]
-    #[arg(long, global = true, env = "FORGE_HOST")]
-    pub host: Option<String>,
-    /// Port to listen on; 0 takes any free one [default: 3000]
-    #[arg(long, global = true, env = "PORT")]
-    pub port: Option<String>,
-    /// Address that Forge is opened by [default: from the host and port]
-    #[arg(long, global = true, env = "FORGE_PUBLIC_URL")]
-    pub public_url: Option<String>,
-    /// Other names that Forge is reached by, with commas between
-    #[arg(long, global = true, env = "FORGE_ALLOWED_HOSTS")]
-    pub allowed_hosts: Option<String>,
-    /// Encrypts stored credentials [default: made in the data folder]
-    #[arg(long, global = true, env = "FORGE_ENCRYPTION_KEY", hide_env_values = true)]
-    pub encryption_key: Option<String>,
-    /// The operator's password [default: made at the first start, and shown]
-    #[arg(long, global = true, env = "FORGE_PASSWORD", hide_env_values = true)]
-    pub password: Option<String>,
-    /// Bearer token for programs, with the operator's rights
-    #[arg(long, global = true, env = "API_KEY", hide_env_values = true)]
-    pub api_key: Option<String>,
-    /// LibreChat's address
-    #[arg(long, global = true, env = "LIBRECHAT_URL", hide_env_values = true)]
-    pub librechat_url: Option<String>,
-    /// The service account's email address
-    #[arg(long, global = true, env = "LIBRECHAT_EMAIL")]
-    pub librechat_email: Option<String>,
-    /// The service account's password
-    #[arg(long, global = true, env = "LIBRECHAT_PASSWORD", hide_env_values = true)]
-    pub librechat_password: Option<String>,
-    /// Address used in links to conversations [default: LibreChat's address]
-    #[arg(long, global = true, env = "LIBRECHAT_PUBLIC_URL")]
-    pub librechat_public_url: Option<String>,
-    /// Conversations at once, across all Forge processes [default: 2]
-    #[arg(long, global = true, env = "LIBRECHAT_MAX_CONCURRENT")]
-    pub librechat_max_concurrent: Option<String>,
-    /// Folder with the programs for the private Postgres [default: the usual places]
-    #[arg(long, global = true, env = "FORGE_POSTGRES_BIN")]
-    pub postgres_bin: Option<String>,
-    /// Where to download Postgres from if it is not installed
-    #[arg(long, global = true, env = "FORGE_POSTGRES_MIRROR", hide_env_values = true)]
-    pub postgres_mirror: Option<String>,
-}
 
 pub struct Settings {
     pub db_url: Option<SecretString>,
@@ -76,6 +24,8 @@ pub struct Settings {
     pub postgres_bin: Option<PathBuf>,
     pub postgres_mirror: Option<Url>,
     pub zone: Tz,
+    pub webhook: Option<Webhook>,
+    pub heartbeat: Option<Url>,
 }
 
 impl Settings {
@@ -126,6 +76,8 @@ impl Settings {
             postgres_bin,
             postgres_mirror: web_address("FORGE_POSTGRES_MIRROR", &flags.postgres_mirror)?,
             zone: zone(),
+            webhook: webhook(&flags)?,
+            heartbeat: secret_address("FORGE_HEARTBEAT_URL", &flags.heartbeat_url)?,
         })
     }
 }
@@ -137,6 +89,7 @@ fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
     let max_concurrent = limit
         .filter(|limit| *limit > 0)
         .context("LIBRECHAT_MAX_CONCURRENT must be a whole number, 1 or more.")?;
+    let api_key = given(&flags.librechat_api_key).map(Into::into);
     let missing = match (url, given(&flags.librechat_email), secret(&flags.librechat_password)) {
         (None, None, None) => return Ok(None),
         (Some(url), Some(email), Some(password)) => {
@@ -146,6 +99,7 @@ fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
                 public_url,
                 email,
                 password,
+                api_key,
                 max_concurrent,
             }));
         }
@@ -158,7 +112,16 @@ fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
     )
 }
 
-fn given(flag: &Option<String>) -> Option<&str> {
+fn webhook(flags: &Flags) -> Result<Option<Webhook>> {
+    let format = given(&flags.alert_format).map(str::parse).transpose();
+    let format =
+        format.map_err(|_| anyhow!("FORGE_ALERT_FORMAT must be json, slack, discord or ntfy."))?;
+    Ok(secret_address("FORGE_ALERT_URL", &flags.alert_url)?
+        .map(|url| Webhook::new(url, format))
+        .transpose()?)
+}
+
+pub fn given(flag: &Option<String>) -> Option<&str> {
     flag.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
@@ -170,12 +133,18 @@ fn secret(flag: &Option<String>) -> Option<SecretString> {
         .map(Into::into)
 }
 
-fn web_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
+/// It may hold credentials.
+fn secret_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
     let Some(text) = given(flag) else { return Ok(None) };
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.with_context(|| {
         format!("{name} must be an address that begins with http:// or https://.")
     })?;
+    Ok(Some(url))
+}
+
+fn web_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
+    let Some(url) = secret_address(name, flag)? else { return Ok(None) };
     let is_plain = url.username().is_empty()
         && url.password().is_none()
         && url.query().is_none()

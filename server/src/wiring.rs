@@ -2,11 +2,12 @@
 
 use crate::settings::Settings;
 use anyhow::{Context, Result};
-use engine::{Database, Engine};
+use engine::{Channels, Database, Engine};
 use private_postgres::{Options, PrivatePostgres};
 use runtimes::{Runtime, librechat::LibreChat};
 use secrecy::{ExposeSecret, SecretString};
 use std::{fs, io::Write, path::Path, sync::Arc};
+use url::Url;
 
 pub async fn start_postgres(settings: &Settings, afresh: bool) -> Result<Option<PrivatePostgres>> {
     if settings.db_url.is_some() {
@@ -29,7 +30,11 @@ pub async fn open_database(settings: &Settings, private_url: Option<&str>) -> Re
     }
 }
 
-pub async fn engine(settings: &Settings, database: Database) -> Result<Engine> {
+pub async fn engine(
+    settings: &Settings,
+    database: Database,
+    public_url: Option<Url>,
+) -> Result<Engine> {
     let runtime: Option<Arc<dyn Runtime>> = match settings.librechat.clone() {
         Some(librechat) => {
             let key =
@@ -40,7 +45,12 @@ pub async fn engine(settings: &Settings, database: Database) -> Result<Engine> {
         }
         None => None,
     };
-    Ok(Engine::new(database, runtime, settings.zone).await?)
+    let channels = Channels {
+        webhook: settings.webhook.clone(),
+        heartbeat: settings.heartbeat.clone(),
+        public_url,
+    };
+    Ok(Engine::new(database, runtime, settings.zone, channels).await?)
 }
 
 /// Of two processes that start together, one makes the key and both read it.

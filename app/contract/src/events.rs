@@ -29,6 +29,9 @@ pub enum EventBody {
     ToolArguments { call_id: String, arguments: String },
     #[serde(rename_all = "camelCase")]
     ToolResult { call_id: String, name: String, arguments: String, output: String, failed: bool },
+    /// The tokens of one call to the model, where the runtime reports them.
+    #[serde(rename_all = "camelCase")]
+    Usage { call: u32, input_tokens: u64, output_tokens: u64 },
     /// An error that the runtime reported.
     Error { message: String },
     /// Something that Forge did or noticed.

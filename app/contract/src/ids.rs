@@ -55,6 +55,7 @@ macro_rules! id {
 }
 
 id!(RunId, "run", "run");
+id!(InboxId, "inb", "inbox item");
 id!(JobId, "agt", "job");
 id!(ScheduleId, "sch", "schedule");
 

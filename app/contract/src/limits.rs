@@ -22,9 +22,23 @@ pub struct Limits {
     /// Tool calls over all attempts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tool_calls: Option<u32>,
+    /// US dollars over all attempts and reviews.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<f64>,
 }
 
-/// Names one of the [`Limits`], so that forms and checks can go through them all.
+/// Limits for one day in the display zone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Budget {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_runs_per_day: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd_per_day: Option<f64>,
+}
+
+/// Names one of the [`Limits`] that are whole numbers, so that forms and checks can go through them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "camelCase")]
 pub enum Limit {
@@ -70,6 +84,13 @@ impl Limits {
         *self.slot(limit)
     }
 
+    pub fn or(mut self, defaults: Self) -> Self {
+        for limit in <Limit as strum::VariantArray>::VARIANTS {
+            *self.slot(*limit) = self.chosen(*limit).or(defaults.chosen(*limit));
+        }
+        Self { max_cost_usd: self.max_cost_usd.or(defaults.max_cost_usd), ..self }
+    }
+
     pub fn value(self, limit: Limit) -> u32 {
         self.chosen(limit).unwrap_or(limit.default_value())
     }
@@ -82,4 +103,6 @@ impl Limits {
 pub enum Check {
     /// The final reply has this text on a line by itself.
     Marker(String),
+    /// This agent reads the task and the final reply, and approves.
+    Reviewer(String),
 }

@@ -13,6 +13,7 @@ pub struct Run {
     pub prompt: String,
     pub limits: Limits,
     pub done_when: Vec<Check>,
+    pub mode: Mode,
     pub status: RunStatus,
     /// Why it did not complete.
     pub reason: Option<Reason>,
@@ -38,6 +39,8 @@ pub struct Run {
     pub completed_at: Option<Time>,
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub abort_requested_at: Option<Time>,
+    /// Its events were older than the retention setting, and are gone.
+    pub transcript_expired: bool,
     pub jobs: Vec<Job>,
 }
 
@@ -70,7 +73,7 @@ pub struct Job {
     pub message: Option<String>,
     /// Attempts that the run had used up when this job began.
     pub retry_count: u32,
-    /// Null where the runtime reports none.
+    /// Null if the agent never began.
     pub usage: Option<Usage>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub started_at: Time,
@@ -84,7 +87,11 @@ pub struct Job {
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Null if the runtime reports none and no price is set.
     pub cost_usd: Option<f64>,
+    /// Some of the tokens were not reported, and are reckoned from the length of the text.
+    #[serde(default)]
+    pub estimated: bool,
 }
 
 word_enum! {
@@ -128,17 +135,23 @@ impl From<JobStatus> for RunStatus {
 }
 
 word_enum! {
-    /// Why a run failed (the first six), was skipped (the next two) or was aborted.
+    /// Why a run failed (the first seven), was skipped (the next three) or was aborted.
     pub enum Reason {
-        Stalled, Timeout, NotDone, AgentError, Limit, Unreachable,
-        Overlap, Missed,
-        Operator, Replaced,
+        Stalled, Timeout, NotDone, AgentError, Limit, Unreachable, Blocked,
+        Overlap, Missed, Paused,
+        Operator, Replaced, Parent,
     }
 }
 
 word_enum! {
     /// What made a run.
-    pub enum Origin { Schedule, RunNow, OneOff, Retry, Reply }
+    pub enum Origin { Schedule, RunNow, OneOff, Retry, Reply, Review }
+}
+
+word_enum! {
+    /// `sync` is one blocking call with an API key. It has no live transcript.
+    #[derive(Default)]
+    pub enum Mode { #[default] Stream, Sync }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -152,6 +165,8 @@ pub struct NewRun {
     pub limits: Limits,
     #[serde(default)]
     pub done_when: Vec<Check>,
+    #[serde(default)]
+    pub mode: Mode,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -160,8 +175,9 @@ pub struct RunFilter {
     pub statuses: Vec<RunStatus>,
     pub schedule_id: Option<ScheduleId>,
     pub parent_id: Option<RunId>,
+    pub without_children: bool,
     pub agent: Option<String>,
-    /// Text to find in the name, prompt or output.
+    /// Text to find in the name, the prompt, the output or the transcript.
     pub text: Option<String>,
     pub from: Option<Time>,
     pub before: Option<Time>,

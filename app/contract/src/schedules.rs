@@ -1,4 +1,4 @@
-use crate::{Check, Limits, RunId, RunStatus, ScheduleId, Time};
+use crate::{Budget, Check, Limits, Mode, RunId, RunStatus, ScheduleId, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -8,6 +8,8 @@ pub struct Schedule {
     pub id: ScheduleId,
     #[serde(flatten)]
     pub spec: ScheduleSpec,
+    /// Why Forge paused it, if Forge did.
+    pub paused_reason: Option<String>,
     /// Null while it is paused.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub next_fire_at: Option<Time>,
@@ -34,6 +36,10 @@ pub struct ScheduleSpec {
     pub limits: Limits,
     #[serde(default)]
     pub done_when: Vec<Check>,
+    #[serde(default)]
+    pub mode: Mode,
+    #[serde(default)]
+    pub budget: Budget,
     #[serde(default)]
     pub overlap: Overlap,
     #[serde(default)]
@@ -89,7 +95,9 @@ impl ScheduleOverview {
         let mut results = self.history.iter().rev().map(|mark| mark.status);
         let last =
             results.find(|status| matches!(status, RunStatus::Completed | RunStatus::Failed));
-        self.agent_problem.is_some() || last == Some(RunStatus::Failed)
+        self.agent_problem.is_some()
+            || self.schedule.paused_reason.is_some()
+            || last == Some(RunStatus::Failed)
     }
 }
 

@@ -34,6 +34,25 @@ pub fn duration(seconds: i64) -> String {
     }
 }
 
+/// "$1.50". A small sum keeps enough digits not to read as nothing.
+pub fn dollars(sum: f64) -> String {
+    let digits = if sum > 0.0 && sum < 0.01 { (1.0 - sum.log10().floor()).min(8.0) } else { 2.0 };
+    format!("${sum:.*}", digits as usize)
+}
+
+/// The words around the first place where `text` holds `sought`, in any letter case.
+pub fn excerpt(text: &str, sought: &str) -> Option<String> {
+    const BEFORE: usize = 40;
+    // One character for each, so that a place in the copy is a place in the text.
+    let lower =
+        |text: &str| -> String { text.chars().filter_map(|c| c.to_lowercase().next()).collect() };
+    let copy = lower(text);
+    let start = copy[..copy.find(&lower(sought))?].chars().count().saturating_sub(BEFORE);
+    let around: String = text.chars().skip(start).take(4 * BEFORE).collect();
+    let words = around.split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(format!("{}{}", if start > 0 { "…" } else { "" }, shorten(&words, 3 * BEFORE)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,6 +69,21 @@ mod tests {
     #[test]
     fn headline_is_the_first_line_with_words() {
         assert_eq!(headline("\n---\n## **Three** findings\nmore", 80), "Three findings");
+    }
+
+    #[test]
+    fn a_small_sum_is_not_written_as_zero() {
+        assert_eq!(
+            [0.0, 0.00042, 0.0099, 1.5].map(dollars),
+            ["$0.00", "$0.00042", "$0.0099", "$1.50"]
+        );
+    }
+
+    #[test]
+    fn an_excerpt_is_cut_between_characters() {
+        let text = format!("{}\nÅSA here", "İ".repeat(50));
+        assert_eq!(excerpt(&text, "åsa").unwrap(), format!("…{} ÅSA here", "İ".repeat(39)));
+        assert_eq!(excerpt(&text, "absent"), None);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-use crate::{Connection, Run, RunStatus, ScheduleId, Time};
+use crate::{Connection, DayCost, InboxItem, Lane, Run, RunStatus, ScheduleId, Time};
 use serde::{Deserialize, Serialize};
 
 /// What happened since the operator last looked, what is going on, and what comes next.
@@ -8,12 +8,16 @@ pub struct Today {
     pub since: Time,
     /// Runs that ended since then, by state.
     pub counts: Vec<(RunStatus, u32)>,
-    /// Runs that wait for a person, and failures that nobody has retried.
-    pub needs_you: Vec<Run>,
+    /// The first of the open inbox items.
+    pub needs_you: Vec<InboxItem>,
     pub needs_you_count: u32,
     pub unfinished: Vec<Run>,
     pub unfinished_count: u32,
     pub finished: Vec<Run>,
+    pub lanes: Vec<Lane>,
+    /// The last 30 days, oldest first.
+    pub costs: Vec<DayCost>,
+    pub daily_budget: Option<f64>,
     pub up_next: Vec<ComingFire>,
     /// The oldest fire that is overdue: nothing has checked the schedules since.
     pub silent_since: Option<Time>,

@@ -32,6 +32,33 @@ pub enum Content {
     Unknown { name: String, data: String },
 }
 
+impl Content {
+    /// Each piece of text that it holds.
+    pub fn texts(&self) -> Vec<&str> {
+        match self {
+            Self::Text(text) | Self::Reasoning(text) | Self::Error(text) | Self::Note(text) => {
+                vec![text]
+            }
+            Self::Tool(tool) => {
+                vec![
+                    &tool.name,
+                    &tool.arguments,
+                    tool.result.as_ref().map_or("", |result| &result.text),
+                ]
+            }
+            Self::Unknown { name, data } => vec![name, data],
+        }
+    }
+}
+
+/// A block that holds the text that was searched for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Match {
+    pub attempt: usize,
+    pub seq: u32,
+    pub excerpt: String,
+}
+
 /// A call and, once it has come, its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolUse {
@@ -76,6 +103,7 @@ pub fn fold(blocks: &mut Vec<Block>, event: Event) -> Option<usize> {
             started_at: event.at,
             result: None,
         }),
+        (_, EventBody::Usage { .. }) => return None,
         (_, EventBody::Text { text }) => Content::Text(text),
         (_, EventBody::Reasoning { text }) => Content::Reasoning(text),
         (_, EventBody::Error { message }) => Content::Error(message),

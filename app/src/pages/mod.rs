@@ -1,13 +1,17 @@
 mod editor;
+mod inbox;
 mod run;
 mod runs;
 mod schedules;
+mod settings;
 mod today;
 
 pub use editor::{EditorPage, NewRunPage};
-pub use run::RunPage;
+pub use inbox::InboxPage;
+pub use run::{ComparePage, RunPage};
 pub use runs::RunsPage;
 pub use schedules::SchedulesPage;
+pub use settings::SettingsPage;
 pub use today::TodayPage;
 
 use crate::fault::{Fault, FaultPage};

@@ -97,6 +97,7 @@ async fn find(
         schedule_id: schedule
             .map_err(|why| FieldProblem::new("schedule", format!("This is {why}.")))?,
         parent_id: None,
+        without_children: filters.agent.is_empty(),
         agent: given(&filters.agent),
         text: given(&filters.q),
         from: day.and_then(|day| engine.start_of_day(day)),
@@ -154,7 +155,7 @@ fn show(first: Listing) -> AnyView {
             </Show>
         </div>
         {move || problem.get().map(|problem| view! { <div class="mt-6"><Callout tone=Tone::Red><p>"This filter cannot be used. " {problem}</p></Callout></div> })}
-        {by_day(found)}
+        {by_day(found, &filters.read_value().q)}
         <Show when=move || is_empty.get()><div class="mt-6">{nothing(filters.read_value().are_set())}</div></Show>
         <p class="mt-4 flex gap-2">
             {(!filters.read_value().cursor.is_empty()).then(|| view! { <a class="button" href=filters.read_value().link("")>"Newest"</a> })}
@@ -164,7 +165,10 @@ fn show(first: Listing) -> AnyView {
     .into_any()
 }
 
-fn by_day(found: Memo<Option<Found>>) -> AnyView {
+fn by_day(found: Memo<Option<Found>>, sought: &str) -> AnyView {
+    let find =
+        serde_urlencoded::to_string([("find", sought.trim())]).ok().filter(|_| !sought.is_empty());
+    let query = StoredValue::new(find.map(|find| format!("?{find}")).unwrap_or_default());
     let clock = clock();
     let days = move || {
         let runs = found.get().map(|found| found.page.items).unwrap_or_default();
@@ -174,7 +178,7 @@ fn by_day(found: Memo<Option<Found>>) -> AnyView {
     let section = move |day: Memo<(NaiveDate, Vec<Run>)>| {
         view! {
             <h2 class="mt-6 mb-2 font-medium text-muted">{move || capitalised(&clock.day(day.read().0))}</h2>
-            <RunList runs=part(day, |day| day.1.clone()) />
+            <RunList runs=part(day, |day| day.1.clone()) query />
         }
         .into_any()
     };
@@ -202,7 +206,7 @@ fn filter_form(Listing { filters, schedules, agents, .. }: &Listing) -> AnyView 
         <Form action="/runs" attr:role="search" attr:class="grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex">
             {selects}
             <input type="date" name="date" value=date aria-label="Date" class="control xl:w-40" />
-            <input type="search" name="q" value=q aria-label="Search" placeholder="Search" class="control xl:w-auto xl:flex-1" />
+            <input type="search" name="q" value=q aria-label="Search" placeholder="Search all text" class="control xl:w-auto xl:flex-1" />
             <div class="flex gap-2">
                 <button class="button">"Filter"</button>
                 {are_set.then(|| view! { <a class="button quiet" href="/runs" aria-label="Clear filters">"Clear"</a> })}

@@ -63,7 +63,10 @@ fn row(row: Memo<ScheduleOverview>) -> AnyView {
             .map_or("Paused".to_owned(), |at| format!("Next {}", clock.coming(at)))
     };
     let problem = move || {
-        row.get().agent_problem.map(|problem| view! { <p class="mt-1 text-red">{problem}</p> })
+        row.get()
+            .agent_problem
+            .or(row.get().schedule.paused_reason)
+            .map(|problem| view! { <p class="mt-1 text-red">{problem}</p> })
     };
     let all_runs = format!("/runs?schedule={id}");
     let live =

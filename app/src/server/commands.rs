@@ -6,7 +6,7 @@ use crate::{
     fault::Fault,
 };
 use axum::http::{HeaderValue, header};
-use contract::{Run, Schedule, ScheduleSpec, text};
+use contract::{Preferences, Run, Schedule, ScheduleSpec, text};
 use engine::Engine;
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
@@ -40,7 +40,7 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
                     Some((Verb::Resume, subject.to_owned())),
                 ),
             };
-            Outcome { notice: Some(Notice { text, is_error: false, undo }), go_to: None }
+            Outcome { notice: Some(Notice { text, is_error: false, undo }), ..Outcome::default() }
         }
         Verb::Delete => {
             say(format!("Deleted “{}”.", name(&engine.delete_schedule(&subject.parse()?).await?)))
@@ -53,11 +53,28 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
         }
         Verb::CheckConnection => {
             match engine.diagnose().await?.into_iter().find_map(|it| it.result.err()) {
-                Some(problem) => {
-                    Outcome { notice: Some((&Fault::new(502, problem)).into()), go_to: None }
-                }
+                Some(problem) => Outcome {
+                    notice: Some((&Fault::new(502, problem)).into()),
+                    ..Outcome::default()
+                },
                 None => say("LibreChat answers, and Forge is signed in.".to_owned()),
             }
+        }
+        Verb::Dismiss => {
+            engine.dismiss(&subject.parse()?).await?;
+            Outcome::default()
+        }
+        Verb::PauseAll | Verb::ResumeAll => {
+            let paused = verb == Verb::PauseAll;
+            engine.update_preferences(|old| Ok::<_, Fault>(Preferences { paused, ..old })).await?;
+            Outcome::default()
+        }
+        Verb::AbortAll => {
+            say(format!("Aborting {}.", text::count(engine.abort_all().await?, "run")))
+        }
+        Verb::TestAlert => {
+            engine.send_test_alert().await?;
+            say("The webhook took the test alert.".to_owned())
         }
         Verb::SetTheme => {
             set_theme(THEMES.into_iter().find(|theme| *theme == subject));
@@ -67,11 +84,11 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
 }
 
 pub fn say(text: String) -> Outcome {
-    Outcome { notice: Some(Notice { text, is_error: false, undo: None }), go_to: None }
+    Outcome { notice: Some(Notice { text, is_error: false, undo: None }), ..Outcome::default() }
 }
 
 pub fn open(run: &Run) -> Outcome {
-    Outcome { notice: None, go_to: Some(format!("/runs/{}", run.id)) }
+    Outcome { go_to: Some(format!("/runs/{}", run.id)), ..Outcome::default() }
 }
 
 pub fn next_run(engine: &Engine, schedule: &Schedule) -> String {

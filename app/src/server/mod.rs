@@ -3,6 +3,7 @@
 pub(crate) mod commands;
 mod document;
 pub(crate) mod forms;
+mod numbers;
 
 pub use document::sign_in_page;
 
@@ -67,6 +68,7 @@ async fn page(State(dashboard): State<Dashboard>, session: Session, request: Req
         is_demo,
         theme: theme(request.headers()),
         key: uuid::Uuid::new_v4().simple().to_string(),
+        standing: engine.standing().await.unwrap_or_default(),
         flash,
     };
     let context = move || {
@@ -119,7 +121,7 @@ pub(crate) async fn respond(
         return answer.inspect_err(|fault| set_status(fault.0.status));
     };
     match (answer, form) {
-        (Ok(Outcome { notice, go_to }), _) => {
+        (Ok(Outcome { notice, go_to, .. }), _) => {
             go_to.inspect(|path| leptos_axum::redirect(path));
             leave(&session, Flash { notice, draft: None }).await
         }

@@ -2,13 +2,15 @@
 
 mod fields;
 mod history;
+mod inbox_row;
 mod run_row;
 pub mod shapes;
 mod state;
 
 pub use fields::{Field, TextArea, TextInput};
 pub use history::HistoryStrip;
-pub use run_row::{RunList, cost};
+pub use inbox_row::InboxList;
+pub use run_row::{RunList, cost, job_cost};
 pub use state::{State, StateIcon, Tone};
 
 use leptos::{ev, html::Details, prelude::*};
@@ -41,7 +43,12 @@ pub fn Icon(shape: &'static str, #[prop(optional)] class: &'static str) -> impl 
 pub fn TabTitle(text: String) -> impl IntoView {
     // leptos_meta does not escape the title that it renders on the server.
     let text = if cfg!(feature = "ssr") { escaped(&text) } else { text };
-    view! { <Title text=format!("{text} · Forge") /> }.into_any()
+    let standing = crate::frame::standing();
+    let title = move || match standing.read().open_items {
+        0 => format!("{text} · Forge"),
+        count => format!("({count}) {text} · Forge"),
+    };
+    view! { <Title text=title /> }.into_any()
 }
 
 #[component]

@@ -7,16 +7,21 @@ use crate::{
     loading::{part, rows},
     time::clock,
 };
-use contract::{Origin, Run, RunStatus, text};
+use contract::{Job, Origin, Run, RunStatus, text};
 use leptos::prelude::*;
 
 #[component]
-pub fn RunList(#[prop(into)] runs: Signal<Vec<Run>>) -> impl IntoView {
-    view! { <ul class="card divide-y">{rows(move || runs.get(), |run| run.id.clone(), row)}</ul> }
+pub fn RunList(
+    #[prop(into)] runs: Signal<Vec<Run>>,
+    /// Added to the address of each run.
+    #[prop(optional)]
+    query: StoredValue<String>,
+) -> impl IntoView {
+    view! { <ul class="card @container divide-y">{rows(move || runs.get(), |run| run.id.clone(), move |run| row(run, query.get_value()))}</ul> }
         .into_any()
 }
 
-fn row(run: Memo<Run>) -> AnyView {
+fn row(run: Memo<Run>, query: String) -> AnyView {
     let (clock, status) = (clock(), part(run, |run| run.status));
     let (began, ended) = (part(run, |run| run.started_at), part(run, |run| run.completed_at));
     let attempts = move || {
@@ -27,37 +32,37 @@ fn row(run: Memo<Run>) -> AnyView {
     let prefix = match run.read_untracked().origin {
         Origin::Reply => "Reply: ",
         Origin::Retry => "Retry: ",
-        Origin::Schedule | Origin::RunNow | Origin::OneOff => "",
+        Origin::Schedule | Origin::RunNow | Origin::OneOff | Origin::Review => "",
     };
     let state = move || view! { <State status=status.get() /> };
     // Why a run needs the operator is worth more room than a result.
     let gist_class = move || match status.get() {
         RunStatus::Failed | RunStatus::Waiting => {
-            "line-clamp-3 text-muted max-lg:order-last max-lg:col-span-2 lg:my-1"
+            "line-clamp-3 text-muted @max-3xl:order-last @max-3xl:col-span-2 @3xl:my-1"
         }
-        _ => "truncate text-muted max-lg:order-last max-lg:col-span-2",
+        _ => "truncate text-muted @max-3xl:order-last @max-3xl:col-span-2",
     };
     view! {
-        <li class="relative flex items-center gap-3 px-4 py-2 first:rounded-t-card last:rounded-b-card hover:bg-inset/50 lg:py-1">
-            <div class="grid min-h-10 min-w-0 flex-1 grid-cols-[1fr_auto] items-center gap-x-3 gap-y-0.5 lg:min-h-8 lg:grid-cols-[6.5rem_minmax(0,2fr)_minmax(0,3fr)_auto]">
-                <span class="flex max-lg:hidden">{state}</span>
-                <a href=format!("/runs/{}", run.read_untracked().id) class="truncate font-medium after:absolute after:inset-0">
+        <li class="relative flex items-center gap-3 px-4 py-2 first:rounded-t-card last:rounded-b-card hover:bg-inset/50 @3xl:py-1">
+            <div class="grid min-h-10 min-w-0 flex-1 grid-cols-[1fr_auto] items-center gap-x-3 gap-y-0.5 @3xl:min-h-8 @3xl:grid-cols-[6.5rem_minmax(0,2fr)_minmax(0,3fr)_auto]">
+                <span class="flex @max-3xl:hidden">{state}</span>
+                <a href=format!("/runs/{}{query}", run.read_untracked().id) class="truncate font-medium after:absolute after:inset-0">
                     {move || format!("{prefix}{}", run.read().name)}
                 </a>
                 <p class=gist_class>
-                    <span class="mr-2 inline-flex align-bottom lg:hidden">{state}</span>
+                    <span class="mr-2 inline-flex align-bottom @3xl:hidden">{state}</span>
                     {move || gist(&run.read())}
                 </p>
                 <p class="flex items-center gap-3 text-right whitespace-nowrap text-muted tabular-nums">
-                    <span class="lg:w-22">{move || clock.ago(began.get().unwrap_or(run.read().listed_at()))}</span>
-                    <span class="w-22 max-lg:hidden">
+                    <span class="@3xl:w-22">{move || clock.ago(began.get().unwrap_or(run.read().listed_at()))}</span>
+                    <span class="w-22 @max-3xl:hidden">
                         <span class="block">{move || began.get().map(|began| clock.span(began, ended.get()))}</span>
                         <span class="block text-xs">{attempts}</span>
                     </span>
-                    <span class="w-20 text-xs max-xl:hidden">{move || cost(&run.read())}</span>
+                    <span class="w-20 text-xs @max-4xl:hidden">{move || cost(&run.read())}</span>
                 </p>
             </div>
-            <div class="relative flex justify-end max-lg:has-[form]:ml-0 max-lg:-ml-3 lg:w-24">{move || action(run, status.get())}</div>
+            <div class="relative flex justify-end @max-3xl:not-has-[form]:hidden @3xl:w-24">{move || action(run, status.get())}</div>
         </li>
     }
     .into_any()
@@ -91,11 +96,19 @@ fn gist(run: &Run) -> String {
 
 /// None until there has been something to pay for.
 pub fn cost(run: &Run) -> Option<String> {
-    let total: Option<f64> = run.jobs.iter().map(|job| job.usage?.cost_usd).sum();
-    let words = match total {
-        Some(dollars) if dollars > 0.0 && dollars < 0.01 => "under $0.01".to_owned(),
-        Some(dollars) => format!("${dollars:.2}"),
+    run.jobs.iter().any(|job| job.usage.is_some()).then(|| job_cost(&run.jobs))
+}
+
+/// “≈” marks a sum whose tokens are partly estimated.
+pub fn job_cost(jobs: &[Job]) -> String {
+    let used = || jobs.iter().filter_map(|job| job.usage);
+    let total: Option<f64> = used().map(|usage| usage.cost_usd).sum();
+    match total.filter(|_| used().next().is_some()) {
+        Some(total) => format!(
+            "{}{}",
+            if used().any(|usage| usage.estimated) { "≈" } else { "" },
+            text::dollars(total)
+        ),
         None => "not reported".to_owned(),
-    };
-    (run.status.has_ended() && !run.jobs.is_empty()).then_some(words)
+    }
 }

@@ -22,3 +22,6 @@ pub const BACK: &str = "M9.5 4.5L6 8l3.5 3.5";
 pub const DOWN: &str = "M8 3v10M4 9l4 4l4-4";
 pub const CLOSE: &str = "M4 4l8 8M12 4l-8 8";
 pub const OUTWARD: &str = "M5 11l6-6M6 5h5v5";
+pub const RING: &str = ringed!("");
+pub const TRAY: &str = "M1.75 9l2-5.75h8.5l2 5.75v3.75H1.75zM1.75 9H5.5l.75 1.5h3.5L10.5 9h3.75";
+pub const SLIDERS: &str = "M2 4.5h6M11 4.5h3M2 11.5h3M8 11.5h6M9.5 3a1.5 1.5 0 1 0 0 3a1.5 1.5 0 1 0 0-3M6.5 10a1.5 1.5 0 1 0 0 3a1.5 1.5 0 1 0 0-3";

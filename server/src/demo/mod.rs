@@ -2,12 +2,14 @@
 
 mod agents;
 
-use crate::settings::{Flags, Settings};
+use crate::{flags::Flags, settings::Settings};
 use anyhow::Result;
 use chrono_tz::Tz;
-use contract::{Check, Limits, Missed, Overlap, ScheduleSpec};
+use contract::{
+    ANY_AGENT, Budget, Check, Limits, Missed, Mode, Overlap, Preferences, Price, ScheduleSpec,
+};
 use engine::Engine;
-use harness::librechat::{EMAIL, LibreChat, Options, PASSWORD};
+use harness::librechat::{API_KEY, EMAIL, LibreChat, Options, PASSWORD};
 use std::net::SocketAddr;
 
 const MAX_CONCURRENT: u32 = 8;
@@ -24,10 +26,13 @@ pub async fn serve(flags: Flags) -> Result<()> {
         ..Options::default()
     };
     let librechat = LibreChat::start(options).await?;
-    // Whatever names the operator's own database or LibreChat is left out.
+    // Whatever names the operator's own database, LibreChat or monitors is left out.
     let mut settings = Settings::read(Flags {
         db_url: None,
         public_url: None,
+        alert_url: None,
+        heartbeat_url: None,
+        librechat_api_key: Some(API_KEY.to_owned()),
         librechat_url: Some(librechat.url()),
         librechat_public_url: None,
         librechat_email: Some(EMAIL.to_owned()),
@@ -47,6 +52,10 @@ impl Demo {
 
     /// Each is also run at once, so that there is something to watch.
     pub async fn add_schedules(&self, engine: &Engine, zone: Tz) -> Result<()> {
+        let prices = [(ANY_AGENT.to_owned(), Price { input: 3.0, output: 15.0 })].into();
+        engine
+            .update_preferences(|old| Ok::<_, engine::Error>(Preferences { prices, ..old }))
+            .await?;
         let examples = [
             (
                 "Morning digest",
@@ -80,6 +89,8 @@ impl Demo {
                     ..Limits::default()
                 },
                 done_when: vec![Check::Marker("DONE".to_owned())],
+                mode: Mode::Stream,
+                budget: Budget::default(),
                 overlap: Overlap::Skip,
                 missed: Missed::Latest,
                 enabled: true,

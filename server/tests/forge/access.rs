@@ -6,7 +6,11 @@ use reqwest::Method;
 use serde_json::json;
 
 const SOME_RUN: &str = "run_aaaaaaaaaaaaaaaaaaaaaaaa";
-const PAGES: [&str; 9] = [
+const PAGES: [&str; 13] = [
+    "/inbox",
+    "/settings",
+    "/runs/abort",
+    "/runs/{id}/compare",
     "/",
     "/runs",
     "/runs/new",

@@ -2,7 +2,12 @@
 
 mod access;
 mod account;
+mod alerts;
 mod api;
+mod checks;
+mod faults;
+mod history;
+mod limits;
 mod live;
 mod recovery;
 mod runs;
@@ -10,3 +15,4 @@ mod schedules;
 mod starts;
 mod startup;
 mod support;
+mod synchronous;

@@ -128,3 +128,25 @@ async fn lost_database_connections_lose_nothing() {
     assert_finishes_once(&world, &forge, &run).await;
     forge.ends(&forge.run(json!({})).await, "completed").await;
 }
+
+/// The run is handed over as if it had begun `minutes` ago.
+async fn aged(world: &World, forge: Forge, minutes: u32) -> Forge {
+    forge.stop(Signal::SIGTERM).await;
+    world
+        .sql(&format!(r#"UPDATE "AgentJob" SET "startedAt" = now() - interval '{minutes} min'"#))
+        .await;
+    let forge = Forge::start(world.command().env("RUST_LOG", "info,runtimes=debug")).await;
+    forge.logs("Taking the run over").await;
+    world.librechat.wait_until("it is followed", |stats| stats.subscribers == 1).await;
+    forge
+}
+
+#[tokio::test]
+async fn a_job_that_only_looks_inactive_gets_no_twin() {
+    let (world, forge) = start().await;
+    let run = held_run(&world, &forge).await;
+    let forge = aged(&world, forge, 20).await;
+    world.librechat.lose_sight_of_runs();
+    forge.logs("may only be out of sight").await;
+    assert_finishes_once(&world, &forge, &run).await;
+}

@@ -28,7 +28,7 @@ async fn the_transcript_is_stored_as_it_streams() {
         let kinds: Vec<_> = events
             .iter()
             .map(|event| &event["type"])
-            .filter(|kind| *kind != "tool_arguments")
+            .filter(|kind| *kind != "tool_arguments" && *kind != "usage")
             .collect();
         assert_eq!(kinds, ["reasoning", "text", "tool_call", "tool_result", "unknown", "text"]);
         assert!(events.iter().any(
@@ -40,7 +40,11 @@ async fn the_transcript_is_stored_as_it_streams() {
             world.librechat.stats().starts[0].conversation_id
         );
         assert_eq!(jobs(&ended, "conversationUrl"), [link]);
-        assert_eq!(ended["jobs"][0]["usage"].is_null(), version == Version::V085);
+        let usage = &ended["jobs"][0]["usage"];
+        assert_eq!(
+            (&usage["estimated"], &usage["costUsd"]),
+            (&json!(version == Version::V085), &json!(null))
+        );
     }
 }
 
@@ -157,7 +161,7 @@ async fn a_stop_in_librechat_is_an_abort_and_is_not_undone() {
 }
 
 #[tokio::test]
-async fn an_agent_that_could_not_be_reached_to_abort_is_stopped_later() {
+async fn an_agent_that_could_not_be_reached_to_abort_is_stopped_before_its_retry() {
     let (world, forge) = start().await;
     world.hold_next_at("never");
     let run = forge.run(json!({})).await;
@@ -169,8 +173,12 @@ async fn an_agent_that_could_not_be_reached_to_abort_is_stopped_later() {
             .to_string()
             .contains("could not confirm")
     );
+    let retry =
+        forge.send(Method::POST, &format!("/api/runs/{run}/retry"), json!({})).await.expect(201);
     world.librechat.set_down(false);
-    world.librechat.wait_until("the agent is stopped", |stats| stats.active.is_empty()).await;
+    forge.ends(id(&retry), "completed").await;
+    let stats = world.librechat.stats();
+    assert_eq!((stats.aborted.len(), stats.peak_active), (1, 1));
 }
 
 #[tokio::test]
@@ -242,4 +250,26 @@ async fn a_reply_continues_the_conversation_and_a_retry_begins_a_new_one() {
         .await;
     assert_eq!((&again["prompt"], &again["followsId"]), (&json!("First"), &first["id"]));
     assert_ne!(jobs(&again, "conversationId"), jobs(&first, "conversationId"));
+}
+
+#[tokio::test]
+async fn words_before_the_last_tool_call_are_not_the_final_reply() {
+    let (world, forge) = start().await;
+    let cases = [
+        ("sent", json!([{"marker": "DONE"}]), "failed not_done"),
+        ("Error: mail is down", json!([]), "failed agent_error"),
+        ("sent", json!([]), "completed"),
+    ];
+    for (output, checks, ending) in cases {
+        world.librechat.script_next(vec![
+            Step::text("DONE"),
+            Step::tool("send", "{}", output, Step::Pause(Default::default())),
+        ]);
+        forge
+            .ends(
+                &forge.run(json!({"doneWhen": checks, "limits": {"maxAttempts": 1}})).await,
+                ending,
+            )
+            .await;
+    }
 }

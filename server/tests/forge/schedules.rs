@@ -207,3 +207,23 @@ async fn a_schedule_that_cannot_be_read_is_paused_and_holds_up_no_other() {
     assert_eq!(forge.runs_once(&broken, |runs| runs.len() == 1).await[0]["status"], "skipped");
     assert_eq!(forge.get(&format!("/api/schedules/{broken}")).await.json["enabled"], false);
 }
+
+#[tokio::test]
+async fn pausing_drops_the_backlog_and_a_reply_blocks_no_fire() {
+    let (world, forge) = start().await;
+    world.hold_next_at("gate");
+    let schedule = forge.schedule(json!({"cron": EVERY_SECOND, "overlap": "queue"})).await;
+    forge.runs_once(&schedule, |runs| runs.len() >= 3 && runs[0]["status"] == "running").await;
+    forge.change_schedule(&schedule, json!({"enabled": false, "overlap": "skip"})).await;
+    world.librechat.open_gate("gate");
+    let runs = forge.runs_once(&schedule, |runs| runs[0]["status"] == "completed").await;
+    assert!(runs[1..].iter().all(|run| run["reason"] == "paused"), "{runs:?}");
+
+    world.hold_next_at("never");
+    let reply = forge
+        .send(Method::POST, &format!("/api/runs/{}/reply", id(&runs[0])), json!({"text": "More"}))
+        .await
+        .expect(201);
+    forge.says(id(&reply), "Before. ").await;
+    forge.ends(&forge.run_now(&schedule).await, "completed").await;
+}

@@ -1,5 +1,6 @@
 //! The schedule editor, and its smaller twin for a run that has no schedule.
 
+pub mod numbers;
 mod options;
 mod timetable;
 mod work;
@@ -11,7 +12,7 @@ use crate::{
     ui::{Field, PageHeader, TextInput},
     work_form::{Filling, Kind, WorkForm, WorkFormFrame},
 };
-use contract::{Connection, Preview};
+use contract::{Connection, Limits, Preview};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub struct Editing {
     form: WorkForm,
     connection: Connection,
+    default_limits: Limits,
     zones: Vec<String>,
     preview: Option<Result<Preview, Fault>>,
 }
@@ -40,10 +42,12 @@ async fn load_editor(kind: Kind, source: String) -> Result<Editing, Fault> {
             ..form
         };
     }
+    let default_limits = engine.preferences().await?.limits;
     if kind == Kind::Run {
         return Ok(Editing {
             form,
             connection: engine.connection(),
+            default_limits,
             zones: Vec::new(),
             preview: None,
         });
@@ -52,7 +56,13 @@ async fn load_editor(kind: Kind, source: String) -> Result<Editing, Fault> {
         use_context::<Frame>().and_then(|frame| frame.flash.draft).map(|draft| draft.form);
     let WorkForm { cron, timezone, .. } = sent_back.unwrap_or_else(|| form.clone());
     let preview = Some(timetable::load_preview(cron, timezone).await);
-    Ok(Editing { form, connection: engine.connection(), zones: engine.zone_names(), preview })
+    Ok(Editing {
+        form,
+        connection: engine.connection(),
+        default_limits,
+        zones: engine.zone_names(),
+        preview,
+    })
 }
 
 #[component]
@@ -68,14 +78,14 @@ pub fn EditorPage() -> impl IntoView {
     loaded(key, |(kind, source)| load_editor(kind, source), schedule)
 }
 
-fn schedule(Editing { form, connection, zones, preview }: Editing) -> AnyView {
+fn schedule(Editing { form, connection, default_limits, zones, preview }: Editing) -> AnyView {
     let title = if form.kind == Kind::Schedule { "Edit schedule" } else { "New schedule" };
     let delete = form
         .subject
         .parse()
         .ok()
         .map(|schedule| view! { <DeleteButton schedule name=form.name.clone() /> });
-    let filling = Filling::new(form);
+    let (filling, agents) = (Filling::new(form), connection.agents.clone());
     let error = filling.error("name");
     view! {
         <div class="max-w-4xl">
@@ -89,9 +99,11 @@ fn schedule(Editing { form, connection, zones, preview }: Editing) -> AnyView {
                 </div>
                 <timetable::Timetable filling zones preview />
                 <div class="card divide-y">
-                    <options::DoneCheck filling />
+                    <options::DoneChecks filling agents />
                     <options::Policies filling />
-                    <options::LimitFields filling />
+                    <options::Numbers filling title="Limits" unset="The defaults" fields=numbers::limits(default_limits) />
+                    <options::Numbers filling title="Daily budget" unset="None" fields=numbers::budget() />
+                    <options::ModeChoice filling />
                 </div>
             </WorkFormFrame>
         </div>
@@ -104,16 +116,17 @@ pub fn NewRunPage() -> impl IntoView {
     loaded(|| (), |()| load_editor(Kind::Run, String::new()), one_run)
 }
 
-fn one_run(Editing { form, connection, .. }: Editing) -> AnyView {
-    let filling = Filling::new(form);
+fn one_run(Editing { form, connection, default_limits, .. }: Editing) -> AnyView {
+    let (filling, agents) = (Filling::new(form), connection.agents.clone());
     view! {
         <div class="max-w-4xl">
             <PageHeader title="New run" parent=("/runs", "Runs") />
             <WorkFormFrame filling label="Start run">
                 <div class="card space-y-4 p-4"><work::Work filling connection hint="" /></div>
                 <div class="card divide-y">
-                    <options::DoneCheck filling />
-                    <options::LimitFields filling />
+                    <options::DoneChecks filling agents />
+                    <options::Numbers filling title="Limits" unset="The defaults" fields=numbers::limits(default_limits) />
+                    <options::ModeChoice filling />
                 </div>
             </WorkFormFrame>
         </div>

@@ -1,10 +1,11 @@
 //! The options that most schedules leave alone, each folded under its present value.
 
+use super::numbers::{self, Number};
 use crate::{
-    ui::{Field, TextArea, TextInput},
-    work_form::Filling,
+    ui::{Field, TextArea},
+    work_form::{Filling, WorkForm},
 };
-use contract::{Limit, VariantArray};
+use contract::Agent;
 use leptos::prelude::*;
 
 /// The value, its name and its effect. The first is the default.
@@ -16,10 +17,18 @@ const OVERLAP: [Choice; 4] = [
     ("replace", "Replace", "The earlier run is aborted, and then the new one starts."),
     ("allow", "Allow", "Both run at once."),
 ];
+const MODE: [Choice; 2] = [
+    ("stream", "Live", "Forge watches the agent, and can stop it and start it again."),
+    (
+        "sync",
+        "Synchronous",
+        "One call of at most 4 minutes, with LIBRECHAT_API_KEY. It has no live transcript, and cannot be stopped.",
+    ),
+];
 const MISSED: [Choice; 3] = [
     ("latest", "Run the latest", "One run catches up, and the rest are recorded as skipped."),
     ("skip", "Skip them", "All are recorded as skipped."),
-    ("all", "Run them all", "They run one after another, up to 100."),
+    ("all", "Run them all", "Each gets a run, up to 100."),
 ];
 
 /// It opens by itself when a field in it has an error.
@@ -45,31 +54,70 @@ fn fold(
 }
 
 #[component]
-pub fn DoneCheck(filling: Filling) -> impl IntoView {
-    let (value, error) = (filling.form.get_value().markers, filling.error("doneWhen"));
-    let markers = RwSignal::new(value.clone());
+pub fn DoneChecks(filling: Filling, agents: Vec<Agent>) -> impl IntoView {
+    let (WorkForm { markers, reviewers, .. }, error) =
+        (filling.form.get_value(), filling.error("doneWhen"));
     let summary = Signal::derive(move || {
-        match markers.read().split_whitespace().collect::<Vec<_>>().join(" ") {
-            none if none.is_empty() => "Any clean reply".to_owned(),
-            markers => format!("The reply has {markers}"),
+        let typed = filling.typed.read();
+        let markers = typed.markers.split_whitespace().collect::<Vec<_>>().join(" ");
+        match (markers.is_empty(), typed.reviewers.is_empty()) {
+            (true, true) => "Any clean reply".to_owned(),
+            (true, false) => "A reviewer approves".to_owned(),
+            (false, true) => format!("The reply has {markers}"),
+            (false, false) => format!("The reply has {markers}, and a reviewer approves"),
         }
     });
+    let mut choices: Vec<_> = agents.into_iter().map(|agent| (agent.id, agent.name)).collect();
+    choices.insert(0, (String::new(), "None".to_owned()));
+    if !choices.iter().any(|(id, _)| *id == reviewers) {
+        choices.push((reviewers.clone(), reviewers.clone()));
+    }
+    let option = |(id, name): (String, String)| view! { <option selected=id == reviewers value=id.clone()>{name}</option> };
+    let options = choices.into_iter().map(option).collect_view();
     let hint = "Forge tells the agent to write this on a line by itself when all is done. A reply without it, \
         such as “Shall I proceed?”, starts another attempt. Leave it empty to accept any clean reply.";
     let body = view! {
-        <Field id="markers" label="Marker" hint error>
-            <TextArea id="markers" name="form[markers]" value rows=1 error on:input=move |edit| markers.set(event_target_value(&edit)) />
-        </Field>
+        <div class="space-y-4">
+            <Field id="markers" label="Marker" hint error>
+                <TextArea id="markers" name="form[markers]" value=markers rows=1 error />
+            </Field>
+            <Field id="reviewers" label="Reviewer" hint="Another agent reads the task and the final reply. If it rejects them, its reasons go to the next attempt.">
+                <select id="reviewers" name="form[reviewers]" class="control" aria-describedby="reviewers-note">{options}</select>
+            </Field>
+        </div>
     };
     fold("Done when", summary, vec![error], body.into_any())
+}
+
+#[component]
+pub fn ModeChoice(filling: Filling) -> impl IntoView {
+    choose(
+        "How it runs",
+        "form[mode]",
+        &MODE,
+        &filling.form.read_value().mode,
+        filling.error("mode"),
+    )
 }
 
 #[component]
 pub fn Policies(filling: Filling) -> impl IntoView {
     let form = filling.form.get_value();
     [
-        choose("If a run is still going", "form[overlap]", &OVERLAP, &form.overlap),
-        choose("If fires were missed", "form[missed]", &MISSED, &form.missed),
+        choose(
+            "If a run is still going",
+            "form[overlap]",
+            &OVERLAP,
+            &form.overlap,
+            filling.error("overlap"),
+        ),
+        choose(
+            "If fires were missed",
+            "form[missed]",
+            &MISSED,
+            &form.missed,
+            filling.error("missed"),
+        ),
     ]
 }
 
@@ -78,6 +126,7 @@ fn choose(
     name: &'static str,
     choices: &'static [Choice],
     value: &str,
+    error: Signal<Option<String>>,
 ) -> AnyView {
     let first = choices.iter().find(|choice| choice.0 == value).unwrap_or(&choices[0]);
     let chosen = RwSignal::new(first.1.to_owned());
@@ -89,53 +138,30 @@ fn choose(
             </label>
         }
     };
-    let body = view! { <div role="radiogroup" aria-label=title>{choices.iter().map(radio).collect_view()}</div> };
-    fold(title, chosen.into(), Vec::new(), body.into_any())
+    let body = view! { <div role="radiogroup" aria-label=title>{choices.iter().map(radio).collect_view()}</div><p class="text-red">{error}</p> };
+    fold(title, chosen.into(), vec![error], body.into_any())
 }
 
+/// `unset` says what holds while every field is empty.
 #[component]
-pub fn LimitFields(filling: Filling) -> impl IntoView {
-    let typed = RwSignal::new(filling.form.get_value().limits);
+pub fn Numbers(
+    filling: Filling,
+    title: &'static str,
+    unset: &'static str,
+    fields: Vec<Number>,
+) -> impl IntoView {
+    let paths: Vec<String> = fields.iter().map(|field| field.path.clone()).collect();
+    let errors = paths.iter().map(|path| filling.error(path)).collect();
     let summary = Signal::derive(move || {
-        match typed.read().values().filter(|value| !value.is_empty()).count() {
-            0 => "The defaults".to_owned(),
+        let typed = filling.typed.read();
+        match paths
+            .iter()
+            .filter(|path| typed.numbers.get(*path).is_some_and(|it| !it.is_empty()))
+            .count()
+        {
+            0 => unset.to_owned(),
             count => format!("{count} set"),
         }
     });
-    let error = |limit: &Limit| filling.error(format!("limits.{}", limit.name()));
-    let field = |limit: &Limit| {
-        let (name, (label, hint), error) = (limit.name(), describe(*limit), error(limit));
-        let value = typed.read_untracked().get(name).cloned().unwrap_or_default();
-        let placeholder = limit.default_value().to_string();
-        let note = move |edit| _ = typed.write().insert(name.to_owned(), event_target_value(&edit));
-        view! {
-            <Field id=name label hint error>
-                <TextInput id=name name=format!("form[limits][{name}]") value error attr:inputmode="numeric" attr:placeholder=placeholder on:input=note />
-            </Field>
-        }
-    };
-    let body = view! { <div class="grid gap-4 md:grid-cols-2">{Limit::VARIANTS.iter().map(field).collect_view()}</div> };
-    fold("Limits", summary, Limit::VARIANTS.iter().map(error).collect(), body.into_any())
-}
-
-fn describe(limit: Limit) -> (&'static str, &'static str) {
-    match limit {
-        Limit::StallSeconds => (
-            "Silence, in seconds",
-            "An agent that is silent for longer is stopped and started again.",
-        ),
-        Limit::ToolStallSeconds => {
-            ("One tool call, in seconds", "So is one whose tool takes longer.")
-        }
-        Limit::TimeoutSeconds => {
-            ("The whole run, in seconds", "Working time over all attempts. Then the run fails.")
-        }
-        Limit::MaxAttempts => {
-            ("Attempts", "Each is a fresh conversation that is told how the last one ended.")
-        }
-        Limit::RetryDelaySeconds => {
-            ("Pause before a new attempt, in seconds", "It doubles each time.")
-        }
-        Limit::MaxToolCalls => ("Tool calls", "Over all attempts. One more fails the run."),
-    }
+    fold(title, summary, errors, numbers::grid(filling, fields))
 }

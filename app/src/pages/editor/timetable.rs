@@ -101,7 +101,7 @@ pub fn Timetable(
 
 fn fires(Preview { description, fires, local_fires, warnings }: Preview) -> AnyView {
     let clock = clock();
-    let is_own_zone = description.ends_with(&format!(", {}", clock.zone_name()));
+    let is_own_zone = description.ends_with(&format!(", {}", untrack(|| clock.zone_name())));
     let fire = |(at, local): (_, String)| {
         let own = (!is_own_zone).then(|| format!(" · {} your time", clock.format(at, "%H:%M")));
         view! { <li>{local}<span class="text-muted">{own}</span></li> }

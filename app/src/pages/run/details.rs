@@ -1,6 +1,9 @@
 //! The Run page's side column.
 
-use crate::{time::clock, ui::State};
+use crate::{
+    time::clock,
+    ui::{State, job_cost},
+};
 use contract::{Check, Job, Limit, Origin, Run, VariantArray};
 use leptos::prelude::*;
 
@@ -14,17 +17,23 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         Origin::Schedule => Some("Its schedule".into_any()),
         Origin::RunNow => Some("Run now".into_any()),
         Origin::OneOff => Some("A request for one run".into_any()),
+        Origin::Review => {
+            run.parent_id.as_ref().map(|id| link(format!("/runs/{id}"), "The run that it reviews"))
+        }
         Origin::Retry => earlier("A retry of an earlier run"),
         Origin::Reply => earlier("A reply to an earlier run"),
     };
     let time = |at: Option<_>| at.map(|at| clock.exact(at).into_any());
-    let checks = run
-        .done_when
-        .iter()
-        .map(|Check::Marker(marker)| format!("The reply has {marker} on a line by itself."));
+    let checks = run.done_when.iter().map(|check| match check {
+        Check::Marker(marker) => format!("The reply has {marker} on a line by itself."),
+        Check::Reviewer(agent) => format!("{agent} approves."),
+    });
     let checks = Some(checks.collect::<Vec<_>>().join(" ")).filter(|checks| !checks.is_empty());
     let limit = |limit: &Limit| Some(format!("{} {}", limit.name(), run.limits.chosen(*limit)?));
-    let limits = Some(Limit::VARIANTS.iter().filter_map(limit).collect::<Vec<_>>().join(", "));
+    let cost = run.limits.max_cost_usd.map(|most| format!("maxCostUsd {most}"));
+    let limits =
+        Some(Limit::VARIANTS.iter().filter_map(limit).chain(cost).collect::<Vec<_>>().join(", "));
+    let export = |format, label: &'static str| view! { <a class="link mr-3" download href=format!("/api/runs/{}/export?format={format}", run.id)>{label}</a> };
     let agent = view! { <p>{agent_name}</p><p class="font-mono text-code">{run.agent.clone()}</p> };
     let facts = [
         ("Agent", Some(agent.into_any())),
@@ -43,6 +52,7 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
             Some(checks.unwrap_or("The agent gives a clean reply.".to_owned()).into_any()),
         ),
         ("Limits", limits.filter(|limits| !limits.is_empty()).map(IntoAny::into_any)),
+        ("Export", Some([export("markdown", "Markdown"), export("json", "JSON")].into_any())),
     ];
     let fact = |(name, value): (&'static str, Option<AnyView>)| {
         value.map(
@@ -61,13 +71,15 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
 }
 
 fn attempt((number, job): (u32, Job)) -> AnyView {
-    let tokens =
-        job.usage.map(|it| format!("{} tokens in, {} out", it.input_tokens, it.output_tokens));
+    let tokens = job.usage.map(|it| {
+        let (about, cost) = (if it.estimated { "An estimated " } else { "" }, job_cost(std::slice::from_ref(&job)));
+        view! { <p class="text-muted">{format!("{about}{} tokens in and {} out. Cost {cost}.", it.input_tokens, it.output_tokens)}</p> }
+    });
     let link = |url: String| view! { <a class="link inline-block content-center max-md:min-h-11" href=url target="_blank" rel="noopener">"Its conversation in LibreChat"</a> };
     view! {
         <li class="space-y-1">
             <p class="flex justify-between font-medium">{format!("Attempt {number}")}<State status=job.status.into() /></p>
-            {job.completed_at.map(|_| view! { <p class="text-muted">{tokens.unwrap_or("Tokens not reported".to_owned())}</p> })}
+            {tokens}
             {job.conversation_url.map(link)}
         </li>
     }

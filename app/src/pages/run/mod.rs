@@ -1,22 +1,29 @@
 //! One run: how it stands, its result, and its transcript as it streams.
 
 mod blocks;
+mod compare;
 mod details;
 mod header;
+mod search;
 mod tail;
 mod tools;
 mod transcript;
 
+pub use compare::ComparePage;
+
 use crate::{
     fault::Fault,
     live::live,
-    loading::{loaded, part, path_id, query, rows},
+    loading::{keep_fresh, loaded, part, path_id, query, rows},
     markdown::Markdown,
     time::clock,
-    ui::{Callout, Field, StateIcon, TextArea, Tone},
+    ui::{Callout, Field, RunList, StateIcon, TextArea, Tone},
     work_form::{Filling, Kind, WorkForm, WorkFormFrame},
 };
-use contract::{Job, JobId, Run, RunStatus, ServerFrame, Watch, transcript::Window};
+use contract::{
+    Job, JobId, Mode, Run, RunStatus, ServerFrame, Watch,
+    transcript::{Match, Window},
+};
 use leptos::{prelude::*, server_fn::codec::Json};
 use serde::{Deserialize, Serialize};
 use transcript::Transcript;
@@ -29,6 +36,7 @@ pub struct Wanted {
     attempt: Option<usize>,
     before: Option<u32>,
     event: Option<u32>,
+    find: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +46,23 @@ pub struct Shown {
     agent_name: Option<String>,
     job: Option<JobId>,
     window: Window,
+    matches: Vec<Match>,
+    children: Vec<Run>,
+}
+
+impl Shown {
+    /// From 1.
+    fn attempt(&self) -> usize {
+        self.run.jobs.iter().position(|job| Some(&job.id) == self.job.as_ref()).unwrap_or(0) + 1
+    }
+}
+
+/// Oldest first.
+#[server(prefix = "/ui", endpoint = "children")]
+async fn load_children(run: contract::RunId) -> Result<Vec<Run>, Fault> {
+    let filter = contract::RunFilter { parent_id: Some(run), ..Default::default() };
+    let children = crate::server::engine().runs(&filter, None, 100).await?.items;
+    Ok(children.into_iter().rev().map(Run::abridged).collect())
 }
 
 #[server(prefix = "/ui", endpoint = "run", input = Json)]
@@ -59,25 +84,37 @@ async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
         .or(wanted.before.map(Around::Before))
         .unwrap_or(Around::End);
     let window = engine.transcript(&run.id, job.as_ref(), around).await?;
-    Ok(Shown { wanted, agent_name: engine.agent_name(&run.agent), run, job, window })
+    let matches = if wanted.find.is_empty() {
+        Vec::new()
+    } else {
+        engine.find(&run.id, &wanted.find).await?
+    };
+    let (agent_name, children) =
+        (engine.agent_name(&run.agent), load_children(run.id.clone()).await?);
+    Ok(Shown { wanted, agent_name, run, job, window, matches, children })
 }
 
 #[component]
 pub fn RunPage() -> impl IntoView {
-    let (id, [attempt, before, event]) = (path_id(), ["attempt", "before", "event"].map(query));
+    let (id, [attempt, before, event, find]) =
+        (path_id(), ["attempt", "before", "event", "find"].map(query));
     let new_attempts = RwSignal::new(0_u32);
     let key = move || {
         let (attempt, before, event) =
             (attempt.get().parse().ok(), before.get().parse().ok(), event.get().parse().ok());
-        (Wanted { run: id.get(), attempt, before, event }, new_attempts.get())
+        (
+            Wanted { run: id.get(), attempt, before, event, find: find.get().trim().to_owned() },
+            new_attempts.get(),
+        )
     };
     loaded(key, |(wanted, _)| load_run(wanted), move |shown| show(shown, new_attempts))
 }
 
-fn show(
-    Shown { wanted, run, agent_name, job, window }: Shown,
-    new_attempts: RwSignal<u32>,
-) -> AnyView {
+fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
+    let attempt = Some(shown.attempt());
+    let Shown { wanted, run, agent_name, job, window, matches, children } = shown;
+    let (search, id) = (search::search(&run.id, wanted.find.clone(), matches), run.id.clone());
+    let children = keep_fresh(children, move |_| load_children(id.clone()));
     let follows_latest = wanted == Wanted { run: wanted.run.clone(), ..Wanted::default() };
     let (watch, job) =
         (Watch { run: run.id.clone(), after: window.last_seq }, StoredValue::new(job));
@@ -86,13 +123,8 @@ fn show(
     let shown_job = part(run, move |run| {
         run.jobs.iter().find(|it| Some(&it.id) == job.read_value().as_ref()).cloned()
     });
-    let attempt =
-        run.read_untracked().jobs.iter().position(|it| Some(&it.id) == job.read_value().as_ref());
-    let transcript = Transcript::new(
-        Wanted { attempt: attempt.map(|index| index + 1), ..wanted },
-        window,
-        shown_job,
-    );
+    let place = Wanted { attempt, find: String::new(), ..wanted };
+    let transcript = Transcript::new(place, window, shown_job, true);
     live().watch(watch, move |frame| match frame {
         ServerFrame::Events { mut events, .. } => {
             events.retain(|event| Some(&event.job_id) == job.read_value().as_ref());
@@ -108,16 +140,22 @@ fn show(
         ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
     });
     let shows_details = part(query("tab"), |tab| tab == "details");
-    let can_reply = part(run, |run| run.status.has_ended() && !run.jobs.is_empty());
+    let can_reply = part(run, |run| {
+        run.status.has_ended() && run.jobs.iter().any(|job| job.conversation_url.is_some())
+    });
+    let has_transcript = part(run, |run| !run.jobs.is_empty() && !run.transcript_expired);
     view! {
         <header::Header run />
         <div data-wide class="gap-12 lg:flex">
             <div class="min-w-0 flex-1 space-y-4 text-base lg:max-w-[72ch] *:text-sm">
                 <Verdict run />
+                <Show when=move || !children.read().is_empty()><section aria-label="Reviews"><RunList runs=children /></section></Show>
                 <PaneTabs run shows_details />
                 <div class="space-y-4" class=("max-lg:hidden", shows_details)>
                     <Attempts run shown_job />
-                    {transcript.view()}
+                    <Caveat run />
+                    <div class:hidden=move || !has_transcript.get()>{search}</div>
+                    <div class:hidden=move || !has_transcript.get()>{transcript.view("Transcript")}</div>
                     <Show when=move || can_reply.get()><Reply run /></Show>
                 </div>
             </div>
@@ -136,7 +174,9 @@ fn Verdict(run: Memo<Run>) -> impl IntoView {
         let tone = if run.confirmed == Some(false) { Tone::Amber } else { Tone::of(run.status) };
         Some((tone, run.message.clone()?))
     });
-    let result = part(run, |run| run.output.clone().filter(|_| run.status == RunStatus::Completed));
+    let result = part(run, |run| {
+        run.output.clone().filter(|_| run.status == RunStatus::Completed || run.transcript_expired)
+    });
     let card = |output: String| {
         let text = if output.trim().is_empty() {
             "The agent used its tools, and wrote no reply.".to_owned()
@@ -155,6 +195,20 @@ fn Verdict(run: Memo<Run>) -> impl IntoView {
         {move || result.get().map(card)}
     }
     .into_any()
+}
+
+/// Why the transcript is not what one would expect.
+#[component]
+fn Caveat(run: Memo<Run>) -> impl IntoView {
+    let caveat = part(run, |run| match (run.transcript_expired, run.mode) {
+        (true, _) => Some("The transcript was older than the retention setting, and is gone."),
+        (_, Mode::Sync) => Some(
+            "This is a synchronous run, so it has no live transcript. Its reply comes all at once, within 4 minutes.",
+        ),
+        (_, Mode::Stream) => None,
+    });
+    (move || caveat.get().map(|words| view! { <Callout tone=Tone::Grey><p>{words}</p></Callout> }))
+        .into_any()
 }
 
 /// On a narrow screen the side column becomes a tab.
@@ -187,6 +241,10 @@ fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
         }
         .into_any()
     };
+    let compare = move || {
+        let last = run.read().jobs.len();
+        format!("/runs/{}/compare?left={}&right={last}", id.read_value(), last.saturating_sub(1))
+    };
     // The last attempt's end is the run's, which is said above.
     let how_it_ended = move || {
         let message =
@@ -199,6 +257,7 @@ fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
         <Show when=move || has_several.get()>
             <nav aria-label="Attempts" class="flex flex-wrap border-b">
                 {rows(move || (1..).zip(run.get().jobs).collect(), |it| it.0, tab)}
+                <a class="tab ml-auto text-accent max-lg:hidden" href=compare>"Compare"</a>
             </nav>
         </Show>
         {how_it_ended}

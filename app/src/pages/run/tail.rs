@@ -7,13 +7,14 @@ const NEAR_THE_END: f64 = 48.0;
 
 #[derive(Clone, Copy)]
 pub struct Tail {
+    is_possible: bool,
     following: RwSignal<bool>,
     unseen: RwSignal<usize>,
 }
 
 impl Tail {
-    pub fn new(follow: bool) -> Self {
-        let tail = Self { following: RwSignal::new(follow), unseen: RwSignal::new(0) };
+    pub fn new(is_possible: bool, follow: bool) -> Self {
+        let tail = Self { is_possible, following: RwSignal::new(follow), unseen: RwSignal::new(0) };
         Effect::new(move || {
             let last_top = StoredValue::new(top());
             let listener = window_event_listener(ev::scroll, move |_| {
@@ -35,7 +36,7 @@ impl Tail {
     }
 
     pub fn is_following(self) -> bool {
-        self.following.try_get_untracked() == Some(true)
+        self.is_possible && self.following.try_get_untracked() == Some(true)
     }
 
     pub fn stop(self) {
@@ -82,7 +83,7 @@ impl Tail {
             unseen => format!("Jump to latest, {unseen} new"),
         };
         view! {
-            <Show when=move || is_live.get() && !self.following.get()>
+            <Show when=move || self.is_possible && is_live.get() && !self.following.get()>
                 <div class="pointer-events-none sticky bottom-20 flex justify-center md:bottom-4">
                     <button class="button pointer-events-auto rounded-full!" on:click=jump><Icon shape=shapes::DOWN />{label}</button>
                 </div>

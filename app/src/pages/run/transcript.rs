@@ -33,10 +33,14 @@ pub struct Transcript {
 struct Row(Vec<u32>);
 
 impl Transcript {
-    pub fn new(place: Wanted, window: Window, job: Memo<Option<Job>>) -> Self {
+    /// `fills_page` says that the page scrolls with it, and so can follow its end.
+    pub fn new(place: Wanted, window: Window, job: Memo<Option<Job>>, fills_page: bool) -> Self {
         let is_live =
             part(job, |job| job.as_ref().is_some_and(|job| job.status == JobStatus::Running));
-        let tail = Tail::new(is_live.get_untracked() && window.later == 0 && place.event.is_none());
+        let tail = Tail::new(
+            fills_page,
+            is_live.get_untracked() && window.later == 0 && place.event.is_none(),
+        );
         let (place, window) = (StoredValue::new(place), StoredValue::new(window));
         let (outline, changes, choices) = Default::default();
         Self { place, window, outline, changes, choices, job, is_live, tail }
@@ -100,7 +104,7 @@ impl Transcript {
         self.changes.write_value().entry(seq).or_default().clone()
     }
 
-    pub fn view(self) -> AnyView {
+    pub fn view(self, label: &'static str) -> AnyView {
         let rows = Memo::new(move |_| {
             self.outline.track();
             rows(&self.window.read_value().blocks)
@@ -128,7 +132,7 @@ impl Transcript {
             self.marked().map(|seq| request_animation_frame(move || super::tail::reveal(seq)))
         });
         view! {
-            <section aria-label="Transcript" class="space-y-3">
+            <section aria-label=label class="space-y-3">
                 {move || prompt.get().map(|prompt| blocks::folded_text("Prompt", Signal::stored(prompt)))}
                 {move || self.earlier_link()}
                 <For each=move || rows.get() key=|row| (row.0[0], row.0.len() > 1) children=row />

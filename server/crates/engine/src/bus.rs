@@ -12,6 +12,10 @@ pub struct Bus {
     pub queue: Notify,
     pub schedules: Notify,
     pub leases: Notify,
+    pub reports: Notify,
+    pub deliveries: Notify,
+    pub preferences: Notify,
+    pub survey: Notify,
     /// Something that a list shows has changed.
     pub lists: watch::Sender<()>,
     /// Each watched run, and how often its state has changed.
@@ -30,6 +34,7 @@ impl Bus {
             Notice::Events(id) => self.wake_watchers(&id, 0),
             Notice::Run(id) => {
                 self.wake_watchers(&id, 1);
+                self.reports.notify_one();
                 self.lists.send_replace(());
             }
             Notice::Queue => self.queue.notify_one(),
@@ -38,15 +43,23 @@ impl Bus {
                 self.schedules.notify_one();
                 self.lists.send_replace(());
             }
+            Notice::Inbox => {
+                self.deliveries.notify_one();
+                self.lists.send_replace(());
+            }
             Notice::Settings => {
-                self.queue.notify_one();
+                // A hold on starts is the first sign of an outage.
+                [&self.queue, &self.preferences, &self.survey]
+                    .into_iter()
+                    .for_each(Notify::notify_one);
                 self.lists.send_replace(());
             }
             Notice::Gap => {
                 locked(&self.runs)
                     .values()
                     .for_each(|run| run.send_modify(|changes| *changes += 1));
-                for notice in [Notice::Abort, Notice::Schedules, Notice::Settings] {
+                self.reports.notify_one();
+                for notice in [Notice::Abort, Notice::Schedules, Notice::Settings, Notice::Inbox] {
                     self.deliver(notice);
                 }
             }

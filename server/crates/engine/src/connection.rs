@@ -5,35 +5,39 @@ use chrono::Utc;
 use contract::{Agent, Connection, Health};
 use runtimes::{Finding, Runtime, Trouble};
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 
 pub const NOT_CONFIGURED: &str = "LibreChat is not configured. Set LIBRECHAT_URL, LIBRECHAT_EMAIL \
     and LIBRECHAT_PASSWORD, then restart Forge.";
 const WHILE_GOOD: Duration = Duration::from_secs(60);
 const WHILE_BAD: Duration = Duration::from_secs(5);
+/// LibreChat takes about this long to restart, which is no cause to wake anyone.
+const ALERT_AFTER: Duration = Duration::from_secs(20);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Survey {
-    pub again: Notify,
     known: Mutex<Known>,
 }
 
 #[derive(Clone, Default, PartialEq)]
 struct Known {
     connection: Connection,
+    /// What is wrong, and since when something has been.
+    trouble: Option<(Trouble, Instant)>,
     /// The agents that schedules use, or why one cannot be run.
-    scheduled: HashMap<String, std::result::Result<Agent, String>>,
+    scheduled: BTreeMap<String, std::result::Result<Agent, String>>,
 }
 
 impl Survey {
+    pub fn has_lasting_trouble(&self) -> bool {
+        matches!(locked(&self.known).trouble, Some((Trouble::Lasting(_), _)))
+    }
+
     /// The agent's name and what is wrong with it, as far as they are known.
     pub fn of_agent(&self, id: &str) -> (Option<String>, Option<String>) {
         let known = locked(&self.known);
@@ -52,6 +56,11 @@ impl Engine {
         }
     }
 
+    /// The agents that schedules use, listed or not.
+    pub fn scheduled_agents(&self) -> Vec<String> {
+        locked(&self.survey.known).scheduled.keys().cloned().collect()
+    }
+
     pub fn agent_name(&self, id: &str) -> Option<String> {
         self.survey.of_agent(id).0
     }
@@ -67,9 +76,7 @@ impl Engine {
         let known = self.survey_once(runtime.as_ref()).await?;
         if findings.iter().all(|finding| finding.result.is_ok()) {
             commons::forget_limits(&mut *self.db.conn().await?).await?;
-            let mut agents: Vec<_> = known.scheduled.into_iter().collect();
-            agents.sort_by(|(a, _), (b, _)| a.cmp(b));
-            findings.extend(agents.into_iter().map(|(id, checked)| Finding {
+            findings.extend(known.scheduled.into_iter().map(|(id, checked)| Finding {
                 subject: format!("Agent {id}"),
                 result: checked.map(|agent| format!("{} can be run", agent.name)),
             }));
@@ -79,10 +86,22 @@ impl Engine {
 
     pub(crate) async fn survey_runtime(self, runtime: Arc<dyn Runtime>) {
         loop {
-            let known = self.survey_once(runtime.as_ref()).await;
-            let is_good = known.is_ok_and(|known| known.connection.health == Health::Good);
+            let trouble = self.survey_once(runtime.as_ref()).await.map(|known| known.trouble);
+            let is_good = matches!(trouble, Ok(None));
+            let reported = match trouble {
+                Ok(Some((Trouble::Passing { .. }, since))) if since.elapsed() < ALERT_AFTER => {
+                    Ok(())
+                }
+                Ok(trouble) => {
+                    self.report_runtime(runtime.name(), trouble.map(|(it, _)| it.to_string())).await
+                }
+                Err(_) => Ok(()),
+            };
+            if let Err(error) = reported {
+                tracing::warn!(%error, "Could not report on the runtime");
+            }
             sleep(SHORTEST_PAUSE).await;
-            timeout(if is_good { WHILE_GOOD } else { WHILE_BAD }, self.survey.again.notified())
+            timeout(if is_good { WHILE_GOOD } else { WHILE_BAD }, self.bus.survey.notified())
                 .await
                 .ok();
         }
@@ -95,7 +114,11 @@ impl Engine {
         let before = known.clone();
         match found {
             Ok(found) => *known = found,
-            Err(trouble) => known.connection.health = Health::Bad(trouble.to_string()),
+            Err(trouble) => {
+                known.connection.health = Health::Bad(trouble.to_string());
+                known.trouble =
+                    Some((trouble, before.trouble.as_ref().map_or_else(Instant::now, |it| it.1)));
+            }
         }
         match &known.connection.health {
             health if *health == before.connection.health => {}
@@ -111,11 +134,11 @@ impl Engine {
 
 async fn look(runtime: &dyn Runtime, in_use: Vec<String>) -> std::result::Result<Known, Trouble> {
     let agents = runtime.agents().await?;
-    let mut scheduled = HashMap::new();
+    let mut scheduled = BTreeMap::new();
     for id in in_use {
         let checked = runtime.check_agent(&id).await?;
         scheduled.insert(id, checked);
     }
     let connection = Connection { health: Health::Good, agents, listed_at: Some(Utc::now()) };
-    Ok(Known { connection, scheduled })
+    Ok(Known { connection, trouble: None, scheduled })
 }

@@ -1,15 +1,20 @@
 //! Takes runs from the queue and from processes that are gone, and gives each a supervisor.
 
 use crate::{
-    Engine, commons,
+    Engine, commons, preferences, reviews,
     supervisor::{Assignment, Clock},
 };
-use contract::{JobId, Time};
-use rules::prompts;
+use contract::{JobId, Preferences, Reason, RunStatus, Time};
+use rules::{
+    prompts,
+    supervision::{Next, RunEnd},
+};
 use runtimes::Runtime;
 use std::{sync::Arc, time::Duration};
 use store::{
+    Conn,
     jobs::{self, LiveJob, Turn},
+    leases,
     locks::{self, Lock},
     queue::{self, Claimed},
 };
@@ -32,22 +37,18 @@ impl Engine {
         let leased_at = Instant::now();
         let now = store::now(&mut tx).await?;
         let clock = Clock::reading(now);
+        let preferences = preferences::read(&mut tx).await?;
 
         let mut assignments = Vec::new();
         for run in queue::take_over_expired(&mut tx).await? {
             let job = jobs::live(&mut tx, &run.lease.run).await?;
-            assignments.push(Assignment { run, job, inherited: true });
+            assignments.push(Assignment::new(run, job, true, &preferences));
         }
+        reviews::advance(&mut tx, &preferences, now).await?;
         let hold = commons::hold(&mut tx, now).await?;
-        if hold.is_none() {
+        if hold.is_none() && !preferences.paused {
             let capacity = commons::capacity(&mut tx, runtime.max_concurrent()).await?;
-            let claimed = queue::claim(&mut tx, capacity).await?;
-            let new_jobs: Vec<LiveJob> = claimed.iter().map(|run| next_job(run, now)).collect();
-            if !new_jobs.is_empty() {
-                jobs::insert(&mut tx, &new_jobs).await?;
-            }
-            let pairs = claimed.into_iter().zip(new_jobs);
-            assignments.extend(pairs.map(|(run, job)| Assignment { run, job, inherited: false }));
+            assignments.extend(self.admit(&mut tx, capacity, &preferences, now).await?);
         }
         let next_change = queue::next_change(&mut tx).await?;
         tx.commit().await?;
@@ -59,6 +60,40 @@ impl Engine {
         }
         let hold_ends = hold.and_then(|hold| (hold.until - now).to_std().ok());
         Ok(next_change.into_iter().chain(hold_ends).min())
+    }
+
+    /// Gives queued runs their jobs, one by one, so that each counts against the next one's budget.
+    async fn admit(
+        &self,
+        tx: &mut Conn,
+        capacity: u32,
+        preferences: &Preferences,
+        now: Time,
+    ) -> store::Result<Vec<Assignment>> {
+        let capacity = capacity.min(preferences.max_concurrent.unwrap_or(u32::MAX));
+        let (per_agent, mut admitted) = (preferences.max_concurrent_per_agent, Vec::new());
+        loop {
+            let claimed = queue::claim(tx, capacity, per_agent).await?;
+            let is_last_batch = per_agent.is_none() || claimed.is_empty();
+            for run in claimed {
+                let (id, is_new) = (&run.lease.run, run.job_count == 0 && run.parent_id.is_none());
+                if let Some(message) = self
+                    .over_budget(tx, &[id.as_str()], preferences.budget, is_new, now)
+                    .await?
+                    .remove(id)
+                {
+                    let end = RunEnd::unfinished(RunStatus::Failed, Reason::Limit, message);
+                    leases::finish(tx, id, &Next::End(end), run.spent).await?;
+                    continue;
+                }
+                let job = next_job(&run, now);
+                jobs::insert(tx, std::slice::from_ref(&job)).await?;
+                admitted.push(Assignment::new(run, job, false, preferences));
+            }
+            if is_last_batch {
+                return Ok(admitted);
+            }
+        }
     }
 }
 

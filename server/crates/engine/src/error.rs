@@ -12,6 +12,9 @@ pub enum Error {
     /// The request is sound, but not in the present state.
     #[error("{0}")]
     Conflict(String),
+    /// Another service did not do its part.
+    #[error("{0}")]
+    Outside(String),
     #[error("Too many wrong passwords. Wait five minutes, then try again.")]
     TooManyAttempts,
     #[error("Forge could not use its database. Try again; the log has the cause.")]
@@ -26,6 +29,7 @@ impl From<Error> for Problem {
             Error::Invalid(errors) => Problem { errors: errors.clone(), ..with_status(422) },
             Error::NotFound(_) => with_status(404),
             Error::Conflict(_) => with_status(409),
+            Error::Outside(_) => with_status(502),
             Error::TooManyAttempts => with_status(429),
             Error::Database(cause) => {
                 let id = format!("req_{}", store::cuid());

@@ -11,7 +11,8 @@ use store::{
 };
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 
-const EVERY: &str = "*/15 * * * * *";
+const PRUNED_PER_PASS: u32 = 500;
+const EVERY: &str = "*/5 * * * * *";
 /// No conversation outlives this, so there is then nothing left to stop.
 const STOP_STRAYS_FOR: Duration = Duration::from_secs(86_400);
 
@@ -45,6 +46,11 @@ impl Engine {
             return Ok(());
         }
         sign_ins::delete_expired(&mut tx, SIGN_IN_WINDOW).await?;
+        let days = crate::preferences::read(&mut tx).await?.retention_days;
+        let pruned = store::retention::prune(&mut tx, days, PRUNED_PER_PASS).await?;
+        if pruned > 0 {
+            tracing::info!(runs = pruned, "Pruned old transcripts");
+        }
         let strays = jobs::claim_strays(&mut tx, STOP_STRAYS_FOR).await?;
         tx.commit().await?;
         let Some(runtime) = &self.runtime else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Keeps this process's leases alive, and tells each supervisor where it stands.
+//! Keeps this process's leases alive, and tells each supervisor what has been asked of its run.
 
 use crate::{Engine, locked};
 use contract::Reason;
@@ -11,16 +11,18 @@ const RENEW_EVERY: Duration = Duration::from_secs(3);
 const START_MARGIN: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub struct Leases(Mutex<HashMap<Lease, watch::Sender<Standing>>>);
+pub struct Leases(Mutex<HashMap<Lease, watch::Sender<Grip>>>);
 
-#[derive(Clone, Copy)]
-pub struct Standing {
+#[derive(Clone)]
+pub struct Grip {
     /// Read before the database was asked, so the lease lasts at least as long as it seems to.
     pub renewed_at: Instant,
     pub abort: Option<Reason>,
+    /// Why the day's budget lets it go no further.
+    pub over_budget: Option<String>,
 }
 
-impl Standing {
+impl Grip {
     pub fn may_start(&self) -> bool {
         self.abort.is_none() && self.renewed_at.elapsed() < LEASE - START_MARGIN
     }
@@ -28,8 +30,8 @@ impl Standing {
 
 impl Leases {
     /// Renews the lease until the receiver is dropped. The channel closes if the lease is lost.
-    pub fn keep(&self, lease: Lease, standing: Standing) -> watch::Receiver<Standing> {
-        let (sender, receiver) = watch::channel(standing);
+    pub fn keep(&self, lease: Lease, grip: Grip) -> watch::Receiver<Grip> {
+        let (sender, receiver) = watch::channel(grip);
         locked(&self.0).insert(lease, sender);
         receiver
     }
@@ -55,13 +57,20 @@ impl Engine {
             return Ok(());
         }
         let renewed_at = Instant::now();
-        let held = leases::renew(&mut *self.db.conn().await?, &wanted).await?;
+        let conn = &mut *self.db.conn().await?;
+        let held = leases::renew(conn, &wanted).await?;
+        let (budget, now) = (crate::preferences::read(conn).await?.budget, store::now(conn).await?);
+        let runs: Vec<&str> = wanted.iter().map(|lease| lease.run.as_str()).collect();
+        let over_budget = self.over_budget(conn, &runs, budget, false, now).await?;
         let held: HashMap<_, _> =
             held.into_iter().map(|held| (held.lease, held.abort_reason)).collect();
         let mut leases = locked(&self.leases.0);
         for lease in &wanted {
             match (held.get(lease), leases.get(lease)) {
-                (Some(&abort), Some(sender)) => drop(sender.send(Standing { renewed_at, abort })),
+                (Some(&abort), Some(sender)) => {
+                    let over_budget = over_budget.get(&lease.run).cloned();
+                    sender.send_replace(Grip { renewed_at, abort, over_budget });
+                }
                 _ => drop(leases.remove(lease)),
             }
         }

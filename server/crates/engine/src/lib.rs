@@ -1,25 +1,34 @@
 //! The scheduler, the dispatcher and the supervisors, and every operation that a page or a program
 //! can ask for. It is the only caller of the store.
 
+mod alerts;
+mod budgets;
 mod bus;
 mod commons;
 mod connection;
 mod dispatcher;
 mod error;
+mod health;
 mod housekeeping;
+mod inbox;
 mod leases;
 mod live;
+mod preferences;
+mod reviews;
 mod runs;
 mod scheduler;
 mod schedules;
 mod sign_in;
 mod supervisor;
+mod timeline;
 mod today;
 mod transcripts;
 mod zones;
 
+pub use alerts::{AlertFormat, Channels, Webhook};
 pub use commons::Database;
 pub use error::{Error, Result};
+pub use health::Dependency;
 pub use runs::RunWindow;
 pub use sign_in::SIGN_IN_WINDOW;
 pub use store::SessionStore;
@@ -28,7 +37,10 @@ pub use transcripts::Around;
 use chrono_tz::Tz;
 use contract::{FieldProblem, Time};
 use runtimes::Runtime;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 use store::{Cursor, Db};
 use tokio::{sync::Notify, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -47,7 +59,11 @@ pub struct Core {
     db: Db,
     /// Without one, runs wait in the queue.
     runtime: Option<Arc<dyn Runtime>>,
-    zone: Tz,
+    server_zone: Tz,
+    chosen_zone: Mutex<Option<Tz>>,
+    channels: Channels,
+    /// Why the last alert did not arrive.
+    alert_error: Mutex<Option<String>>,
     awake_since: Time,
     bus: bus::Bus,
     leases: leases::Leases,
@@ -69,28 +85,40 @@ impl Engine {
     pub async fn new(
         database: Database,
         runtime: Option<Arc<dyn Runtime>>,
-        zone: Tz,
+        server_zone: Tz,
+        channels: Channels,
     ) -> Result<Self> {
-        let db = database.0;
-        let awake_since = store::now(&mut *db.conn().await?).await?;
-        let (bus, leases, survey, shutdown, tasks) = Default::default();
-        Ok(Self(Arc::new(Core {
-            db,
+        let conn = &mut *database.0.conn().await?;
+        let engine = Self(Arc::new(Core {
+            db: database.0.clone(),
             runtime,
-            zone,
-            awake_since,
-            bus,
-            leases,
-            survey,
-            shutdown,
-            tasks,
-        })))
+            server_zone,
+            channels,
+            awake_since: store::now(conn).await?,
+            chosen_zone: Mutex::default(),
+            alert_error: Mutex::default(),
+            bus: bus::Bus::default(),
+            leases: leases::Leases::default(),
+            survey: connection::Survey::default(),
+            shutdown: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }));
+        engine.adopt_zone(&preferences::read(conn).await?);
+        Ok(engine)
     }
 
     pub fn start(&self) {
         self.spawn(self.clone().relay_notices());
+        self.spawn(self.clone().follow_zone());
         self.spawn(self.clone().fire_schedules());
+        self.spawn(self.clone().report_runs());
         self.spawn(self.clone().keep_house());
+        if let Some(webhook) = &self.channels.webhook {
+            self.tasks.spawn(self.clone().deliver_alerts(webhook.clone()));
+        }
+        if let Some(url) = &self.channels.heartbeat {
+            self.spawn(self.clone().beat(url.clone()));
+        }
         if let Some(runtime) = &self.runtime {
             self.spawn(self.clone().renew_leases());
             self.spawn(self.clone().survey_runtime(runtime.clone()));
@@ -139,6 +167,6 @@ fn read_cursor(cursor: Option<&str>) -> Result<Option<Cursor>> {
 }
 
 /// No lock here guards anything that a panic could leave half done.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use crate::{Engine, Error, Result, commons, connection::NOT_CONFIGURED, read_cursor, scheduler};
 use contract::{
-    FieldProblem, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, text,
+    FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, text,
 };
 use rules::{supervision::RunEnd, validation};
 use serde::Serialize;
@@ -27,6 +27,7 @@ pub struct RunWindow {
 impl Engine {
     pub async fn create_run(&self, work: NewRun, key: Option<&str>) -> Result<Run> {
         let work = validation::run(work)?;
+        self.check_mode(work.mode)?;
         let once = Once::new(key, ("run", &work))?;
         let name = text::headline(&work.prompt, NAME_CHARS);
         let id =
@@ -57,6 +58,11 @@ impl Engine {
         validation::prompt("text", &text).map_or(Ok(()), Err)?;
         let once = Once::new(key, ("reply", id, &text))?;
         let draft = follow_up(self.ended_run(id, "replied to").await?, Origin::Reply);
+        if draft.mode == Mode::Sync {
+            return Err(Error::Conflict(
+                "A synchronous run leaves no conversation to continue.".to_owned(),
+            ));
+        }
         let mut conn = self.db.conn().await?;
         let turn = jobs::last_turn(&mut conn, id).await?.ok_or_else(|| {
             Error::Conflict("This run never began a conversation. Retry it instead.".to_owned())
@@ -75,7 +81,9 @@ impl Engine {
     /// already ended stays as it is.
     pub async fn abort(&self, id: &RunId) -> Result<Run> {
         let end = RunEnd::aborted(Reason::Operator);
-        runs::abort(&mut *self.db.conn().await?, AbortTarget::Run(id), &end).await?;
+        let mut tx = self.db.begin().await?;
+        runs::abort(&mut tx, AbortTarget::Run(id), &end).await?;
+        tx.commit().await?;
         self.run(id).await
     }
 
@@ -127,29 +135,51 @@ impl Engine {
     }
 
     pub(crate) fn linked(&self, mut run: Run) -> Run {
-        for job in &mut run.jobs {
-            let runtime = self.runtime.as_ref();
+        let runtime = self.runtime.as_ref().filter(|_| run.mode == Mode::Stream);
+        // A job that ended before its agent began has left no conversation.
+        for job in
+            run.jobs.iter_mut().filter(|job| job.completed_at.is_none() || job.usage.is_some())
+        {
             job.conversation_url = runtime.and_then(|it| it.conversation_url(&job.conversation_id));
         }
         run
     }
 
+    pub(crate) fn check_mode(&self, mode: Mode) -> Result<()> {
+        let lack = self.runtime.as_ref().and_then(|runtime| runtime.lacks(mode));
+        lack.map_or(Ok(()), |lack| Err(FieldProblem::new("mode", lack).into()))
+    }
+
     async fn explain_wait(&self, conn: &mut Conn, run: &Run) -> Result<Option<String>> {
+        let (preferences, now) = (crate::preferences::read(conn).await?, store::now(conn).await?);
         if self.runtime.is_none() {
             return Ok(Some(NOT_CONFIGURED.to_owned()));
-        }
-        let now = store::now(conn).await?;
-        if let Some(hold) = commons::hold(conn, now).await? {
+        } else if preferences.paused {
+            return Ok(Some("Everything is paused. It starts when you resume.".to_owned()));
+        } else if let Some(hold) = commons::hold(conn, now).await? {
             return Ok(Some(hold.message));
         }
         let place = queue::place(conn, &run.id).await?;
-        Ok(run.message.clone().or(match (place.ahead_in_lane, place.ahead) {
-            (0, 0) => None,
-            (0, ahead) => Some(format!("Queued behind {}.", text::count(ahead, "run"))),
-            (own, _) => {
+        let cap = preferences.max_concurrent_per_agent.filter(|cap| place.live_of_agent >= *cap);
+        let in_line = match (place.ahead_in_lane, cap, place.ahead) {
+            (own @ 1.., _, _) => {
                 Some(format!("Queued behind {} of the same work.", text::count(own, "run")))
             }
-        }))
+            (_, Some(cap), _) => {
+                Some(format!("Its agent is at its limit of {} at once.", text::count(cap, "run")))
+            }
+            (_, _, ahead) => {
+                (ahead > 0).then(|| format!("Queued behind {}.", text::count(ahead, "run")))
+            }
+        };
+        let stray = "It waits until an agent that Forge could not stop is known to have stopped.";
+        let in_line = in_line.or(place.behind_stray.then(|| stray.to_owned()));
+        // With no job, a stored message may be about a hold that has passed.
+        Ok(if run.jobs.is_empty() {
+            in_line.or(run.message.clone())
+        } else {
+            run.message.clone().or(in_line)
+        })
     }
 
     async fn ended_run(&self, id: &RunId, action: &str) -> Result<Run> {
@@ -167,7 +197,9 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
         prompt: work.prompt,
         limits: work.limits,
         done_when: work.done_when,
+        mode: work.mode,
         origin,
+        parent_id: None,
         schedule_id: None,
         follows_id: None,
         continues: None,
@@ -181,8 +213,8 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
 }
 
 fn follow_up(earlier: Run, origin: Origin) -> Draft {
-    let Run { id, name, agent, prompt, limits, done_when, schedule_id, .. } = earlier;
-    let work = NewRun { agent, prompt, limits, done_when };
+    let Run { id, name, agent, prompt, limits, done_when, mode, schedule_id, .. } = earlier;
+    let work = NewRun { agent, prompt, limits, done_when, mode };
     Draft { follows_id: Some(id), schedule_id, ..draft(name, origin, work) }
 }
 

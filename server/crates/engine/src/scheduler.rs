@@ -3,7 +3,7 @@
 
 use crate::{Engine, runs};
 use chrono_tz::Tz;
-use contract::{NewRun, Origin, Overlap, Reason, Schedule, Time};
+use contract::{NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
 use rules::{
     fires::{self, Due, Fate},
     prompts,
@@ -49,6 +49,7 @@ impl Engine {
     ) -> store::Result<()> {
         let ids: Vec<&str> = due.iter().map(|schedule| schedule.id.as_str()).collect();
         let unfinished = schedules::unfinished(tx, &ids).await?;
+        let paused = crate::preferences::read(tx).await?.paused;
         for schedule in due.iter_mut() {
             let Some(first) = schedule.next_fire_at.take() else { continue };
             let spec = &schedule.spec;
@@ -68,9 +69,12 @@ impl Engine {
                     first,
                     unfinished: unfinished.get(schedule.id.as_str()).copied().unwrap_or_default(),
                     awake_since: self.awake_since,
+                    paused,
                 },
                 now,
             );
+            metrics::counter!("forge_fires_total").increment(settled.fires.len() as u64);
+            tracing::debug!(schedule.id = %schedule.id, fires = settled.fires.len(), "A schedule fires");
             let drafts = drafts(tx, schedule, timetable.zone(), settled.fires).await?;
             store::runs::enqueue(tx, &drafts).await?;
             schedule.next_fire_at = settled.next;
@@ -93,6 +97,11 @@ pub(crate) async fn drafts(
         let end = RunEnd::aborted(Reason::Replaced);
         store::runs::abort(tx, AbortTarget::UnfinishedOf(id), &end).await?;
     }
+    if fires.iter().any(|(_, fate)| *fate == Fate::Supersede) {
+        let message = "It had not been able to start when a newer fire took its place.".to_owned();
+        let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Missed, message);
+        store::runs::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await?;
+    }
     let last_completed = match prompts::uses_last_run(&spec.prompt) {
         true => schedules::last_completed(tx, id).await?,
         false => None,
@@ -100,13 +109,14 @@ pub(crate) async fn drafts(
     let draft = |(at, fate)| {
         let (reason, message) = match fate {
             Fate::Skip { reason, message } => (Some(reason), Some(message)),
-            Fate::Run | Fate::Replace => (None, None),
+            Fate::Run | Fate::Replace | Fate::Supersede => (None, None),
         };
         let work = NewRun {
             agent: spec.agent.clone(),
             prompt: prompts::fill(&spec.prompt, zone, at, last_completed),
             limits: spec.limits,
             done_when: spec.done_when.clone(),
+            mode: spec.mode,
         };
         Draft {
             schedule_id: Some(id.clone()),

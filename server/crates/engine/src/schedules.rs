@@ -6,7 +6,12 @@ use contract::{
     ScheduleOverview, ScheduleSpec, Time,
 };
 use rules::{fires, supervision::RunEnd, timetable::Timetable, validation};
-use store::{Conn, Cursor, Tx, runs::AbortTarget, schedules};
+use store::{
+    Conn, Cursor, Tx,
+    inbox::{self, Which},
+    runs::AbortTarget,
+    schedules,
+};
 
 const HISTORY: u32 = 30;
 const MAX_PREVIEW: u32 = 100;
@@ -34,7 +39,7 @@ impl Engine {
         change: impl FnOnce(&Schedule) -> std::result::Result<ScheduleSpec, E>,
     ) -> std::result::Result<Schedule, E> {
         let mut tx = self.db.begin().await.map_err(Error::from)?;
-        let (old, now) = self.lock_settled(&mut tx, id).await?;
+        let (old, now) = self.lock_existing(&mut tx, id).await?;
         Ok(self.save(tx, id, change(&old)?, now).await?)
     }
 
@@ -46,20 +51,27 @@ impl Engine {
         now: Time,
     ) -> Result<Schedule> {
         let (spec, timetable) = validation::schedule(spec, now)?;
+        self.check_mode(spec.mode)?;
         let next = timetable.next_after(now).filter(|_| spec.enabled);
+        if spec.enabled {
+            inbox::resolve(&mut tx, Which::Pause(id), "You resumed it.").await?;
+        } else {
+            skip_backlog(&mut tx, id).await?;
+        }
         let schedule = schedules::save(&mut tx, id, &spec, next).await?;
         tx.commit().await?;
-        self.survey.again.notify_one();
+        self.bus.survey.notify_one();
         Ok(schedule)
     }
 
     /// Its history stays, and a run that has begun goes on. Its queued runs are aborted.
     pub async fn delete_schedule(&self, id: &ScheduleId) -> Result<Schedule> {
         let mut tx = self.db.begin().await?;
-        let (schedule, _) = self.lock_settled(&mut tx, id).await?;
+        let (schedule, _) = self.lock_existing(&mut tx, id).await?;
         let message = "Its schedule was deleted before it began.".to_owned();
         let end = RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message);
-        store::runs::abort(&mut tx, AbortTarget::QueuedOf(id), &end).await?;
+        store::runs::abort(&mut tx, AbortTarget::UnbegunOf(id), &end).await?;
+        inbox::resolve(&mut tx, Which::Pause(id), "You deleted it.").await?;
         schedules::delete(&mut tx, id).await?;
         tx.commit().await?;
         Ok(schedule)
@@ -69,14 +81,14 @@ impl Engine {
     pub async fn run_now(&self, id: &ScheduleId, key: Option<&str>) -> Result<Run> {
         let once = Once::new(key, ("run now", id))?;
         let mut tx = self.db.begin().await?;
-        let (schedule, now) = self.lock_settled(&mut tx, id).await?;
+        let (schedule, now) = self.lock_existing(&mut tx, id).await?;
         let run = match once.earlier(&mut tx).await? {
             Some(run) => run,
             None => {
-                let zone = rules::zones::parse(&schedule.spec.timezone).unwrap_or(self.zone);
+                let zone = rules::zones::parse(&schedule.spec.timezone).unwrap_or(self.zone());
                 let unfinished = schedules::unfinished(&mut tx, &[id.as_str()]).await?;
                 let unfinished = unfinished.into_values().next().unwrap_or_default();
-                let fate = fires::on_overlap(schedule.spec.overlap, unfinished, zone);
+                let fate = fires::on_overlap(schedule.spec.overlap, unfinished, zone, now);
                 let mut draft =
                     scheduler::drafts(&mut tx, &schedule, zone, vec![(now, fate)]).await?.remove(0);
                 (draft.origin, draft.due_at) = (Origin::RunNow, None);
@@ -134,13 +146,28 @@ impl Engine {
         Ok(rules::preview::preview(&Timetable::parse(cron, zone, after)?, after, count as usize))
     }
 
+    async fn lock_existing(&self, tx: &mut Conn, id: &ScheduleId) -> Result<(Schedule, Time)> {
+        self.lock_settled(tx, id).await?.ok_or(Error::NotFound("schedule"))
+    }
+
     /// Fires that fell due before a change belong to the schedule as it was, so they go first.
-    async fn lock_settled(&self, tx: &mut Conn, id: &ScheduleId) -> Result<(Schedule, Time)> {
-        let mut schedule = schedules::lock(tx, id).await?.ok_or(Error::NotFound("schedule"))?;
+    pub(crate) async fn lock_settled(
+        &self,
+        tx: &mut Conn,
+        id: &ScheduleId,
+    ) -> store::Result<Option<(Schedule, Time)>> {
+        let Some(mut schedule) = schedules::lock(tx, id).await? else { return Ok(None) };
         let now = store::now(tx).await?;
         while schedule.next_fire_at.is_some_and(|at| at <= now) {
             self.settle(tx, std::slice::from_mut(&mut schedule), now).await?;
         }
-        Ok((schedule, now))
+        Ok(Some((schedule, now)))
     }
+}
+
+/// A paused schedule must not go on spending through fires that were queued.
+pub(crate) async fn skip_backlog(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
+    let message = "Its schedule was paused before it began. Retry it to run it now.".to_owned();
+    let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Paused, message);
+    store::runs::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await.map(drop)
 }

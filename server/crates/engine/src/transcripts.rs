@@ -2,11 +2,12 @@
 
 use crate::{Engine, Error, Result};
 use contract::{
-    Event, JobId, Page, RunId,
-    transcript::{self, Window},
+    Event, JobId, Page, Run, RunId, text,
+    transcript::{self, Match, Window},
 };
 use store::events;
 
+const MOST_MATCHES: usize = 50;
 const WINDOW_BLOCKS: usize = 200;
 
 /// Which part of a transcript to show.
@@ -19,6 +20,34 @@ pub enum Around {
 }
 
 impl Engine {
+    /// The run with all of its events.
+    pub async fn whole_run(&self, id: &RunId) -> Result<(Run, Vec<Event>)> {
+        let run = self.run(id).await?;
+        Ok((run, events::after(&mut *self.db.conn().await?, id, 0, u32::MAX).await?))
+    }
+
+    pub async fn as_markdown(&self, id: &RunId) -> Result<String> {
+        let (run, events) = self.whole_run(id).await?;
+        Ok(rules::export::markdown(&run, &events))
+    }
+
+    /// The first blocks, of any attempt, that hold `sought`. Folded ones are searched too.
+    pub async fn find(&self, id: &RunId, sought: &str) -> Result<Vec<Match>> {
+        let (run, events) = self.whole_run(id).await?;
+        let matches = (1..).zip(&run.jobs).flat_map(|(attempt, job)| {
+            let mut blocks = Vec::new();
+            for event in events.iter().filter(|event| event.job_id == job.id) {
+                transcript::fold(&mut blocks, event.clone());
+            }
+            blocks.into_iter().filter_map(move |block| {
+                let excerpt =
+                    block.content.texts().into_iter().find_map(|it| text::excerpt(it, sought))?;
+                Some(Match { attempt, seq: block.seq, excerpt })
+            })
+        });
+        Ok(matches.take(MOST_MATCHES).collect())
+    }
+
     pub async fn events(&self, run: &RunId, after: u32, limit: u32) -> Result<Page<Event>> {
         let mut conn = self.db.conn().await?;
         events::last_seq(&mut conn, run).await?.ok_or(Error::NotFound("run"))?;

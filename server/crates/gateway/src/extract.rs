@@ -10,8 +10,8 @@ use axum::{
     response::Response,
 };
 use contract::text;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
 use std::str::FromStr;
 use utoipa::IntoParams;
 
@@ -36,6 +36,26 @@ impl Fields {
     pub fn read<T: DeserializeOwned>(mut self) -> Answer<T> {
         self.0.retain(|_, value| !value.is_null());
         deserialize(Value::Object(self.0))
+    }
+
+    /// A misspelt field is refused: ignoring `enabeld: false` would leave a schedule running.
+    pub fn read_exactly<T: DeserializeOwned + Serialize>(self, ignored: &[&str]) -> Answer<T> {
+        let sent: Vec<String> = self.0.keys().cloned().collect();
+        let value = self.read()?;
+        let known = json!(value);
+        match sent
+            .iter()
+            .find(|name| known.get(name).is_none() && !ignored.contains(&name.as_str()))
+        {
+            Some(name) => Err(Refusal::field(text::shorten(name, 100), "There is no such field.")),
+            None => Ok(value),
+        }
+    }
+
+    /// These fields in place of those of `old`.
+    pub fn over(self, old: &impl Serialize) -> Self {
+        let old = json!(old).as_object().cloned().unwrap_or_default();
+        Self(old.into_iter().chain(self.0).collect())
     }
 }
 

@@ -5,8 +5,11 @@ mod extract;
 mod guard;
 mod headers;
 mod health;
+mod inbox;
 mod live;
+mod metrics;
 mod openapi;
+mod preferences;
 mod problems;
 mod runs;
 mod schedules;
@@ -42,6 +45,7 @@ pub struct Settings {
     /// Changes when the dashboard's code does, so that an open page can tell that it is old.
     pub build: String,
     pub sign_in_page: SignInPage,
+    pub metrics: metrics_exporter_prometheus::PrometheusHandle,
 }
 
 #[derive(Clone)]
@@ -70,6 +74,9 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(runs::routes())
         .merge(schedules::routes())
         .merge(agents::routes())
+        .merge(inbox::routes())
+        .merge(preferences::routes())
+        .merge(metrics::routes())
         .merge(live::routes());
     let guarded = openapi::serve(api)
         .route("/api/{*unknown}", any(async || Refusal::new(404, "There is no such route.")))

@@ -7,10 +7,12 @@ use axum::{
     Json,
     extract::State,
     http::{HeaderName, StatusCode, header},
+    response::{IntoResponse, Response},
 };
 use contract::{Event, NewRun, Page, Run, RunFilter, RunId, RunStatus, ScheduleId, Time};
 use engine::Engine;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -22,6 +24,8 @@ pub fn routes() -> OpenApiRouter<Gateway> {
         .routes(routes!(retry_run))
         .routes(routes!(reply_to_run))
         .routes(routes!(list_events))
+        .routes(routes!(export_run))
+        .routes(routes!(abort_all))
 }
 
 pub type Created<T> = (StatusCode, [(HeaderName, String); 1], Json<T>);
@@ -52,7 +56,7 @@ struct Filter {
     #[param(value_type = Option<String>)]
     parent_id: Option<RunId>,
     agent: Option<String>,
-    /// Text to find in the name, the prompt or the output.
+    /// Text to find in the name, the prompt, the output or the transcript.
     q: Option<String>,
     /// Runs that were due, or asked for, at or after this time.
     #[param(value_type = Option<String>, format = DateTime)]
@@ -73,7 +77,16 @@ async fn list_runs(
     let statuses =
         RunStatus::read_list(&status.unwrap_or_default()).map_err(engine::Error::from)?;
     let text = q.filter(|text| !text.trim().is_empty());
-    let filter = RunFilter { statuses, schedule_id, parent_id, agent, text, from, before };
+    let filter = RunFilter {
+        statuses,
+        schedule_id,
+        parent_id,
+        without_children: false,
+        agent,
+        text,
+        from,
+        before,
+    };
     Ok(Json(engine.runs(&filter, paging.cursor.as_deref(), paging.limit()?).await?))
 }
 
@@ -142,4 +155,48 @@ async fn list_events(
     let cursor =
         cursor.map_err(|_| Refusal::field("cursor", "Use the nextCursor of an earlier answer."))?;
     Ok(Json(engine.events(&id, cursor.or(after).unwrap_or(0), paging.limit()?).await?))
+}
+
+/// Abort every run that has not ended
+///
+/// Schedules go on firing. To stop that too, set `paused` in the settings first.
+#[utoipa::path(post, path = "/api/runs/abort", tag = "runs",
+    responses((status = 200, description = "`aborted` is the number of runs", body = Object)))]
+async fn abort_all(State(engine): State<Engine>) -> Answer<Json<Value>> {
+    Ok(Json(json!({"aborted": engine.abort_all().await?})))
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+enum Format {
+    #[default]
+    Markdown,
+    Json,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Export {
+    #[param(inline)]
+    format: Option<Format>,
+}
+
+/// Download a run with its transcript
+#[utoipa::path(get, path = "/api/runs/{id}/export", tag = "runs", params(("id" = String, Path), Export),
+    responses((status = 200, description = "Markdown, or JSON with `run` and `events`", body = String)))]
+async fn export_run(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    Query(export): Query<Export>,
+) -> Answer<Response> {
+    let (extension, kind, body) = match export.format.unwrap_or_default() {
+        Format::Markdown => ("md", "text/markdown; charset=utf-8", engine.as_markdown(&id).await?),
+        Format::Json => {
+            let (run, events) = engine.whole_run(&id).await?;
+            ("json", "application/json", format!("{:#}\n", json!({"run": run, "events": events})))
+        }
+    };
+    let download = format!("attachment; filename=\"{id}.{extension}\"");
+    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &download)], body)
+        .into_response())
 }

@@ -9,15 +9,14 @@ use axum::{
     extract::State,
     http::{StatusCode, header},
 };
-use contract::{Page, Preview, Run, Schedule, ScheduleId, ScheduleSpec, Time, text};
+use contract::{Page, Preview, Run, Schedule, ScheduleId, ScheduleSpec, Time};
 use engine::Engine;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 /// Ignored in a request, so that a schedule can be sent back as it was read.
-const READ_ONLY: [&str; 4] = ["id", "nextFireAt", "createdAt", "updatedAt"];
+const READ_ONLY: [&str; 5] = ["id", "pausedReason", "nextFireAt", "createdAt", "updatedAt"];
 
 pub fn routes() -> OpenApiRouter<Gateway> {
     OpenApiRouter::new()
@@ -41,7 +40,7 @@ async fn list_schedules(
 #[utoipa::path(post, path = "/api/schedules", tag = "schedules", request_body = ScheduleSpec,
     responses((status = 201, description = "The schedule", body = Schedule)))]
 async fn create_schedule(State(engine): State<Engine>, body: Fields) -> Answer<Created<Schedule>> {
-    let schedule = engine.create_schedule(read_spec(body)?).await?;
+    let schedule = engine.create_schedule(body.read_exactly(&READ_ONLY)?).await?;
     let location = [(header::LOCATION, format!("/api/schedules/{}", schedule.id))];
     Ok((StatusCode::CREATED, location, Json(schedule)))
 }
@@ -64,7 +63,7 @@ async fn replace_schedule(
     Id(id): Id<ScheduleId>,
     body: Fields,
 ) -> Answer<Json<Schedule>> {
-    let spec = read_spec(body)?;
+    let spec = body.read_exactly(&READ_ONLY)?;
     Ok(Json(engine.update_schedule(&id, |_| Ok::<_, Refusal>(spec)).await?))
 }
 
@@ -79,9 +78,7 @@ async fn change_schedule(
     Id(id): Id<ScheduleId>,
     body: Fields,
 ) -> Answer<Json<Schedule>> {
-    let change = |old: &Schedule| {
-        read_spec(Fields(fields_of(&old.spec).into_iter().chain(body.0).collect()))
-    };
+    let change = |old: &Schedule| body.over(&old.spec).read_exactly(&READ_ONLY);
     Ok(Json(engine.update_schedule(&id, change).await?))
 }
 
@@ -134,22 +131,4 @@ async fn preview_schedule(
 ) -> Answer<Json<Preview>> {
     let zone = asked.timezone.as_deref().unwrap_or("UTC");
     Ok(Json(engine.preview(&asked.cron, zone, asked.after, asked.count.unwrap_or(5))?))
-}
-
-/// A misspelt field is refused: ignoring `enabeld: false` would leave a schedule running.
-fn read_spec(body: Fields) -> Answer<ScheduleSpec> {
-    let sent: Vec<String> = body.0.keys().cloned().collect();
-    let spec = body.read()?;
-    let known = fields_of(&spec);
-    match sent.iter().find(|name| !known.contains_key(*name) && !READ_ONLY.contains(&name.as_str()))
-    {
-        Some(name) => {
-            Err(Refusal::field(text::shorten(name, 100), "A schedule has no such field."))
-        }
-        None => Ok(spec),
-    }
-}
-
-fn fields_of(spec: &ScheduleSpec) -> Map<String, Value> {
-    json!(spec).as_object().cloned().unwrap_or_default()
 }

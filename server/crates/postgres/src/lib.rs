@@ -60,7 +60,16 @@ pub struct PrivatePostgres {
     url: String,
     stop: mpsc::Sender<()>,
     keeper: Option<JoinHandle<()>>,
-    _lock: File,
+    _lock: Lock,
+}
+
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a program that is being started shares the file for a moment.
+        self.0.unlock().ok();
+    }
 }
 
 impl PrivatePostgres {
@@ -74,6 +83,7 @@ impl PrivatePostgres {
             Err(TryLockError::WouldBlock) => return Err(InUse { home, url: cluster.url() }.into()),
             locked => locked?,
         }
+        let lock = Lock(lock);
         let needed = cluster.major_version()?.filter(|_| !options.afresh);
         let bin = binaries::obtain(&options, &home, needed).await?;
         tokio::task::spawn_blocking(move || {

@@ -9,6 +9,8 @@ use contract::{Missed, Overlap, Reason, Time};
 const FIRES_PER_PASS: usize = 500;
 /// Unfinished runs that one schedule may have, so that a backlog cannot burn money for days.
 pub const MAX_BACKLOG: u32 = 100;
+/// A fire that has waited this long to start gives way to a newer one, whose prompt is current.
+const STALE_AFTER: TimeDelta = TimeDelta::hours(1);
 /// A fire that is later than this was missed, even if Forge was running.
 const LATE_AFTER: TimeDelta = TimeDelta::seconds(60);
 
@@ -17,6 +19,8 @@ pub enum Fate {
     Run,
     /// Abort the schedule's unfinished runs, then run.
     Replace,
+    /// Skip the schedule's fires that have not begun, then run.
+    Supersede,
     Skip {
         reason: Reason,
         message: String,
@@ -28,6 +32,8 @@ pub enum Fate {
 pub struct Unfinished {
     pub count: u32,
     pub oldest: Option<Time>,
+    /// All of them are fires that still wait for their first start.
+    pub none_begun: bool,
 }
 
 pub struct Due<'a> {
@@ -38,6 +44,8 @@ pub struct Due<'a> {
     pub unfinished: Unfinished,
     /// When this process began to watch the schedules.
     pub awake_since: Time,
+    /// The operator has paused everything.
+    pub paused: bool,
 }
 
 pub struct Settled {
@@ -56,11 +64,23 @@ pub fn settle(due: Due, now: Time) -> Settled {
         let slept_through = at < due.awake_since && now - at > TimeDelta::seconds(1);
         let was_missed = superseded || slept_through || now - at > LATE_AFTER;
         let fate = match (was_missed, due.missed) {
+            _ if due.paused => {
+                let message = "Everything was paused. Resume it in Settings.".to_owned();
+                Fate::Skip { reason: Reason::Paused, message }
+            }
             (true, Missed::Skip) => missed("This schedule skips missed fires."),
             (true, Missed::Latest) if superseded => missed("Only the latest missed fire is run."),
             // Under any other overlap policy the catch-up runs would cancel each other.
-            (true, Missed::All) => on_overlap(Overlap::Queue, unfinished, zone),
-            _ => on_overlap(due.overlap, unfinished, zone),
+            (true, Missed::All) => on_overlap(Overlap::Queue, unfinished, zone, at),
+            // The one run that an outage has left looks live, but may have ended long ago.
+            (true, _)
+                if due.overlap == Overlap::Skip
+                    && unfinished.count == 1
+                    && !unfinished.none_begun =>
+            {
+                Fate::Run
+            }
+            _ => on_overlap(due.overlap, unfinished, zone, at),
         };
         if !matches!(fate, Fate::Skip { .. }) {
             unfinished.count += 1;
@@ -76,13 +96,15 @@ fn missed(policy: &str) -> Fate {
     Fate::Skip { reason: Reason::Missed, message }
 }
 
-pub fn on_overlap(policy: Overlap, unfinished: Unfinished, zone: Tz) -> Fate {
+pub fn on_overlap(policy: Overlap, unfinished: Unfinished, zone: Tz, at: Time) -> Fate {
     let Some(oldest) = unfinished.oldest else { return Fate::Run };
     let skip = |message| Fate::Skip { reason: Reason::Overlap, message };
     match policy {
+        Overlap::Skip if unfinished.none_begun && at - oldest >= STALE_AFTER => Fate::Supersede,
         Overlap::Skip => {
             let time = oldest.with_timezone(&zone).format("%H:%M %Z");
-            skip(format!("The {time} run was still going."))
+            let state = if unfinished.none_begun { "waiting to start" } else { "going" };
+            skip(format!("The {time} run was still {state}."))
         }
         Overlap::Replace => Fate::Replace,
         Overlap::Queue | Overlap::Allow if unfinished.count >= MAX_BACKLOG => skip(format!(

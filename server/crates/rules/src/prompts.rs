@@ -27,11 +27,22 @@ pub fn fill(template: &str, zone: Tz, due: Time, last_completed: Option<Time>) -
 pub fn for_attempt(prompt: &str, hand_off: Option<&str>, checks: &[Check]) -> String {
     let mut paragraphs = vec![prompt.to_owned()];
     paragraphs.extend(hand_off.map(str::to_owned));
-    paragraphs.extend(checks.iter().map(|check| match check {
-        Check::Marker(marker) => format!(
-            "Nobody is watching, so do not ask questions. When all of the work is done, and only \
-             then, end your reply with {marker} on a line by itself."
-        ),
-    }));
+    if !checks.is_empty() {
+        let each = checks.iter().map(|check| match check {
+            Check::Marker(marker) => format!(
+                "When all of the work is done, and only then, end your reply with {marker} on a \
+                 line by itself."
+            ),
+            Check::Reviewer(_) => {
+                "A reviewer reads only your final reply, so show there that the work is done."
+                    .to_owned()
+            }
+        });
+        paragraphs.push(format!(
+            "Nobody is watching, so do not ask questions. {} If you cannot go on without a person, \
+             end your reply with a line that begins with BLOCKED: and says what you need.",
+            each.collect::<Vec<_>>().join(" ")
+        ));
+    }
     paragraphs.join("\n\n")
 }

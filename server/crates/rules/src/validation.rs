@@ -1,16 +1,19 @@
 //! Checks what the operator or a program asks for. All problems are reported together.
 
-use crate::timetable::Timetable;
+use crate::{timetable::Timetable, zones};
 use contract::{
-    Check, FieldProblem, Limit, Limits, NewRun, RunFilter, ScheduleSpec, Time, VariantArray,
+    ANY_AGENT, Budget, Check, FieldProblem, Limit, Limits, NewRun, Preferences, RunFilter,
+    ScheduleSpec, Time, VariantArray,
 };
-use std::ops::RangeInclusive;
+use std::{fmt::Display, ops::RangeInclusive};
 
 pub const MAX_PROMPT_CHARS: usize = 100_000;
 const MAX_NAME_CHARS: usize = 200;
 const MAX_AGENT_CHARS: usize = 128;
 const MAX_MARKER_CHARS: usize = 100;
 const MAX_CHECKS: usize = 10;
+const MAX_PRICES: usize = 1_000;
+const DOLLARS: RangeInclusive<f64> = 0.0..=1e6;
 const WEEK_SECONDS: u32 = 7 * 86_400;
 
 pub type Problems = Vec<FieldProblem>;
@@ -26,6 +29,7 @@ pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Time
     spec.cron = spec.cron.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut problems = Problems::from_iter(line("name", "A name", &spec.name, MAX_NAME_CHARS));
     problems.extend(work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when));
+    problems.extend(budget(spec.budget));
     match Timetable::parse(&spec.cron, &spec.timezone, now) {
         Ok(timetable) if problems.is_empty() => {
             spec.timezone = timetable.zone().name().to_owned();
@@ -33,6 +37,32 @@ pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Time
         }
         timetable => Err(problems.into_iter().chain(timetable.err().unwrap_or_default()).collect()),
     }
+}
+
+pub fn preferences(mut it: Preferences) -> Result<Preferences, Problems> {
+    let mut problems = limits(it.limits);
+    problems.extend(budget(it.budget));
+    let counts = [
+        ("maxConcurrent", it.max_concurrent, 1..=100_000),
+        ("maxConcurrentPerAgent", it.max_concurrent_per_agent, 1..=100_000),
+        ("pauseAfterFailures", Some(it.pause_after_failures), 0..=1_000),
+        ("retentionDays", Some(it.retention_days), 1..=36_500),
+    ];
+    problems
+        .extend(counts.into_iter().filter_map(|(field, value, range)| within(field, value, range)));
+    if it.prices.len() > MAX_PRICES {
+        problems.push(FieldProblem::new("prices", format!("Set at most {MAX_PRICES} prices.")));
+    }
+    for (agent, price) in it.prices.iter().take(MAX_PRICES) {
+        problems.extend(agent_id("prices", agent).filter(|_| agent != ANY_AGENT));
+        problems.extend(within(&format!("prices.{agent}.input"), Some(price.input), DOLLARS));
+        problems.extend(within(&format!("prices.{agent}.output"), Some(price.output), DOLLARS));
+    }
+    match it.display_zone.as_deref().map(zones::parse).transpose() {
+        Ok(zone) => it.display_zone = zone.map(|zone| zone.name().to_owned()),
+        Err(message) => problems.push(FieldProblem::new("displayZone", message)),
+    }
+    if problems.is_empty() { Ok(it) } else { Err(problems) }
 }
 
 pub fn filter(filter: &RunFilter) -> Result<(), Problems> {
@@ -48,31 +78,51 @@ pub fn prompt(field: &str, prompt: &str) -> Option<FieldProblem> {
     text(field, "A prompt", prompt, MAX_PROMPT_CHARS)
 }
 
-fn work(agent: &mut String, task: &str, limits: Limits, checks: &mut [Check]) -> Problems {
+fn work(agent: &mut String, task: &str, chosen: Limits, checks: &mut [Check]) -> Problems {
     *agent = agent.trim().to_owned();
-    let mut problems = Problems::from_iter(agent_id(agent));
+    let mut problems = Problems::from_iter(agent_id("agent", agent));
     problems.extend(prompt("prompt", task));
-    problems.extend(Limit::VARIANTS.iter().filter_map(|limit| in_range(limits, *limit)));
+    problems.extend(limits(chosen));
     if checks.len() > MAX_CHECKS {
         problems.push(FieldProblem::new("doneWhen", format!("Use at most {MAX_CHECKS} checks.")));
     }
-    for Check::Marker(marker) in checks {
-        *marker = marker.trim().to_owned();
-        problems.extend(line("doneWhen", "A marker", marker, MAX_MARKER_CHARS));
+    for check in checks {
+        let (Check::Marker(text) | Check::Reviewer(text)) = check;
+        *text = text.trim().to_owned();
+        problems.extend(match check {
+            Check::Marker(marker) => line("doneWhen", "A marker", marker, MAX_MARKER_CHARS),
+            Check::Reviewer(reviewer) if reviewer == agent => {
+                Some(FieldProblem::new("doneWhen", "An agent cannot review its own work."))
+            }
+            Check::Reviewer(reviewer) => agent_id("doneWhen", reviewer),
+        });
     }
     problems
 }
 
-fn agent_id(agent: &str) -> Option<FieldProblem> {
+fn limits(limits: Limits) -> Problems {
+    let check = |limit: &Limit| {
+        within(&format!("limits.{}", limit.name()), limits.chosen(*limit), range(*limit))
+    };
+    let cost = within("limits.maxCostUsd", limits.max_cost_usd, DOLLARS);
+    Limit::VARIANTS.iter().filter_map(check).chain(cost).collect()
+}
+
+fn budget(budget: Budget) -> impl Iterator<Item = FieldProblem> {
+    let runs = within("budget.maxRunsPerDay", budget.max_runs_per_day, 1..=10_000_000);
+    runs.into_iter().chain(within("budget.maxCostUsdPerDay", budget.max_cost_usd_per_day, DOLLARS))
+}
+
+fn agent_id(field: &str, agent: &str) -> Option<FieldProblem> {
     let is_id = |rest: &str| {
         !rest.is_empty() && rest.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
     };
     let message = "Choose an agent, or type its LibreChat id, which starts with agent_.";
     let valid = agent.len() <= MAX_AGENT_CHARS && agent.strip_prefix("agent_").is_some_and(is_id);
-    (!valid).then(|| FieldProblem::new("agent", message))
+    (!valid).then(|| FieldProblem::new(field, message))
 }
 
-pub fn range(limit: Limit) -> RangeInclusive<u32> {
+fn range(limit: Limit) -> RangeInclusive<u32> {
     match limit {
         Limit::StallSeconds | Limit::ToolStallSeconds | Limit::TimeoutSeconds => 1..=WEEK_SECONDS,
         Limit::MaxAttempts => 1..=100,
@@ -81,11 +131,16 @@ pub fn range(limit: Limit) -> RangeInclusive<u32> {
     }
 }
 
-fn in_range(limits: Limits, limit: Limit) -> Option<FieldProblem> {
-    let (value, range) = (limits.chosen(limit)?, range(limit));
-    let message = format!("Must be {} to {}; you wrote {value}.", range.start(), range.end());
-    (!range.contains(&value))
-        .then(|| FieldProblem::new(format!("limits.{}", limit.name()), message))
+fn within<T: PartialOrd + Display>(
+    field: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Option<FieldProblem> {
+    let value = value.filter(|value| !range.contains(value))?;
+    Some(FieldProblem::new(
+        field,
+        format!("Must be {} to {}; you wrote {value}.", range.start(), range.end()),
+    ))
 }
 
 fn line(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {

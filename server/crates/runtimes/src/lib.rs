@@ -3,13 +3,18 @@
 pub mod librechat;
 
 use async_trait::async_trait;
-use contract::{Agent, EventBody, Time, Usage};
+use contract::{Agent, EventBody, Mode, Time, Usage};
 use futures::stream::BoxStream;
 use rules::supervision::{Ending, Signal, StartAnswer};
 use std::time::Duration;
 
 #[async_trait]
 pub trait Runtime: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// What it would need to work in this mode, if it cannot.
+    fn lacks(&self, mode: Mode) -> Option<&'static str>;
+
     /// Conversations at once, across all processes.
     fn max_concurrent(&self) -> u32;
 
@@ -42,6 +47,7 @@ pub struct TurnIds {
 
 pub struct Start<'a> {
     pub ids: &'a TurnIds,
+    pub mode: Mode,
     /// The turn of the same conversation that this one continues.
     pub after_turn: Option<&'a str>,
     pub agent: &'a str,
@@ -53,8 +59,11 @@ pub struct Start<'a> {
 
 pub struct Follow {
     pub ids: TurnIds,
+    pub mode: Mode,
     /// False if the answer to the start was lost.
     pub accepted: bool,
+    /// Another process made the start, and its request may still be on its way.
+    pub inherited: bool,
     pub started_at: Time,
     /// The title that a new conversation should have.
     pub title: Option<String>,

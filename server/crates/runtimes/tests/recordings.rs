@@ -97,13 +97,21 @@ async fn hear(body: &str, size: usize, transcript: Vec<EventBody>) -> Heard {
         url,
         email: "a@example.com".into(),
         password: "p".into(),
+        api_key: None,
         max_concurrent: 2,
     };
     let turn =
         last_frame(body)["responseMessage"]["messageId"].as_str().unwrap_or("turn").to_owned();
     let ids = TurnIds { conversation: "conversation".into(), turn };
-    let follow =
-        Follow { ids, accepted: true, started_at: chrono::Utc::now(), title: None, transcript };
+    let follow = Follow {
+        ids,
+        mode: contract::Mode::Stream,
+        inherited: false,
+        accepted: true,
+        started_at: chrono::Utc::now(),
+        title: None,
+        transcript,
+    };
     let mut updates = LibreChat::new(settings, Arc::new(Alone)).unwrap().follow(follow);
     let mut events = Vec::new();
     loop {
@@ -217,8 +225,8 @@ async fn a_resumed_stream_adds_only_what_the_transcript_lacks() {
         let (text, body) = (full.text(), &body);
         join_all(text.char_indices().map(|(cut, _)| text.split_at(cut)).map(
             async |(had, rest)| {
-                let transcript =
-                    [&full.events[..text_start], &[EventBody::Text { text: had.into() }]].concat();
+                let mut transcript = full.events.clone();
+                transcript[text_start] = EventBody::Text { text: had.into() };
                 assert_eq!(
                     hear(body, usize::MAX, transcript).await.events,
                     [EventBody::Text { text: rest.into() }],

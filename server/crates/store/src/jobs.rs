@@ -2,8 +2,11 @@
 //! that is news about the runtime, and is true whoever brings it.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{JobId, RunId, Time, Usage};
-use rules::supervision::{JobEnd, StopCause};
+use contract::{JobId, RunId, Time};
+use rules::{
+    cost::Bill,
+    supervision::{JobEnd, StopCause},
+};
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use std::time::Duration;
@@ -86,13 +89,27 @@ pub async fn set_stop_cause(tx: &mut Conn, id: &JobId, cause: &StopCause) -> Res
     update!(id, r#""stopCause" = $2"#).bind(Json(cause)).execute(tx).await.map(drop)
 }
 
-pub async fn finish(tx: &mut Conn, id: &JobId, end: &JobEnd, usage: Option<Usage>) -> Result<()> {
-    let query = update!(
-        id,
-        r#""status" = $2, "message" = $3, "mayBeLive" = $4, "usage" = $5, "completedAt" = now()"#
-    );
-    let query = query.bind(<&str>::from(end.status)).bind(&end.message).bind(end.may_be_live);
-    query.bind(usage.map(Json)).execute(tx).await.map(drop)
+pub async fn set_bill(tx: &mut Conn, id: &JobId, bill: &Bill) -> Result<()> {
+    let query = update!(id, r#""usage" = $2, "chargedUsd" = $3"#).bind(Json(bill.usage));
+    query.bind(bill.charged_usd).execute(tx).await.map(drop)
+}
+
+pub async fn finish(tx: &mut Conn, id: &JobId, end: &JobEnd) -> Result<()> {
+    let sql = r#"
+        WITH job AS (
+            UPDATE "AgentJob" SET "status" = $2, "message" = $3, "mayBeLive" = $4, "usage" = $5,
+                "chargedUsd" = $6, "completedAt" = now(), "updatedAt" = now()
+            WHERE "id" = $1 RETURNING "runId")
+        INSERT INTO "SearchText" ("id", "jobId", "text") SELECT $7, $1, "textOfJob"("runId", $1) FROM job"#;
+    let query =
+        sqlx::query(sql).bind(id.as_str()).bind(<&str>::from(end.status)).bind(&end.message);
+    let query = query.bind(end.may_be_live).bind(end.bill.map(|bill| Json(bill.usage)));
+    query
+        .bind(end.bill.map_or(0.0, |bill| bill.charged_usd))
+        .bind(crate::new_id("stx"))
+        .execute(tx)
+        .await
+        .map(drop)
 }
 
 /// Removes a job whose conversation never began.
@@ -139,7 +156,7 @@ pub async fn crossfire(conn: &mut Conn, id: &JobId) -> Result<Crossfire> {
 pub async fn claim_strays(conn: &mut Conn, age: Duration) -> Result<Vec<LiveJob>> {
     let sql = r#"
         UPDATE "AgentJob" j SET "updatedAt" = now()
-        WHERE "mayBeLive" AND "completedAt" > now() - $1 AND "updatedAt" < now() - interval '10 s'
+        WHERE "mayBeLive" AND "completedAt" > now() - $1 AND "updatedAt" < now() - interval '4 s'
             AND NOT EXISTS (
                 SELECT FROM "AgentJob" later
                 WHERE later."conversationId" = j."conversationId" AND later."startedAt" > j."startedAt")

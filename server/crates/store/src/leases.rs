@@ -70,8 +70,8 @@ pub async fn set_waiting(tx: &mut Conn, held: &Held, waiting_for: Option<&str>) 
     query.bind(waiting_for).execute(tx).await.map(drop)
 }
 
-/// Ends the run or puts it back in the queue, and gives up the lease.
-pub async fn finish(tx: &mut Conn, held: &Held, next: &Next, spent: Spent) -> Result<()> {
+/// Ends the run or puts it back in the queue, and gives up any lease. The caller has locked it.
+pub async fn finish(tx: &mut Conn, run: &RunId, next: &Next, spent: Spent) -> Result<()> {
     macro_rules! finishing {
         ($columns:literal) => {
             sqlx::query(concat!(
@@ -81,21 +81,25 @@ pub async fn finish(tx: &mut Conn, held: &Held, next: &Next, spent: Spent) -> Re
                 $columns,
                 r#" WHERE "id" = $1"#
             ))
-            .bind(held.lease.run.as_str())
+            .bind(run.as_str())
             .bind(Json(spent))
         };
     }
     let query = match next {
         Next::End(end) => finishing!(
-            r#""status" = $4, "reason" = $5, "output" = $6, "confirmed" = $7, "completedAt" = now()"#
+            r#""status" = $4, "reason" = $5, "output" = $6, "confirmed" = $7, "completedAt" = now(),
+            "review" = NULL"#
         )
         .bind(&end.message)
         .bind(<&str>::from(end.status))
         .bind(end.reason.map(<&str>::from))
         .bind(&end.output)
         .bind(end.confirmed),
+        Next::Review(review) => finishing!(r#""status" = 'queued', "review" = $4"#)
+            .bind("Its reply is with the reviewer.")
+            .bind(Json(review)),
         Next::Requeue { not_before, message, hand_off } => finishing!(
-            r#""status" = 'queued', "notBefore" = $4, "handOff" = coalesce($5, "handOff")"#
+            r#""status" = 'queued', "notBefore" = $4, "handOff" = coalesce($5, "handOff"), "review" = NULL"#
         )
         .bind(message)
         .bind(not_before)

@@ -2,16 +2,21 @@
 //!
 //! Columns are named as the API's fields are, so most rows are read as one JSON value.
 
+pub mod deliveries;
 pub mod events;
+pub mod inbox;
 pub mod jobs;
 pub mod leases;
 pub mod locks;
 pub mod notices;
 pub mod queue;
+pub mod retention;
+pub mod reviews;
 pub mod runs;
 pub mod schedules;
 pub mod settings;
 pub mod sign_ins;
+pub mod spending;
 pub mod summaries;
 
 use contract::Time;

@@ -10,6 +10,8 @@ pub enum Lock {
     Dispatch = 1,
     Housekeeping = 2,
     SignIn = 3,
+    Preferences = 4,
+    Reports = 5,
 }
 
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {

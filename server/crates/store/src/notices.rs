@@ -13,6 +13,7 @@ pub enum Notice {
     Abort,
     Schedules,
     Settings,
+    Inbox,
     /// The connection was lost, and notices with it.
     Gap,
 }
@@ -45,6 +46,7 @@ fn parse(payload: &str) -> Option<Notice> {
         ("abort", _) => Some(Notice::Abort),
         ("schedules", _) => Some(Notice::Schedules),
         ("settings", _) => Some(Notice::Settings),
+        ("inbox", _) => Some(Notice::Inbox),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     leases::{LEASE, Lease},
     unwrap_json,
 };
-use contract::{Check, Limits, Reason, RunId};
+use contract::{Check, Limits, Mode, Reason, RunId};
 use rules::supervision::Spent;
 use serde::Deserialize;
 use sqlx::types::Json;
@@ -23,6 +23,8 @@ pub struct Claimed {
     pub prompt: String,
     pub limits: Limits,
     pub done_when: Vec<Check>,
+    pub mode: Mode,
+    pub parent_id: Option<RunId>,
     pub continues: Option<Turn>,
     pub spent: Spent,
     pub hand_off: Option<String>,
@@ -45,21 +47,28 @@ macro_rules! leasing {
 }
 
 /// Starts as many queued runs as fit under `capacity`. The caller holds the dispatch lock, which
-/// is what makes the count right across processes.
-pub async fn claim(tx: &mut Conn, capacity: u32) -> Result<Vec<Claimed>> {
+/// is what makes the count right across processes. With a cap for each agent it starts only one, so
+/// that the next call counts it.
+pub async fn claim(tx: &mut Conn, capacity: u32, per_agent: Option<u32>) -> Result<Vec<Claimed>> {
     let sql = leasing!(
         r#", "status" = 'running', "message" = NULL, "startedAt" = coalesce("startedAt", now())"#,
         r#"SELECT "id" FROM "Run" q
-        WHERE "status" = 'queued' AND "notBefore" <= statement_timestamp() AND NOT EXISTS (
+        WHERE "status" = 'queued' AND "notBefore" <= statement_timestamp() AND "review" IS NULL
+        AND ($4::int8 IS NULL OR $4 > (
+            SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting') AND "agent" = q."agent"))
+        AND NOT EXISTS (SELECT FROM "Stray" WHERE "lane" = q."lane" OR "runId" = q."followsId")
+        AND NOT EXISTS (
             SELECT FROM "Run" ahead
             WHERE ahead."lane" = q."lane" AND ahead."status" IN ('queued', 'running', 'waiting')
                 AND (ahead."status" <> 'queued'
                     OR (ahead."listedAt", ahead."id") < (q."listedAt", q."id")))
         ORDER BY "listedAt", "id"
-        LIMIT greatest(0, $3 - (SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting')))"#
+        LIMIT least(CASE WHEN $4 IS NOT NULL THEN 1 END,
+            greatest(0, $3 - (SELECT count(*) FROM "Stray")
+                - (SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting'))))"#
     );
     let query = sqlx::query_scalar(sql).bind(crate::cuid()).bind(LEASE).bind(i64::from(capacity));
-    query.fetch_all(tx).await.map(unwrap_json)
+    query.bind(per_agent.map(i64::from)).fetch_all(tx).await.map(unwrap_json)
 }
 
 pub async fn take_over_expired(tx: &mut Conn) -> Result<Vec<Claimed>> {
@@ -87,15 +96,20 @@ pub async fn next_change(tx: &mut Conn) -> Result<Option<Duration>> {
 pub struct Place {
     pub ahead: u32,
     pub ahead_in_lane: u32,
+    pub live_of_agent: u32,
+    pub behind_stray: bool,
 }
 
 /// What stands between a queued run and its start.
 pub async fn place(conn: &mut Conn, id: &RunId) -> Result<Place> {
     let sql = r#"
         SELECT jsonb_build_object(
-            'ahead', count(*), 'aheadInLane', count(*) FILTER (WHERE ahead."lane" = q."lane"))
+            'ahead', count(*), 'aheadInLane', count(*) FILTER (WHERE ahead."lane" = q."lane"),
+            'behindStray', EXISTS (SELECT FROM "Stray"),
+            'liveOfAgent', count(*) FILTER (WHERE ahead."agent" = q."agent" AND ahead."status" <> 'queued'))
         FROM "Run" q JOIN "Run" ahead ON ahead."status" IN ('running', 'waiting')
-            OR (ahead."status" = 'queued' AND (ahead."listedAt", ahead."id") < (q."listedAt", q."id"))
+            OR (ahead."status" = 'queued' AND (ahead."listedAt", ahead."id") < (q."listedAt", q."id")
+                AND (ahead."lane" = q."lane" OR (ahead."notBefore" <= now() AND ahead."review" IS NULL)))
         WHERE q."id" = $1"#;
     let place: Json<Place> = sqlx::query_scalar(sql).bind(id.as_str()).fetch_one(conn).await?;
     Ok(place.0)

@@ -1,7 +1,9 @@
 //! Making, reading and aborting runs.
 
 use crate::{Conn, Cursor, Result, jobs::Turn, unwrap_json};
-use contract::{Check, Limits, Origin, Reason, Run, RunFilter, RunId, RunStatus, ScheduleId, Time};
+use contract::{
+    Check, Limits, Mode, Origin, Reason, Run, RunFilter, RunId, RunStatus, ScheduleId, Time,
+};
 use rules::supervision::RunEnd;
 use serde::Serialize;
 use sqlx::{Postgres, QueryBuilder, types::Json};
@@ -21,6 +23,8 @@ pub struct Draft {
     pub prompt: String,
     pub limits: Limits,
     pub done_when: Vec<Check>,
+    pub mode: Mode,
+    pub parent_id: Option<RunId>,
     pub origin: Origin,
     pub schedule_id: Option<ScheduleId>,
     pub follows_id: Option<RunId>,
@@ -41,10 +45,10 @@ pub async fn enqueue(conn: &mut Conn, drafts: &[Draft]) -> Result<u64> {
         INSERT INTO "Run" (
             "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
             "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "reason", "message", "status", "completedAt")
+            "mode", "parentId", "reason", "message", "status", "completedAt")
         SELECT "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
             "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "reason", "message",
+            "mode", "parentId", "reason", "message",
             CASE WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
             CASE WHEN "reason" IS NOT NULL THEN now() END
         FROM jsonb_populate_recordset(NULL::"Run", $1)
@@ -127,10 +131,20 @@ fn push_filter(query: &mut QueryBuilder<Postgres>, filter: &RunFilter) {
     if let Some(agent) = &filter.agent {
         query.push(r#" AND r."agent" = "#).push_bind(agent);
     }
+    if filter.without_children {
+        query.push(r#" AND r."parentId" IS NULL"#);
+    }
     if let Some(text) = &filter.text {
-        query
-            .push(r#" AND strpos(lower(concat_ws(' ', r."name", r."prompt", r."output")), lower("#);
-        query.push_bind(text).push(")) > 0");
+        query.push(
+            r#" AND (strpos(lower(concat_ws(' ', r."name", r."prompt", r."output")), lower("#,
+        );
+        query.push_bind(text).push(
+            r#")) > 0 OR EXISTS (
+                SELECT FROM "AgentJob" j LEFT JOIN "SearchText" s ON s."jobId" = j."id"
+                WHERE j."runId" = r."id" AND strpos(
+                    CASE WHEN s."id" IS NULL THEN "textOfJob"(r."id", j."id") ELSE s."text" END, lower("#,
+        );
+        query.push_bind(text).push(")) > 0))");
     }
     if let Some(from) = filter.from {
         query.push(r#" AND r."listedAt" >= "#).push_bind(from);
@@ -150,28 +164,56 @@ pub(crate) async fn fetch(conn: &mut Conn, mut query: QueryBuilder<Postgres>) ->
 }
 
 pub enum AbortTarget<'a> {
+    All,
     Run(&'a RunId),
     UnfinishedOf(&'a ScheduleId),
-    QueuedOf(&'a ScheduleId),
+    UnbegunOf(&'a ScheduleId),
+    UnbegunFiresOf(&'a ScheduleId),
+}
+
+macro_rules! aborting {
+    ($end:expr, $which:literal) => {
+        sqlx::query(concat!(
+            r#"UPDATE "Run" r SET "abortReason" = $1, "abortRequestedAt" = now(), "updatedAt" = now(),
+                "status" = CASE "status" WHEN 'queued' THEN $2 ELSE "status" END,
+                "reason" = CASE "status" WHEN 'queued' THEN $1 END,
+                "message" = CASE "status" WHEN 'queued' THEN $3 ELSE "message" END,
+                "completedAt" = CASE "status" WHEN 'queued' THEN now() END,
+                "output" = "review"->>'reply', "review" = NULL
+            WHERE "status" IN ('queued', 'running', 'waiting') AND "abortReason" IS NULL AND "#,
+            $which
+        ))
+        .bind($end.reason.map(<&str>::from))
+        .bind(<&str>::from($end.status))
+        .bind(&$end.message)
+    };
 }
 
 /// Ends a queued run at once. A live one only gets the request: its supervisor ends it once the
-/// agent has stopped.
-pub async fn abort(conn: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Result<()> {
-    let (run, schedule, live_too) = match target {
-        AbortTarget::Run(id) => (Some(id.as_str()), None, true),
-        AbortTarget::UnfinishedOf(id) => (None, Some(id.as_str()), true),
-        AbortTarget::QueuedOf(id) => (None, Some(id.as_str()), false),
+/// agent has stopped. Children follow their parents. Returns how many runs, children aside, it reached.
+pub async fn abort(tx: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Result<u64> {
+    let query = match target {
+        AbortTarget::All => aborting!(end, r#""parentId" IS NULL"#),
+        AbortTarget::Run(id) => aborting!(end, r#""id" = $4"#).bind(id.as_str()),
+        AbortTarget::UnfinishedOf(id) => {
+            aborting!(end, r#""scheduleId" = $4 AND "continues" IS NULL"#).bind(id.as_str())
+        }
+        AbortTarget::UnbegunFiresOf(id) => {
+            aborting!(end, r#""scheduleId" = $4 AND "startedAt" IS NULL AND "dueAt" IS NOT NULL"#)
+                .bind(id.as_str())
+        }
+        AbortTarget::UnbegunOf(id) => {
+            aborting!(end, r#""scheduleId" = $4 AND "startedAt" IS NULL"#).bind(id.as_str())
+        }
     };
-    let sql = r#"
-        UPDATE "Run" SET "abortReason" = $4, "abortRequestedAt" = now(), "updatedAt" = now(),
-            "status" = CASE "status" WHEN 'queued' THEN 'aborted' ELSE "status" END,
-            "reason" = CASE "status" WHEN 'queued' THEN $4 END,
-            "message" = CASE "status" WHEN 'queued' THEN $5 ELSE "message" END,
-            "completedAt" = CASE "status" WHEN 'queued' THEN now() END
-        WHERE ("id" = $1 OR "scheduleId" = $2) AND "abortReason" IS NULL
-            AND "status" IN ('queued', 'running', 'waiting') AND ($3 OR "status" = 'queued')"#;
-    let query = sqlx::query(sql).bind(run).bind(schedule).bind(live_too);
-    let query = query.bind(end.reason.map(<&str>::from)).bind(&end.message);
-    query.execute(conn).await.map(drop)
+    let count = query.execute(&mut *tx).await?.rows_affected();
+    let (child_end, mut reached) = (RunEnd::aborted(Reason::Parent), count);
+    while reached > 0 {
+        let children = aborting!(
+            child_end,
+            r#"EXISTS (SELECT FROM "Run" WHERE "id" = r."parentId" AND "abortReason" IS NOT NULL)"#
+        );
+        reached = children.execute(&mut *tx).await?.rows_affected();
+    }
+    Ok(count)
 }

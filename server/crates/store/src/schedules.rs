@@ -24,15 +24,17 @@ pub async fn save(
 ) -> Result<Schedule> {
     let sql = r#"
         INSERT INTO "Schedule" AS s ("id", "nextFireAt", "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled")
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled")
         SELECT $1, $2, "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled"
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled"
         FROM jsonb_populate_record(NULL::"Schedule", $3)
         ON CONFLICT ("id") DO UPDATE SET ("nextFireAt", "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "overlap", "missed", "enabled", "updatedAt") = (
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "updatedAt") = (
             $2, excluded."name", excluded."cron", excluded."timezone", excluded."agent",
-            excluded."prompt", excluded."limits", excluded."doneWhen", excluded."overlap",
-            excluded."missed", excluded."enabled", now())
+            excluded."prompt", excluded."limits", excluded."doneWhen", excluded."mode",
+            excluded."budget", excluded."overlap", excluded."missed", excluded."enabled", now()),
+            "failureStreak" = CASE WHEN s."enabled" THEN s."failureStreak" ELSE 0 END,
+            "pausedReason" = CASE WHEN NOT excluded."enabled" THEN s."pausedReason" END
         RETURNING to_jsonb(s)"#;
     let query = sqlx::query_scalar(sql).bind(id.as_str()).bind(next_fire_at).bind(Json(spec));
     query.fetch_one(conn).await.map(|schedule: Json<Schedule>| schedule.0)
@@ -41,6 +43,26 @@ pub async fn save(
 pub async fn delete(tx: &mut Conn, id: &ScheduleId) -> Result<()> {
     let sql = r#"UPDATE "Schedule" SET "deletedAt" = now(), "updatedAt" = now(), "nextFireAt" = NULL
         WHERE "id" = $1"#;
+    sqlx::query(sql).bind(id.as_str()).execute(tx).await.map(drop)
+}
+
+pub async fn pause(tx: &mut Conn, id: &ScheduleId, reason: &str) -> Result<()> {
+    let sql = r#"UPDATE "Schedule" SET "enabled" = false, "nextFireAt" = NULL, "pausedReason" = $2,
+        "updatedAt" = now() WHERE "id" = $1"#;
+    sqlx::query(sql).bind(id.as_str()).bind(reason).execute(tx).await.map(drop)
+}
+
+/// Returns the failures in a row, or None if the schedule is paused or deleted.
+pub async fn add_to_failure_streak(tx: &mut Conn, id: &ScheduleId) -> Result<Option<u32>> {
+    let sql = r#"UPDATE "Schedule" SET "failureStreak" = "failureStreak" + 1
+        WHERE "id" = $1 AND "nextFireAt" IS NOT NULL RETURNING "failureStreak""#;
+    let streak = sqlx::query_scalar(sql).bind(id.as_str()).fetch_optional(tx).await?;
+    Ok(streak.map(i32::cast_unsigned))
+}
+
+pub async fn end_failure_streak(tx: &mut Conn, id: &ScheduleId) -> Result<()> {
+    let sql =
+        r#"UPDATE "Schedule" SET "failureStreak" = 0 WHERE "id" = $1 AND "failureStreak" > 0"#;
     sqlx::query(sql).bind(id.as_str()).execute(tx).await.map(drop)
 }
 
@@ -87,16 +109,18 @@ pub async fn until_next_fire(conn: &mut Conn) -> Result<Option<Duration>> {
     Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
 }
 
-/// Runs that are being aborted count too: their agents may still be at work.
+/// Runs that are being aborted count too: their agents may still be at work. Replies do not.
 pub async fn unfinished(conn: &mut Conn, ids: &[&str]) -> Result<HashMap<String, Unfinished>> {
     let sql = r#"
-        SELECT "scheduleId", count(*)::int, min("listedAt") FROM "Run"
-        WHERE "scheduleId" = ANY($1) AND "status" IN ('queued', 'running', 'waiting')
+        SELECT "scheduleId", count(*)::int, min("listedAt"),
+            every("startedAt" IS NULL AND "dueAt" IS NOT NULL)
+        FROM "Run" WHERE "scheduleId" = ANY($1) AND "continues" IS NULL
+            AND "status" IN ('queued', 'running', 'waiting')
         GROUP BY "scheduleId""#;
-    let rows: Vec<(String, i32, Option<Time>)> =
+    let rows: Vec<(String, i32, Option<Time>, bool)> =
         sqlx::query_as(sql).bind(ids).fetch_all(conn).await?;
-    let entry = |(id, count, oldest): (_, i32, _)| {
-        (id, Unfinished { count: count.cast_unsigned(), oldest })
+    let entry = |(id, count, oldest, none_begun): (_, i32, _, _)| {
+        (id, Unfinished { count: count.cast_unsigned(), oldest, none_begun })
     };
     Ok(rows.into_iter().map(entry).collect())
 }
@@ -120,9 +144,11 @@ pub async fn histories(conn: &mut Conn, ids: &[&str], count: u32) -> Result<Vec<
     sqlx::query_scalar(sql).bind(ids).bind(i64::from(count)).fetch_all(conn).await.map(unwrap_json)
 }
 
-/// The agents of the schedules that are not paused.
+/// The agents and reviewers of the schedules that are not paused.
 pub async fn agents_in_use(conn: &mut Conn) -> Result<Vec<String>> {
-    let sql =
-        r#"SELECT DISTINCT "agent" FROM "Schedule" WHERE "nextFireAt" IS NOT NULL ORDER BY 1"#;
+    let sql = r#"
+        SELECT DISTINCT used.agent FROM "Schedule" s, LATERAL (
+            SELECT s."agent" UNION SELECT jsonb_array_elements(s."doneWhen")->>'reviewer') AS used
+        WHERE "nextFireAt" IS NOT NULL AND used.agent IS NOT NULL ORDER BY 1"#;
     sqlx::query_scalar(sql).fetch_all(conn).await
 }

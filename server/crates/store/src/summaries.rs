@@ -1,49 +1,91 @@
-//! What the Today page reads.
+//! What the Today page reads. Children are left out: their parents speak for them.
 
 use crate::{Conn, Result, runs, unwrap_json};
-use contract::{ComingFire, Run, RunStatus, Time};
+use contract::{Bar, ComingFire, Run, RunStatus, ScheduleId, Time};
+use serde::Deserialize;
 use sqlx::QueryBuilder;
+
+/// An hour of a lane with more runs than this is drawn as one bar.
+const BARS_PER_HOUR: i64 = 3;
 
 pub async fn ended_counts(conn: &mut Conn, since: Time) -> Result<Vec<(RunStatus, u32)>> {
     let sql = r#"SELECT jsonb_build_array("status", count(*)) FROM "Run"
-        WHERE "completedAt" >= $1 GROUP BY "status""#;
+        WHERE "completedAt" >= $1 AND "parentId" IS NULL GROUP BY "status""#;
     sqlx::query_scalar(sql).bind(since).fetch_all(conn).await.map(unwrap_json)
 }
 
-#[derive(Clone, Copy)]
-pub enum Section {
-    /// Waiting for a person, or failed since then and not followed up.
-    NeedsYou(Time),
-    Unfinished,
-    /// Skips are only counted: a busy schedule's would bury the results.
-    Finished(Time),
+pub async fn unfinished_counts(conn: &mut Conn) -> Result<Vec<(RunStatus, u32)>> {
+    let sql = r#"SELECT jsonb_build_array("status", count(*)) FROM "Run"
+        WHERE "status" IN ('queued', 'running', 'waiting') AND "parentId" IS NULL GROUP BY "status""#;
+    sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
 }
 
-/// The first `limit` runs of a section, and how many it has in all.
-pub async fn section(conn: &mut Conn, section: Section, limit: u32) -> Result<(Vec<Run>, u32)> {
-    let build = |select: &'static str| {
-        let mut query = QueryBuilder::new(select);
-        match section {
-            Section::NeedsYou(since) => query
-                .push(r#"WHERE "status" = 'waiting' OR ("status" = 'failed' AND "completedAt" >= "#)
-                .push_bind(since)
-                .push(r#" AND NOT EXISTS (SELECT FROM "Run" f WHERE f."followsId" = r."id"))"#),
-            Section::Unfinished => query.push(r#"WHERE "status" IN ('queued', 'running')"#),
-            Section::Finished(since) => {
-                query.push(r#"WHERE "status" <> 'skipped' AND "completedAt" >= "#).push_bind(since)
-            }
-        };
-        query
-    };
-    let mut counting = build(r#"SELECT count(*)::int FROM "Run" r "#);
-    let total: i32 = counting.build_query_scalar().fetch_one(&mut *conn).await?;
-    let mut listing = build(runs::SELECT);
-    listing.push(match section {
-        Section::Unfinished => r#" ORDER BY "status" = 'queued', "listedAt", "id""#,
-        Section::NeedsYou(_) | Section::Finished(_) => r#" ORDER BY "completedAt" DESC, "id""#,
-    });
-    listing.push(" LIMIT ").push_bind(i64::from(limit));
-    Ok((runs::fetch(conn, listing).await?, total.cast_unsigned()))
+pub async fn unfinished(conn: &mut Conn, limit: u32) -> Result<Vec<Run>> {
+    let mut query = QueryBuilder::new(runs::SELECT);
+    query.push(
+        r#"WHERE "status" IN ('queued', 'running', 'waiting') AND "parentId" IS NULL
+        ORDER BY "status" = 'queued', "listedAt", "id" LIMIT "#,
+    );
+    query.push_bind(i64::from(limit));
+    runs::fetch(conn, query).await
+}
+
+/// The latest results, with each schedule's latest before any schedule's second. Skips are left
+/// out. Otherwise a busy schedule would bury the rest.
+pub async fn finished(conn: &mut Conn, since: Time, limit: u32) -> Result<Vec<Run>> {
+    let mut query = QueryBuilder::new(runs::SELECT);
+    query.push(
+        r#"WHERE r."id" IN (SELECT "id" FROM "Run"
+        WHERE "status" <> 'skipped' AND "parentId" IS NULL AND "completedAt" >= "#,
+    );
+    query.push_bind(since).push(
+        r#" ORDER BY row_number() OVER (PARTITION BY "scheduleId" ORDER BY "completedAt" DESC),
+            "completedAt" DESC LIMIT "#,
+    );
+    query.push_bind(i64::from(limit)).push(r#") ORDER BY "completedAt" DESC, "id""#);
+    runs::fetch(conn, query).await
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LaneRow {
+    pub schedule_id: Option<ScheduleId>,
+    pub name: Option<String>,
+    pub cron: Option<String>,
+    pub timezone: Option<String>,
+    pub next_fire_at: Option<Time>,
+    pub bars: Vec<Bar>,
+}
+
+/// Each schedule with a run since `from` or a fire before `until`, those with failures first.
+pub async fn lanes(conn: &mut Conn, from: Time, until: Time, limit: u32) -> Result<Vec<LaneRow>> {
+    let sql = r#"
+        WITH shown AS (
+            SELECT r."id", r."status", r."listedAt", r."startedAt", r."completedAt",
+                coalesce(r."scheduleId", '') AS lane, date_trunc('hour', r."listedAt") AS hour,
+                count(*) OVER (PARTITION BY r."scheduleId", date_trunc('hour', r."listedAt")) > $4 AS crowded
+            FROM "Run" r
+            WHERE r."parentId" IS NULL AND (r."listedAt" >= $1 OR r."status" IN ('queued', 'running', 'waiting')
+                OR (r."completedAt" >= $1 AND r."status" <> 'skipped'))
+        ), bars AS (
+            SELECT lane, count(*) AS count, count(*) FILTER (WHERE "status" = 'failed') AS failed,
+                min("listedAt") AS "queuedAt", min("startedAt") AS "startedAt",
+                CASE WHEN every("completedAt" IS NOT NULL) THEN max(
+                    CASE WHEN "status" = 'skipped' THEN "listedAt" ELSE "completedAt" END) END AS "endedAt",
+                (array_agg("id" ORDER BY rank))[1] AS run, (array_agg("status" ORDER BY rank))[1] AS status
+            FROM shown, array_position(
+                '{failed,waiting,aborted,running,queued,completed,skipped}'::text[], "status") AS rank
+            GROUP BY lane, hour, CASE WHEN NOT crowded THEN "id" END
+        ), lanes AS (
+            SELECT lane FROM bars UNION SELECT "id" FROM "Schedule" WHERE "nextFireAt" <= $2
+        )
+        SELECT jsonb_build_object('scheduleId', s."id", 'name', s."name", 'cron', s."cron",
+            'timezone', s."timezone", 'nextFireAt', s."nextFireAt",
+            'bars', coalesce(jsonb_agg(bars ORDER BY "queuedAt") FILTER (WHERE bars.lane IS NOT NULL), '[]'))
+        FROM lanes LEFT JOIN "Schedule" s ON s."id" = lanes.lane LEFT JOIN bars USING (lane)
+        GROUP BY lanes.lane, s."id" ORDER BY sum(failed) DESC NULLS LAST, lanes.lane LIMIT $3"#;
+    let query = sqlx::query_scalar(sql).bind(from).bind(until).bind(i64::from(limit));
+    query.bind(BARS_PER_HOUR).fetch_all(conn).await.map(unwrap_json)
 }
 
 pub async fn coming_fires(conn: &mut Conn, limit: u32) -> Result<Vec<ComingFire>> {

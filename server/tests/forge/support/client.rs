@@ -117,6 +117,23 @@ impl Forge {
         self.send(Method::PATCH, &format!("/api/schedules/{schedule}"), fields).await.expect(200)
     }
 
+    pub async fn change_settings(&self, fields: Value) -> Value {
+        self.send(Method::PATCH, "/api/settings", fields).await.expect(200)
+    }
+
+    /// The open inbox items, once they are of these kinds.
+    pub async fn inbox_once(&self, kinds: &[&str]) -> Vec<Value> {
+        eventually(async || {
+            let items = self.items("/api/inbox").await;
+            if items.iter().map(|item| &item["kind"]).eq(kinds) {
+                Ok(items)
+            } else {
+                Err(json!(items).to_string())
+            }
+        })
+        .await
+    }
+
     pub async fn run_now(&self, schedule: &str) -> String {
         id(&self
             .send(Method::POST, &format!("/api/schedules/{schedule}/run"), json!({}))

@@ -2,9 +2,11 @@
 
 mod client;
 mod process;
+mod receiver;
 
 pub use client::{Answer, Socket, id, jobs};
 pub use process::{Forge, command};
+pub use receiver::Receiver;
 
 use harness::librechat::{EMAIL, LibreChat, Options, PASSWORD as LIBRECHAT_PASSWORD, Step};
 use private_postgres::PrivatePostgres;
@@ -51,9 +53,22 @@ impl World {
         Forge::start(&mut self.command()).await
     }
 
+    /// Kills Postgres, which its keeper then starts again.
+    pub fn crash_postgres(&self) {
+        let pid_file =
+            std::fs::read_to_string(self.folder.path().join("shared/postgres/data/postmaster.pid"));
+        if let Some(pid) = pid_file.ok().and_then(|text| text.lines().next()?.parse().ok()) {
+            nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), nix::sys::signal::SIGQUIT)
+                .unwrap();
+        }
+    }
+
     /// The first column of each row, which must be text.
     pub async fn sql(&self, statement: &str) -> Vec<String> {
-        let mut conn = PgConnection::connect(self.postgres.url()).await.unwrap();
+        let mut conn = eventually(async || {
+            PgConnection::connect(self.postgres.url()).await.map_err(|it| it.to_string())
+        })
+        .await;
         sqlx::query_scalar(AssertSqlSafe(statement)).fetch_all(&mut conn).await.unwrap()
     }
 

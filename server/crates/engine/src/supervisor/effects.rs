@@ -2,7 +2,10 @@
 
 use super::{Driver, Halt, stop_job, updates::Feed};
 use contract::{EventBody, text};
-use rules::supervision::{Conclusion, Effect, Next};
+use rules::{
+    cost::Bill,
+    supervision::{Conclusion, Effect, Next},
+};
 use runtimes::{Follow, Start, TurnIds};
 use store::{
     Tx, events, jobs,
@@ -28,6 +31,7 @@ impl Driver {
                     conversation.id = self.job.turn.conversation_id,
                     "The agent has started"
                 );
+                metrics::counter!("forge_jobs_started_total").increment(1);
                 let (mut tx, _) = self.lock().await?;
                 jobs::mark_accepted(&mut tx, &self.job.id).await?;
                 tx.commit().await?;
@@ -57,18 +61,25 @@ impl Driver {
         Ok(())
     }
 
+    pub(super) async fn record_bill(&self, bill: &Bill) -> Result<(), Halt> {
+        let (mut tx, _) = self.lock().await?;
+        jobs::set_bill(&mut tx, &self.job.id, bill).await?;
+        Ok(tx.commit().await?)
+    }
+
     fn start(&mut self) {
-        let (runtime, standing) = (self.runtime.clone(), self.standing.clone());
-        let shutdown = self.engine.shutdown.clone();
+        let (runtime, grip) = (self.runtime.clone(), self.grip.clone());
+        let (shutdown, mode) = (self.engine.shutdown.clone(), self.run.mode);
         let (ids, title, job) = (self.ids(), self.title(), self.job.clone());
         let after_turn = self.run.continues.as_ref().map(|turn| turn.turn_id.clone());
         let start = async move {
             let still_wanted = || {
-                let is_held = standing.has_changed().is_ok();
-                is_held && standing.borrow().may_start() && !shutdown.is_cancelled()
+                let is_held = grip.has_changed().is_ok();
+                is_held && grip.borrow().may_start() && !shutdown.is_cancelled()
             };
             let start = Start {
                 ids: &ids,
+                mode,
                 after_turn: after_turn.as_deref(),
                 agent: &job.agent_id,
                 prompt: &job.task_prompt,
@@ -85,7 +96,9 @@ impl Driver {
         let stored = events::of_job(&mut conn, &self.job.run_id, &self.job.id).await?;
         self.feed = Some(Feed::new(self.runtime.follow(Follow {
             ids: self.ids(),
+            mode: self.run.mode,
             accepted,
+            inherited: self.inherited,
             started_at: self.job.started_at,
             title: self.run.continues.is_none().then(|| self.title()),
             transcript: stored.into_iter().map(|event| event.body).collect(),
@@ -97,16 +110,17 @@ impl Driver {
         let (mut tx, held) = self.lock().await?;
         let Conclusion { job, run, spent } = conclusion.honouring_abort(held.abort_reason);
         match &job {
-            Some(end) => jobs::finish(&mut tx, &self.job.id, end, self.usage).await?,
+            Some(end) => jobs::finish(&mut tx, &self.job.id, end).await?,
             None => jobs::withdraw(&mut tx, &self.job.id).await?,
         }
-        leases::finish(&mut tx, &held, &run, spent).await?;
+        leases::finish(&mut tx, &held.lease.run, &run, spent).await?;
         tx.commit().await?;
         match run {
             Next::End(end) => {
                 let reason = end.reason.map(<&str>::from);
                 tracing::info!(status = %end.status, reason, duration_ms = spent.worked_ms, "The run has ended");
             }
+            Next::Review(_) => tracing::info!("The reply goes to a reviewer"),
             Next::Requeue { .. } if job.is_none() => tracing::debug!("The start has to wait"),
             Next::Requeue { not_before, .. } => {
                 tracing::info!(%not_before, "Another attempt follows")
@@ -129,7 +143,7 @@ impl Driver {
     /// "Morning digest, 2027-01-08 07:00 (Forge)"
     fn title(&self) -> String {
         let name = text::shorten(&self.run.name, TITLE_CHARS);
-        let time = self.job.started_at.with_timezone(&self.engine.zone).format("%Y-%m-%d %H:%M");
+        let time = self.job.started_at.with_timezone(&self.engine.zone()).format("%Y-%m-%d %H:%M");
         match self.job.position {
             1 => format!("{name}, {time} (Forge)"),
             attempt => format!("{name}, {time} (Forge, attempt {attempt})"),

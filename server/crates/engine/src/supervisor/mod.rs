@@ -10,9 +10,9 @@ mod updates;
 
 pub(crate) use stops::stop_job;
 
-use crate::{Engine, PAUSE_AFTER_ERROR, leases::Standing};
+use crate::{Engine, PAUSE_AFTER_ERROR, leases::Grip};
 use chrono::TimeDelta;
-use contract::{Time, Usage};
+use contract::{Preferences, Time};
 use futures::future::OptionFuture;
 use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
 use runtimes::{Runtime, Stop};
@@ -29,12 +29,29 @@ use updates::Feed;
 
 /// At shutdown, how long a start or stop that is under way may take to be answered.
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
+/// How far behind the stored cost of a live job may be, while it streams.
+const BILL_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Assignment {
-    pub run: Claimed,
-    pub job: LiveJob,
+    run: Claimed,
+    job: LiveJob,
+    terms: Terms,
     /// Another process began the job.
-    pub inherited: bool,
+    inherited: bool,
+}
+
+impl Assignment {
+    pub fn new(run: Claimed, job: LiveJob, inherited: bool, preferences: &Preferences) -> Self {
+        let terms = Terms {
+            limits: run.limits.or(preferences.limits),
+            checks: run.done_when.clone(),
+            spent: run.spent,
+            price: preferences.price_of(&run.agent),
+            prompt_bytes: job.task_prompt.len(),
+            jitter: fastrand::f64(),
+        };
+        Self { run, job, terms, inherited }
+    }
 }
 
 /// The database's clock, which all processes share, carried on by this process's own.
@@ -77,37 +94,37 @@ struct Driver {
     runtime: Arc<dyn Runtime>,
     run: Claimed,
     job: LiveJob,
+    inherited: bool,
     clock: Clock,
-    standing: watch::Receiver<Standing>,
+    grip: watch::Receiver<Grip>,
     starting: Option<AbortOnDropHandle<StartAnswer>>,
     /// Never cancelled: its answer may name a conversation that it hit by mistake.
     stopping: Option<JoinHandle<Stop>>,
     feed: Option<Feed>,
-    usage: Option<Usage>,
 }
 
 impl Engine {
     pub(crate) fn supervise(
         &self,
         runtime: Arc<dyn Runtime>,
-        Assignment { run, job, inherited }: Assignment,
+        Assignment { run, job, terms, inherited }: Assignment,
         clock: Clock,
         leased_at: Instant,
     ) {
         let span = tracing::info_span!("run", run.id = %run.lease.run, job.id = %job.id);
-        let standing = Standing { renewed_at: leased_at, abort: run.abort_reason };
-        let mut standing = self.leases.keep(run.lease.clone(), standing);
-        standing.mark_changed();
-        let (engine, (starting, stopping, feed, usage)) = (self.clone(), Default::default());
+        let grip = Grip { renewed_at: leased_at, abort: run.abort_reason, over_budget: None };
+        let mut grip = self.leases.keep(run.lease.clone(), grip);
+        grip.mark_changed();
+        let (engine, (starting, stopping, feed)) = (self.clone(), Default::default());
         let driver =
-            Driver { engine, runtime, run, job, clock, standing, starting, stopping, feed, usage };
-        self.tasks.spawn(driver.run(inherited).instrument(span));
+            Driver { engine, runtime, run, job, inherited, clock, grip, starting, stopping, feed };
+        self.tasks.spawn(driver.run(terms).instrument(span));
     }
 }
 
 impl Driver {
-    async fn run(mut self, inherited: bool) {
-        let Err(halt) = self.drive(inherited).await;
+    async fn run(mut self, terms: Terms) {
+        let Err(halt) = self.drive(terms).await;
         let (db, lease) = (self.engine.db.clone(), self.run.lease.clone());
         drop(self);
         match halt {
@@ -124,13 +141,20 @@ impl Driver {
         }
     }
 
-    async fn drive(&mut self, inherited: bool) -> Result<std::convert::Infallible, Halt> {
-        let (mut supervisor, mut effects) = self.set_up(inherited).await?;
+    async fn drive(&mut self, terms: Terms) -> Result<std::convert::Infallible, Halt> {
+        let (mut supervisor, mut effects) = self.set_up(terms).await?;
         let shutdown = self.engine.shutdown.clone();
-        let mut leave_at = None;
+        let (mut leave_at, mut billed, mut billed_at) = (None, None, Instant::now());
         loop {
             for effect in effects {
                 self.perform(effect).await?;
+            }
+            if let Some(bill) = supervisor
+                .bill()
+                .filter(|bill| Some(*bill) != billed && billed_at.elapsed() >= BILL_EVERY)
+            {
+                self.record_bill(&bill).await?;
+                (billed, billed_at) = (Some(bill), Instant::now());
             }
             if leave_at.is_some() && self.starting.is_none() && self.stopping.is_none() {
                 return Err(Halt::ShuttingDown);
@@ -142,9 +166,10 @@ impl Driver {
                     Input::Tick
                 }
                 Some(()) = OptionFuture::from(leave_at.map(sleep_until)) => return Err(Halt::ShuttingDown),
-                held = self.standing.changed() => {
+                held = self.grip.changed() => {
                     held.map_err(|_| Halt::LeaseLost)?;
-                    self.standing.borrow().abort.map_or(Input::Tick, Input::AbortRequested)
+                    let Grip { abort, over_budget, .. } = self.grip.borrow().clone();
+                    abort.map(Input::AbortRequested).or(over_budget.map(Input::OverBudget)).unwrap_or(Input::Tick)
                 }
                 Some(answer) = OptionFuture::from(self.starting.as_mut()) => {
                     self.starting = None;
@@ -168,14 +193,13 @@ impl Driver {
         }
     }
 
-    async fn set_up(&self, inherited: bool) -> Result<(Supervisor, Vec<Effect>), Halt> {
-        let (run, job) = (&self.run, &self.job);
-        let (limits, checks) = (run.limits, run.done_when.clone());
-        let terms = Terms { limits, checks, spent: run.spent, jitter: fastrand::f64() };
-        if !inherited {
+    async fn set_up(&self, terms: Terms) -> Result<(Supervisor, Vec<Effect>), Halt> {
+        let job = &self.job;
+        if !self.inherited {
             return Ok(Supervisor::begin(terms, job.started_at));
         }
         tracing::info!("Taking the run over");
+        metrics::counter!("forge_takeovers_total").increment(1);
         let events =
             events::of_job(&mut *self.engine.db.conn().await?, &job.run_id, &job.id).await?;
         let found = Inherited {

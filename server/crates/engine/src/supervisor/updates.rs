@@ -68,9 +68,9 @@ impl Driver {
                 Update::Event(event) => Input::Events(std::slice::from_ref(event)),
                 Update::Signal(signal) => Input::Signal(*signal),
                 Update::Ended(ending, usage) => {
-                    (self.feed, self.usage) = (None, *usage);
+                    self.feed = None;
                     let hit_by_mistake = self.was_hit_by_mistake(ending).await?;
-                    Input::Ended { ending: ending.clone(), hit_by_mistake }
+                    Input::Ended { ending: ending.clone(), usage: *usage, hit_by_mistake }
                 }
             };
             effects.extend(supervisor.step(input, self.clock.now()));

@@ -30,6 +30,8 @@ use self::world::Shared;
 
 pub const EMAIL: &str = "forge@example.com";
 pub const PASSWORD: &str = "simulated-password";
+/// For the routes under `/api/agents/v1`.
+pub const API_KEY: &str = "sk-simulated";
 /// Listed, and named "Worker".
 pub const AGENT: &str = "agent_worker";
 /// Runnable and readable but not listed, like another account's agent for an ADMIN.
@@ -88,6 +90,11 @@ impl LibreChat {
     /// Cuts every open stream. The runs go on.
     pub fn cut_streams(&self) {
         self.shared.update(|world| world.cut_streams());
+    }
+
+    /// What Redis does to a run at 20 minutes: no route finds it, yet it goes on and stores its reply.
+    pub fn lose_sight_of_runs(&self) {
+        self.shared.update(|world| world.lose_sight_of_runs());
     }
 
     /// Forgets the runs and the rate limits. Messages, logins and bans survive.

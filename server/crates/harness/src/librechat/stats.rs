@@ -17,6 +17,8 @@ pub struct Stats {
     pub peak_active: u32,
     /// The conversations with a run, oldest first.
     pub active: Vec<String>,
+    /// Starts made while a run went on whose prompt has the same first line.
+    pub twins: u32,
     /// Open streams.
     pub subscribers: u32,
     /// Refused and lost ones included, but not those that got 502.

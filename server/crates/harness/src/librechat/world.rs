@@ -104,8 +104,16 @@ impl Shared {
     }
 
     pub async fn until(&self, condition: impl Fn(&Stats) -> bool) {
+        self.until_world(|world| condition(&world.stats())).await;
+    }
+
+    pub async fn until_open(&self, gate: &str) {
+        self.until_world(|world| world.open_gates.contains(gate)).await;
+    }
+
+    async fn until_world(&self, condition: impl Fn(&World) -> bool) {
         let mut changes = self.changes.subscribe();
-        while !condition(&self.read(World::stats)) {
+        while !self.read(&condition) {
             // It cannot fail while `self` holds the sender.
             _ = changes.changed().await;
         }

@@ -1,18 +1,48 @@
-//! Decides whether a reply passes the run's checks.
+//! Reads a final reply for what it declares.
 
 use contract::Check;
 
-/// One sentence for each check that fails.
+/// One sentence for each marker that is missing.
 pub fn failing(checks: &[Check], reply: &str) -> Vec<String> {
     let failure = |check: &Check| match check {
-        Check::Marker(marker) => (!has_marker(reply, marker))
+        Check::Marker(marker) => (!own_lines(reply).any(|line| says(line, marker)))
             .then(|| format!("The reply did not have {marker} on a line by itself.")),
+        Check::Reviewer(_) => None,
     };
     checks.iter().filter_map(failure).collect()
 }
 
+pub fn reviewers(checks: &[Check]) -> Vec<String> {
+    let reviewer =
+        |check: &Check| if let Check::Reviewer(agent) = check { Some(agent.clone()) } else { None };
+    checks.iter().filter_map(reviewer).collect()
+}
+
+/// What the agent needs, if it says that it is blocked. In work that is otherwise done, only the
+/// last line can say so: a report may well list things that are blocked.
+pub fn blocked(reply: &str, is_otherwise_done: bool) -> Option<String> {
+    let lines = reply.trim_end().lines().rev().take(if is_otherwise_done { 1 } else { usize::MAX });
+    lines.map(bare).find_map(|line| {
+        let rest = bare(line.strip_prefix("BLOCKED")?);
+        rest.strip_prefix(':').or(rest.is_empty().then_some("")).map(|need| bare(need).to_owned())
+    })
+}
+
+/// What stands in a code fence is shown, not said.
+fn own_lines(reply: &str) -> impl Iterator<Item = &str> {
+    let mut is_fenced = false;
+    reply.lines().filter(move |line| {
+        let (fence, rest) = line.trim().split_at_checked(3).unwrap_or_default();
+        is_fenced ^= matches!(fence, "```" | "~~~") && !rest.ends_with("```");
+        !is_fenced
+    })
+}
+
+pub fn says(line: &str, word: &str) -> bool {
+    !word.is_empty() && (line.trim() == word || bare(line) == word)
+}
+
 /// Models like to put a last word in bold or code, which does not change what it says.
-fn has_marker(reply: &str, marker: &str) -> bool {
-    let is_marker = |line: &str| line == marker || line.trim_matches(['*', '_', '`']) == marker;
-    !marker.is_empty() && reply.lines().map(str::trim).any(is_marker)
+fn bare(line: &str) -> &str {
+    line.trim().trim_matches(['*', '_', '`']).trim()
 }

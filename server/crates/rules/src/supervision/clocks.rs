@@ -7,7 +7,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// This many identical calls with identical results, one after another, are a loop.
 pub const MAX_REPEATS: u32 = 5;
-/// After a takeover, the time to catch up with a job before its silence or a tool's counts.
+/// After a takeover, the time to learn whether the job has ended meanwhile.
+const FIRST_LOOK: TimeDelta = TimeDelta::seconds(10);
+/// The time to catch up with a job that is in sight again, before its silence or a tool's counts.
 const CATCH_UP: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub struct Clocks {
     /// No clock runs out before this.
     fair_from: Time,
     blind: bool,
+    /// After a takeover, the last sign of life, until the job is seen to be live still.
+    unseen_since: Option<Time>,
     waiting_since: Option<Time>,
     waited: TimeDelta,
     open_calls: Vec<OpenCall>,
@@ -49,7 +53,9 @@ impl Clocks {
             started_at,
             last_progress: started_at,
             fair_from: started_at,
-            blind: false,
+            // Until the start is answered there is no agent whose silence could count.
+            blind: true,
+            unseen_since: None,
             waiting_since: None,
             waited: TimeDelta::zero(),
             open_calls: Vec::new(),
@@ -68,7 +74,7 @@ impl Clocks {
         // When the wait fell is not stored, so no call is held to account for it.
         clocks.open_calls.iter_mut().for_each(|call| call.since += job.waited);
         clocks.signal(Signal::Blind, now);
-        clocks.fair_from = now + CATCH_UP;
+        (clocks.fair_from, clocks.unseen_since) = (now + FIRST_LOOK, Some(clocks.last_progress));
         clocks
     }
 
@@ -94,6 +100,7 @@ impl Clocks {
                 self.count_result(name, (arguments, output));
             }
             EventBody::Reasoning { .. } | EventBody::ToolArguments { .. } => {}
+            EventBody::Usage { .. } => return,
             // An event that Forge does not know may be a keep-alive.
             EventBody::Error { .. } | EventBody::Note { .. } | EventBody::Unknown { .. } => return,
         }
@@ -114,6 +121,9 @@ impl Clocks {
     }
 
     pub fn signal(&mut self, signal: Signal, now: Time) {
+        if signal == Signal::Attached {
+            self.unseen_since = None;
+        }
         match signal {
             Signal::Blind => self.blind = true,
             Signal::Attached if self.blind => {
@@ -172,11 +182,14 @@ impl Clocks {
     }
 
     pub fn spent(&self, before: Spent, now: Time) -> Spent {
-        let worked = self.waiting_since.unwrap_or(now) - self.started_at - self.waited;
+        // A job that ended while no Forge was running is not charged for that time.
+        let worked =
+            self.waiting_since.or(self.unseen_since).unwrap_or(now) - self.started_at - self.waited;
         Spent {
             attempts: before.attempts + 1,
             worked_ms: before.worked_ms + worked.num_milliseconds().max(0),
             tool_calls: before.tool_calls + self.calls,
+            ..before
         }
     }
 }

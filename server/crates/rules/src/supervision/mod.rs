@@ -9,13 +9,17 @@
 mod checks;
 mod clocks;
 mod outcome;
+mod retries;
+mod review;
 mod verdict;
 
 pub use outcome::*;
+pub use review::{Opinion, Review};
 
+use crate::cost::{Bill, Meter};
 use chrono::TimeDelta;
 use clocks::Clocks;
-use contract::{Check, EventBody, Limits, Reason, Time};
+use contract::{Check, EventBody, Limits, Price, Reason, Time, Usage};
 
 /// The pause between tries at stopping an agent.
 const STOP_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(1);
@@ -23,6 +27,7 @@ const STOP_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(1);
 const LOOK_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(3);
 /// How long a run that will not be tried again waits for its agent to be seen stopping.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::seconds(15);
+const LAST_WORDS_CHARS: usize = 1_000;
 
 /// What the run asks for, and what its earlier jobs have used.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +35,9 @@ pub struct Terms {
     pub limits: Limits,
     pub checks: Vec<Check>,
     pub spent: Spent,
+    pub price: Option<Price>,
+    /// The length of this job's prompt.
+    pub prompt_bytes: usize,
     /// From 0 to 1. Spreads the retries of runs that failed together.
     pub jitter: f64,
 }
@@ -50,12 +58,15 @@ pub enum Input<'a> {
     /// The time given by [`Supervisor::wake_at`] has come.
     Tick,
     AbortRequested(Reason),
+    /// A budget for the day is used up, for this reason.
+    OverBudget(String),
     Started(StartAnswer),
     Events(&'a [EventBody]),
     Signal(Signal),
     Stopped(StopAnswer),
     Ended {
         ending: Ending,
+        usage: Option<Usage>,
         hit_by_mistake: bool,
     },
 }
@@ -78,6 +89,7 @@ pub enum Effect {
 pub struct Supervisor {
     terms: Terms,
     clocks: Clocks,
+    meter: Meter,
     phase: Phase,
     accepted: bool,
     stopping: Option<Stopping>,
@@ -108,19 +120,29 @@ struct Stopping {
 
 impl Supervisor {
     pub fn begin(terms: Terms, now: Time) -> (Self, Vec<Effect>) {
-        let clocks = Clocks::new(now);
+        let (clocks, meter) = (Clocks::new(now), Meter::new(terms.prompt_bytes, terms.price));
         let phase = Phase::Starting;
-        (Self { terms, clocks, phase, accepted: false, stopping: None }, vec![Effect::Start])
+        (Self { terms, clocks, meter, phase, accepted: false, stopping: None }, vec![Effect::Start])
     }
 
     pub fn take_over(terms: Terms, job: Inherited, now: Time) -> (Self, Vec<Effect>) {
         let clocks = Clocks::resume(&job, now);
+        let mut meter = Meter::new(terms.prompt_bytes, terms.price);
+        job.events.iter().for_each(|(_, event)| meter.observe(event));
         let stopping = job
             .stop_cause
             .map(|cause| Stopping { may_have_landed: true, ..Stopping::new(cause, now) });
         let accepted = job.accepted;
         let phase = Phase::Following;
-        (Self { terms, clocks, phase, accepted, stopping }, vec![Effect::Follow { accepted }])
+        (
+            Self { terms, clocks, meter, phase, accepted, stopping },
+            vec![Effect::Follow { accepted }],
+        )
+    }
+
+    /// What the job has used so far. None until the agent is known to have begun.
+    pub fn bill(&self) -> Option<Bill> {
+        self.accepted.then(|| self.meter.bill())
     }
 
     /// When the next [`Input::Tick`] is due.
@@ -151,7 +173,16 @@ impl Supervisor {
                 self.stop_for(StopCause::Abort { reason }, now, &mut effects);
             }
             Input::Started(answer) => self.on_start_answer(answer, now, &mut effects),
-            Input::Events(events) => events.iter().for_each(|e| self.clocks.observe(e, now)),
+            Input::OverBudget(message) => {
+                self.stop_for(StopCause::Budget { message }, now, &mut effects)
+            }
+            Input::Events(events) => {
+                for event in events {
+                    self.accept(&mut effects);
+                    self.clocks.observe(event, now);
+                    self.meter.observe(event);
+                }
+            }
             Input::Signal(signal) => {
                 if signal == Signal::Attached {
                     self.accept(&mut effects);
@@ -161,11 +192,8 @@ impl Supervisor {
             Input::Stopped(answer) => {
                 self.stopping.iter_mut().for_each(|stopping| stopping.answered(answer, now));
             }
-            Input::Ended { ending: Ending::NeverStarted, .. } if self.stopping.is_none() => {
-                self.phase = Phase::Starting;
-                effects.push(Effect::Start);
-            }
-            Input::Ended { ending, hit_by_mistake } => {
+            Input::Ended { ending, usage, hit_by_mistake } => {
+                self.meter.settle(usage);
                 self.phase = Phase::Ending { ending, hit_by_mistake };
             }
         }
@@ -222,6 +250,11 @@ impl Supervisor {
         if self.clocks.timeout_at(&self.terms).is_some_and(|at| at <= now) {
             self.stop_for(StopCause::Timeout, now, effects);
         }
+        let charged =
+            self.terms.spent.charged_usd + self.bill().map_or(0.0, |bill| bill.charged_usd);
+        if self.terms.limits.max_cost_usd.is_some_and(|most| charged > most) {
+            self.stop_for(StopCause::CostLimit, now, effects);
+        }
         let Some(stopping) = &mut self.stopping else { return };
         if stopping.cause.ends_the_run() && now >= stopping.since + GIVE_UP_AFTER {
             let (cause, confirmed) = (stopping.cause.clone(), stopping.confirmed);
@@ -249,6 +282,7 @@ impl Supervisor {
         verdict::Judge {
             terms: &self.terms,
             clocks: &self.clocks,
+            bill: self.bill(),
             cause: stop.map(|stopping| &stopping.cause),
             stop_may_have_landed: stop.is_some_and(|stopping| stopping.may_have_landed),
             now,
@@ -279,4 +313,19 @@ impl Stopping {
         self.may_have_landed |= matches!(answer, StopAnswer::Stopped | StopAnswer::Unknown);
         self.act_at = Some(now + if self.confirmed { LOOK_AGAIN_AFTER } else { STOP_AGAIN_AFTER });
     }
+}
+
+fn last_words(words: &str) -> String {
+    let words = words.trim();
+    let start = words.char_indices().nth_back(LAST_WORDS_CHARS).map_or(0, |(at, _)| at);
+    if words.is_empty() {
+        String::new()
+    } else {
+        format!("\nIts last words were:\n{}", quoted(&words[start..]))
+    }
+}
+
+/// No quoted line is a marker or a verdict, should an agent repeat it.
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
 }

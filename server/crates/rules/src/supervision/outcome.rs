@@ -1,5 +1,7 @@
 //! What a runtime can report of a job, and what the supervisor concludes.
 
+use super::Review;
+use crate::cost::Bill;
 use contract::{JobStatus, Reason, RunStatus, Time};
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +76,8 @@ pub enum StopCause {
     Repeating { tool: String },
     Timeout,
     ToolLimit,
+    CostLimit,
+    Budget { message: String },
     Abort { reason: Reason },
 }
 
@@ -89,7 +93,7 @@ impl StopCause {
     fn rank(&self) -> u8 {
         match self {
             Self::Silent | Self::ToolStalled { .. } | Self::Repeating { .. } => 0,
-            Self::Timeout | Self::ToolLimit => 1,
+            Self::Timeout | Self::ToolLimit | Self::CostLimit | Self::Budget { .. } => 1,
             Self::Abort { .. } => 2,
         }
     }
@@ -102,6 +106,7 @@ pub struct Spent {
     pub attempts: u32,
     pub worked_ms: i64,
     pub tool_calls: u32,
+    pub charged_usd: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +121,7 @@ pub struct Conclusion {
 pub struct JobEnd {
     pub status: JobStatus,
     pub message: Option<String>,
+    pub bill: Option<Bill>,
     /// The agent was not seen to stop, so Forge must keep trying to stop it.
     pub may_be_live: bool,
 }
@@ -123,6 +129,7 @@ pub struct JobEnd {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Next {
     End(RunEnd),
+    Review(Review),
     Requeue { not_before: Time, message: String, hand_off: Option<String> },
 }
 
@@ -139,9 +146,17 @@ impl RunEnd {
     pub fn aborted(reason: Reason) -> Self {
         let message = match reason {
             Reason::Replaced => "A newer fire of its schedule replaced it.",
+            Reason::Parent => "The run that it worked for was aborted.",
             _ => "You aborted it. Retry to run it again.",
         };
         Self::unfinished(RunStatus::Aborted, reason, message.to_owned())
+    }
+
+    pub fn completed(reply: String, confirmed: bool) -> Self {
+        let doubt =
+            "Forge did not see the reply end, and no check vouches for it. Read it to be sure.";
+        let (status, message) = (RunStatus::Completed, (!confirmed).then(|| doubt.to_owned()));
+        Self { status, reason: None, message, output: Some(reply), confirmed: Some(confirmed) }
     }
 
     pub fn unfinished(status: RunStatus, reason: Reason, message: String) -> Self {
@@ -152,7 +167,7 @@ impl RunEnd {
 impl Conclusion {
     /// An abort that arrived after the decision still prevents another attempt.
     pub fn honouring_abort(mut self, abort: Option<Reason>) -> Self {
-        if let (Next::Requeue { .. }, Some(reason)) = (&self.run, abort) {
+        if let (Next::Requeue { .. } | Next::Review(_), Some(reason)) = (&self.run, abort) {
             self.run = Next::End(RunEnd::aborted(reason));
         }
         self

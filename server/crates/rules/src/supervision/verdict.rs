@@ -1,29 +1,24 @@
 //! Turns the end of a job into the fate of its run, with the words that the operator reads.
 
 use super::{
-    Conclusion, Ending, JobEnd, Next, RunEnd, Spent, StopCause, Terms, checks,
+    Conclusion, Ending, JobEnd, Next, Review, RunEnd, Spent, StopCause, Terms, checks,
     clocks::{Clocks, MAX_REPEATS, span},
+    retries::{self, Aftermath, Fault, failed},
 };
+use crate::cost::Bill;
 use chrono::TimeDelta;
 use contract::{JobStatus, Limit, Reason, RunStatus, Time, text};
 
-const MAX_BACKOFF: TimeDelta = TimeDelta::hours(1);
-const LAST_WORDS_CHARS: usize = 1_000;
-const ERROR_CHARS: usize = 500;
+const QUOTED_CHARS: usize = 500;
 
 pub struct Judge<'a> {
     pub terms: &'a Terms,
     pub clocks: &'a Clocks,
+    /// None if the agent never began.
+    pub bill: Option<Bill>,
     pub cause: Option<&'a StopCause>,
     pub stop_may_have_landed: bool,
     pub now: Time,
-}
-
-/// What went wrong with one attempt.
-struct Fault {
-    reason: Reason,
-    what: String,
-    advice: &'static str,
 }
 
 impl Judge<'_> {
@@ -46,13 +41,16 @@ impl Judge<'_> {
         let fault = |reason, what: &str, advice| Fault { reason, what: what.to_owned(), advice };
         match (ending, self.cause) {
             (Ending::Replied { text, seen }, _) => self.replied(text, seen),
+            (Ending::NeverStarted, cause) if cause.is_none_or(|cause| !cause.ends_the_run()) => {
+                self.never_started()
+            }
             (Ending::Aborted | Ending::NeverStarted, Some(cause)) => self.stopped(cause),
             (Ending::Aborted, None) if hit_by_mistake => self.restart_free(),
             (Ending::Aborted, None) => {
                 let message = "Someone stopped it in LibreChat. Retry to run it again.".to_owned();
                 self.end(RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message))
             }
-            (Ending::Refused { reason, message }, _) => self.fail(reason, message),
+            (Ending::Refused { reason, message }, _) => self.end(failed(reason, message)),
             (Ending::Empty, _) => self.retry(fault(
                 Reason::AgentError,
                 "The agent's reply was empty.",
@@ -90,26 +88,31 @@ impl Judge<'_> {
     }
 
     fn replied(&self, reply: String, seen: bool) -> Conclusion {
-        let failing = checks::failing(&self.terms.checks, &reply);
-        if !failing.is_empty() {
+        let (checks, reviewers) = (&self.terms.checks, checks::reviewers(&self.terms.checks));
+        let failing = checks::failing(checks, &reply);
+        let mut conclusion = if let Some(need) = checks::blocked(&reply, failing.is_empty()) {
+            let need = if need.is_empty() { need } else { format!(": “{}”", shortened(&need)) };
+            self.end(failed(
+                Reason::Blocked,
+                format!(
+                    "The agent says that it is blocked{need}. Reply to it, or mend that and retry."
+                ),
+            ))
+        } else if !failing.is_empty() {
             let advice = "Read its last reply, then answer it or make the prompt clearer.";
-            let fault = Fault { reason: Reason::NotDone, what: failing.join(" "), advice };
-            let mut conclusion = self.retry(fault);
-            if let Next::End(end) = &mut conclusion.run {
-                end.output = Some(reply);
-            }
-            return conclusion;
+            self.retry(Fault { reason: Reason::NotDone, what: failing.join(" "), advice })
+        } else if reviewers.is_empty() {
+            return self.end(RunEnd::completed(reply, seen || !checks.is_empty()));
+        } else if let Some(cause) = self.cause.filter(|cause| cause.ends_the_run()) {
+            self.stopped(cause)
+        } else {
+            let review = Review { reply, tools: self.tools_run(), reviewers, asked: None };
+            return self.conclude(JobStatus::Completed, None, Next::Review(review));
+        };
+        if let Next::End(end) = &mut conclusion.run {
+            end.output = Some(reply);
         }
-        let confirmed = seen || !self.terms.checks.is_empty();
-        let doubt =
-            "Forge did not see the reply end, and no check vouches for it. Read it to be sure.";
-        self.end(RunEnd {
-            status: RunStatus::Completed,
-            reason: None,
-            message: (!confirmed).then(|| doubt.to_owned()),
-            output: Some(reply),
-            confirmed: Some(confirmed),
-        })
+        conclusion
     }
 
     fn stopped(&self, cause: &StopCause) -> Conclusion {
@@ -118,17 +121,17 @@ impl Judge<'_> {
         match cause {
             StopCause::Abort { reason } => self.end(RunEnd::aborted(*reason)),
             StopCause::Timeout => {
-                let advice = match self.clocks.is_blind() {
-                    true => "Forge had lost sight of the conversation: check LibreChat.",
-                    false => "Raise timeoutSeconds, or split the work.",
-                };
-                let time = limit(Limit::TimeoutSeconds);
-                self.fail(Reason::Timeout, format!("It reached its time limit of {time}. {advice}"))
+                self.end(retries::out_of_time(self.terms, self.clocks.is_blind()))
             }
+            StopCause::CostLimit => self.end(retries::out_of_money(self.terms)),
+            StopCause::Budget { message } => self.end(failed(Reason::Limit, message.clone())),
             StopCause::ToolLimit => {
                 let calls = text::count(self.terms.limits.value(Limit::MaxToolCalls), "tool call");
                 let advice = "Raise maxToolCalls if the work needs more.";
-                self.fail(Reason::Limit, format!("It went past its limit of {calls}. {advice}"))
+                self.end(failed(
+                    Reason::Limit,
+                    format!("It went past its limit of {calls}. {advice}"),
+                ))
             }
             StopCause::Silent => stalled(
                 format!("The agent was silent for {}.", limit(Limit::StallSeconds)),
@@ -151,74 +154,61 @@ impl Judge<'_> {
         if let Some(cause) = self.cause.filter(|cause| cause.ends_the_run()) {
             return self.stopped(cause);
         }
-        let spent = self.spent();
-        let max_attempts = self.terms.limits.value(Limit::MaxAttempts);
-        let out_of_time =
-            spent.worked_ms >= span(self.terms, Limit::TimeoutSeconds).num_milliseconds();
-        if spent.attempts >= max_attempts {
-            let tries = match spent.attempts {
-                1 => String::new(),
-                attempts => format!(" That was the last of {attempts} attempts."),
-            };
-            return self.fail(fault.reason, format!("{}{tries} {}", fault.what, fault.advice));
-        } else if out_of_time {
-            return self.stopped(&StopCause::Timeout);
+        let what = fault.what.clone();
+        match self.aftermath(&self.recap()).next(fault) {
+            Next::End(end) if end.message.as_ref().is_some_and(|it| it.starts_with(&what)) => {
+                self.end(end)
+            }
+            next => self.conclude(JobStatus::Failed, Some(what), next),
         }
-        let doubled =
-            span(self.terms, Limit::RetryDelaySeconds) * (1 << (spent.attempts - 1).min(12));
-        let delay = doubled.min(MAX_BACKOFF.max(span(self.terms, Limit::RetryDelaySeconds)));
-        let jitter = delay.num_milliseconds() as f64 * 0.2 * self.terms.jitter;
-        let next = format!("Attempt {} of {max_attempts} follows", spent.attempts + 1);
-        self.requeue(fault.what, &next, delay + TimeDelta::milliseconds(jitter as i64), spent)
+    }
+
+    /// It costs no attempt. It does cost time, or a runtime that never answers would be asked for ever.
+    fn never_started(&self) -> Conclusion {
+        let spent = Spent { attempts: self.terms.spent.attempts, ..self.spent() };
+        if spent.worked_ms >= span(self.terms, Limit::TimeoutSeconds).num_milliseconds() {
+            return self.end(retries::out_of_time(self.terms, true));
+        }
+        let message =
+            "LibreChat did not take the start, or never got it. Forge tries again.".to_owned();
+        Conclusion { spent, ..self.deferred(message) }
     }
 
     fn restart_free(&self) -> Conclusion {
         let what = "LibreChat stopped this conversation by mistake when asked to stop another.";
-        let spent = Spent { attempts: self.terms.spent.attempts, ..self.spent() };
-        self.requeue(
-            what.to_owned(),
+        let next = self.aftermath(&self.recap()).requeue(
+            what,
             "It starts again, at no cost in attempts,",
             TimeDelta::zero(),
-            spent,
+        );
+        let mut conclusion = self.conclude(JobStatus::Failed, Some(what.to_owned()), next);
+        conclusion.spent.attempts = self.terms.spent.attempts;
+        conclusion
+    }
+
+    fn aftermath<'a>(&'a self, recap: &'a str) -> Aftermath<'a> {
+        let busy_tool = self.clocks.busy_tool(self.terms);
+        Aftermath { terms: self.terms, spent: self.spent(), recap, busy_tool, now: self.now }
+    }
+
+    fn recap(&self) -> String {
+        let unanswered = self.clocks.busy_tool(self.terms).map(|(tool, _)| {
+            format!("\nIts call to {tool} gave no result, but may have taken effect.")
+        });
+        format!(
+            "{}{}{}",
+            self.tools_run(),
+            unanswered.unwrap_or_default(),
+            super::last_words(&self.clocks.last_words)
         )
     }
 
-    fn requeue(&self, what: String, next: &str, delay: TimeDelta, spent: Spent) -> Conclusion {
-        let after = |at: Time| text::duration((at - self.now).num_seconds());
-        let (not_before, when) = match self.clocks.busy_tool(self.terms) {
-            Some((tool, until)) if until > self.now + delay => {
-                (until, format!("after {}, since {tool} may still be at work", after(until)))
-            }
-            _ if delay < TimeDelta::seconds(1) => (self.now + delay, "at once".to_owned()),
-            _ => (self.now + delay, format!("after {}", after(self.now + delay))),
-        };
-        let message = format!("{what} {next} {when}.");
-        let hand_off = Some(self.hand_off(&what));
-        let job = JobEnd { status: JobStatus::Failed, message: Some(what), may_be_live: false };
-        Conclusion { job: Some(job), run: Next::Requeue { not_before, message, hand_off }, spent }
-    }
-
-    fn hand_off(&self, what: &str) -> String {
-        let mut lines = vec![format!("An earlier attempt at this task did not finish. {what}")];
+    fn tools_run(&self) -> String {
         let tools = self.clocks.tools_run.iter().map(|(tool, times)| format!("{tool} ({times})"));
-        let tools = tools.collect::<Vec<_>>().join(", ");
-        if !tools.is_empty() {
-            lines.push(format!("It ran these tools, so check what is already done: {tools}."));
+        match tools.collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => none,
+            tools => format!("\nIt has already run these tools: {tools}."),
         }
-        if let Some((tool, _)) = self.clocks.busy_tool(self.terms) {
-            lines.push(format!("Its call to {tool} gave no result, but may have taken effect."));
-        }
-        let words = self.clocks.last_words.trim();
-        if !words.is_empty() {
-            let start = words.char_indices().nth_back(LAST_WORDS_CHARS).map_or(0, |(at, _)| at);
-            lines.push("Its last words were:".to_owned());
-            lines.extend(words[start..].lines().map(|line| format!("> {line}")));
-        }
-        lines.join("\n")
-    }
-
-    fn fail(&self, reason: Reason, message: String) -> Conclusion {
-        self.end(RunEnd::unfinished(RunStatus::Failed, reason, message))
     }
 
     fn end(&self, end: RunEnd) -> Conclusion {
@@ -227,15 +217,21 @@ impl Judge<'_> {
             RunStatus::Aborted => JobStatus::Aborted,
             _ => JobStatus::Failed,
         };
-        let job = JobEnd { status, message: end.message.clone(), may_be_live: false };
-        Conclusion { job: Some(job), run: Next::End(end), spent: self.spent() }
+        self.conclude(status, end.message.clone(), Next::End(end))
+    }
+
+    fn conclude(&self, status: JobStatus, message: Option<String>, run: Next) -> Conclusion {
+        let job = JobEnd { status, message, bill: self.bill, may_be_live: false };
+        Conclusion { job: Some(job), run, spent: self.spent() }
     }
 
     fn spent(&self) -> Spent {
-        self.clocks.spent(self.terms.spent, self.now)
+        let mut spent = self.clocks.spent(self.terms.spent, self.now);
+        spent.charged_usd += self.bill.map_or(0.0, |bill| bill.charged_usd);
+        spent
     }
 }
 
 fn shortened(message: &str) -> String {
-    text::shorten(message.trim().trim_end_matches('.'), ERROR_CHARS)
+    text::shorten(message.trim().trim_end_matches('.'), QUOTED_CHARS)
 }

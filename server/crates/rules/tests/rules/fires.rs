@@ -2,7 +2,7 @@ use crate::at;
 use chrono::TimeDelta;
 use contract::{Missed, Overlap, Time};
 use rules::{
-    fires::{Due, Fate, MAX_BACKLOG, Settled, Unfinished, settle},
+    fires::{Due, Fate, MAX_BACKLOG, Settled, Unfinished, on_overlap, settle},
     timetable::Timetable,
 };
 
@@ -21,15 +21,28 @@ fn settled(
     let timetable = Timetable::parse("* * * * *", "UTC", first).unwrap();
     let unfinished = Unfinished {
         count: unfinished,
+        none_begun: false,
         oldest: (unfinished > 0).then(|| first - TimeDelta::minutes(1)),
     };
     let awake_since = if just_started { now } else { Time::default() };
-    settle(Due { timetable: &timetable, overlap, missed, first, unfinished, awake_since }, now)
+    settle(
+        Due {
+            timetable: &timetable,
+            overlap,
+            missed,
+            first,
+            unfinished,
+            awake_since,
+            paused: false,
+        },
+        now,
+    )
 }
 
 fn words(settled: &Settled) -> Vec<String> {
     let word = |(_, fate): &(Time, Fate)| match fate {
         Fate::Run => "run".to_owned(),
+        Fate::Supersede => "supersede".to_owned(),
         Fate::Replace => "replace".to_owned(),
         Fate::Skip { reason, .. } => reason.to_string(),
     };
@@ -66,4 +79,22 @@ fn a_long_outage_is_settled_in_passes_and_its_backlog_is_capped() {
     let pass = settled(Overlap::Skip, Missed::All, 86_400, true, 0);
     assert_eq!(words(&pass).iter().filter(|word| *word == "run").count(), MAX_BACKLOG as usize);
     assert_eq!(pass.next, Some(at(FIRST) + TimeDelta::minutes(pass.fires.len() as i64)));
+}
+
+#[test]
+fn the_catch_up_is_not_lost_to_a_run_that_the_outage_left_behind() {
+    assert_eq!(words(&settled(Overlap::Skip, Missed::Latest, 90, true, 1)), ["missed", "run"]);
+    assert_eq!(words(&settled(Overlap::Skip, Missed::Latest, 90, true, 2)), ["missed", "overlap"]);
+}
+
+#[test]
+fn a_fire_that_has_long_been_unable_to_start_gives_way_to_a_newer_one() {
+    let waiting = Unfinished { count: 1, oldest: Some(at(FIRST)), none_begun: true };
+    let after = |minutes| {
+        on_overlap(Overlap::Skip, waiting, chrono_tz::UTC, at(FIRST) + TimeDelta::minutes(minutes))
+    };
+    assert!(
+        matches!(after(5), Fate::Skip { message, .. } if message.ends_with("was still waiting to start."))
+    );
+    assert_eq!(after(1_440), Fate::Supersede);
 }

@@ -1,4 +1,7 @@
+mod cost;
+mod export;
 mod fires;
+mod simulation;
 mod supervision;
 mod timetables;
 mod validation;

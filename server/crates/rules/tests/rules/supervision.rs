@@ -46,7 +46,7 @@ impl Job {
 
     #[track_caller]
     fn ends(&mut self, ending: Ending) -> Conclusion {
-        concluded(self.give(Input::Ended { ending, hit_by_mistake: false }))
+        concluded(self.give(Input::Ended { ending, usage: None, hit_by_mistake: false }))
     }
 
     #[track_caller]
@@ -68,7 +68,7 @@ fn concluded(mut effects: Vec<Effect>) -> Conclusion {
 fn end(conclusion: Conclusion) -> (RunStatus, Option<Reason>, Option<bool>) {
     match conclusion.run {
         Next::End(end) => (end.status, end.reason, end.confirmed),
-        Next::Requeue { .. } => panic!("another attempt follows"),
+        other => panic!("the run goes on: {other:?}"),
     }
 }
 
@@ -79,7 +79,7 @@ fn retry(conclusion: Conclusion) -> (i64, String) {
         Next::Requeue { not_before, hand_off, .. } => {
             (not_before.timestamp(), hand_off.unwrap_or_default())
         }
-        Next::End(end) => panic!("the run ended: {end:?}"),
+        other => panic!("no attempt follows: {other:?}"),
     }
 }
 
@@ -124,7 +124,14 @@ fn a_marker_counts_only_on_a_line_by_itself_in_the_reply() {
             (RunStatus::Completed, None, Some(true))
         );
     }
-    for text in ["It is too early to say DONE.", "NOT DONE", "done", "> DONE", ""] {
+    for text in [
+        "It is too early to say DONE.",
+        "NOT DONE",
+        "done",
+        "> DONE",
+        "I will write:\n```\nDONE\n```",
+        "",
+    ] {
         let mut job = checked();
         job.call();
         job.result("DONE");
@@ -224,7 +231,110 @@ fn an_agent_that_will_not_stop_is_given_up_and_flagged() {
 #[test]
 fn a_job_that_was_hit_by_mistake_costs_no_attempt() {
     let mut job = Job::started(limited(Limits { max_attempts: Some(1), ..Limits::default() }));
-    let conclusion =
-        concluded(job.give(Input::Ended { ending: Ending::Aborted, hit_by_mistake: true }));
+    let conclusion = concluded(job.give(Input::Ended {
+        ending: Ending::Aborted,
+        usage: None,
+        hit_by_mistake: true,
+    }));
     assert_eq!((conclusion.spent.attempts, retry(conclusion).0), (0, 0));
+}
+
+#[test]
+fn an_agent_that_is_blocked_ends_the_attempts() {
+    let checked =
+        || Job::started(Terms { checks: vec![Check::Marker("DONE".into())], ..Terms::default() });
+    for text in ["BLOCKED: I need the key.", "**BLOCKED:** no key\nSorry.", "DONE\nBLOCKED"] {
+        assert_eq!(end(checked().ends(reply(text, true))).1, Some(Reason::Blocked), "{text}");
+    }
+    for text in ["BLOCKED: ticket 5\nDONE", "BLOCKED tickets: none\nDONE"] {
+        assert_eq!(end(checked().ends(reply(text, true))).0, RunStatus::Completed, "{text}");
+    }
+}
+
+#[test]
+fn only_a_reviewers_own_last_word_approves() {
+    let terms = Terms {
+        checks: vec![Check::Reviewer("agent_a".into()), Check::Reviewer("agent_b".into())],
+        ..Terms::default()
+    };
+    let conclusion = Job::started(terms.clone()).ends(reply("Done.\nAPPROVED", true));
+    let Next::Review(review) = conclusion.run else { panic!("no review") };
+    assert!(review.prompt("The task").contains("> Done.\n> APPROVED"));
+    let terms = Terms { spent: conclusion.spent, ..terms };
+    let judge = |review: &Review, status, said: &str| {
+        review
+            .clone()
+            .judge(
+                Opinion { status, output: Some(said.into()), message: None },
+                &terms,
+                Time::default(),
+            )
+            .0
+    };
+    let Next::Review(second) = judge(&review, RunStatus::Completed, "Fine.\n**APPROVED**") else {
+        panic!("the second was not asked")
+    };
+    assert_eq!(
+        judge(&second, RunStatus::Completed, "APPROVED."),
+        Next::End(RunEnd::completed(review.reply.clone(), true))
+    );
+    let rejected = judge(&review, RunStatus::Completed, "APPROVED\nNo tests ran.\nREJECTED");
+    assert!(
+        matches!(rejected, Next::Requeue { hand_off: Some(words), .. } if words.contains("No tests ran."))
+    );
+    for (status, said) in [
+        (RunStatus::Completed, "NOT APPROVED"),
+        (RunStatus::Completed, "> APPROVED"),
+        (RunStatus::Failed, "APPROVED"),
+    ] {
+        assert!(
+            matches!(judge(&second, status, said), Next::End(end) if end.reason == Some(Reason::NotDone)),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_start_that_never_arrived_costs_time_but_no_attempt() {
+    let lost = |seconds| {
+        let limits = Limits {
+            stall_seconds: Some(1),
+            timeout_seconds: Some(60),
+            max_attempts: Some(1),
+            ..Limits::default()
+        };
+        let mut job = Job {
+            supervisor: Supervisor::begin(limited(limits), Time::default()).0,
+            now: Time::default(),
+        };
+        job.give(Input::Started(StartAnswer::Lost));
+        assert_eq!(job.after(5), []);
+        job.now += TimeDelta::seconds(seconds);
+        job.ends(Ending::NeverStarted)
+    };
+    assert_eq!((lost(0).job, lost(0).spent.attempts, lost(0).spent.worked_ms), (None, 0, 5_000));
+    assert_eq!(end(lost(55)).1, Some(Reason::Timeout));
+}
+
+#[test]
+fn time_in_which_no_forge_ran_is_charged_only_if_the_agent_was_still_at_work() {
+    let taken_over = || {
+        let (started_at, now) = (Time::default(), Time::default() + TimeDelta::days(1));
+        let found = Inherited {
+            started_at,
+            accepted: true,
+            stop_cause: None,
+            waited: TimeDelta::zero(),
+            waiting_since: None,
+            events: Vec::new(),
+        };
+        Job { supervisor: Supervisor::take_over(Terms::default(), found, now).0, now }
+    };
+    let mut ended_meanwhile = taken_over();
+    assert_eq!(ended_meanwhile.after(3), []);
+    assert!(retry(ended_meanwhile.ends(Ending::Error { message: "500".into() })).1.contains("500"));
+
+    let mut still_going = taken_over();
+    still_going.give(Input::Signal(Signal::Attached));
+    assert_eq!(still_going.after(2), stop(StopCause::Timeout));
 }

@@ -27,6 +27,7 @@ fn a_prompt_is_counted_in_characters_and_kept_as_it_is() {
             prompt,
             limits: Limits::default(),
             done_when,
+            ..NewRun::default()
         })
     };
     let longest = format!(" {}", "語".repeat(MAX_PROMPT_CHARS - 1));

@@ -100,7 +100,11 @@ impl Client {
         let (Some(provider), Some(model)) = (&agent.provider, &agent.model) else {
             return Ok(None);
         };
-        let offered: Value = self.get(&["api", "models"]).await?.json().unwrap_or_default();
+        let answer = self.get(&["api", "models"]).await?;
+        if answer.status.is_server_error() || answer.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(answer.trouble());
+        }
+        let offered: Value = answer.json().unwrap_or_default();
         let is_missing = offered[provider].is_array()
             && !wire::items(&offered[provider]).iter().any(|name| name == model);
         Ok(is_missing.then(|| {

@@ -1,6 +1,8 @@
 //! Follows one turn to its end: from the stream while there is one, else from the stored reply.
 
-use super::{Client, answers::Answer, ledger::Ledger, prompt_id, reply_id, wire};
+use super::{
+    Client, answers::Answer, ledger::Ledger, prompt_id, reply_id, start::START_TIMEOUT, wire,
+};
 use crate::{Follow, Trouble, Update};
 use chrono::{TimeDelta, Utc};
 use contract::{Reason, Usage};
@@ -25,6 +27,8 @@ const LOST_START_GRACE: Duration = Duration::from_secs(5);
 const STORING_GRACE: Duration = Duration::from_secs(2);
 /// With Redis a job drops out of status at 20 minutes, though it goes on working.
 const MAY_HIDE_AFTER: TimeDelta = TimeDelta::minutes(19);
+/// A job that is in sight at this age is in a LibreChat that does not have that fault.
+const HIDDEN_BY: TimeDelta = TimeDelta::minutes(22);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const BUFFERED_UPDATES: usize = 256;
@@ -34,7 +38,15 @@ type End = (Ending, Option<Usage>);
 pub fn updates(client: Arc<Client>, follow: Follow) -> BoxStream<'static, Update> {
     let (out, updates) = mpsc::channel(BUFFERED_UPDATES);
     let ledger = Ledger::from_transcript(&follow.transcript);
-    let follower = Follower { client, follow, ledger, out, missing_since: None, began: false };
+    let follower = Follower {
+        client,
+        follow,
+        ledger,
+        out,
+        missing_since: None,
+        began: false,
+        cannot_hide: false,
+    };
     // The stream drives the follower, so dropping it closes the connection.
     let driver = follower.run().into_stream().filter_map(|()| async { None });
     stream::select(updates, driver).boxed()
@@ -49,6 +61,7 @@ struct Follower {
     missing_since: Option<Instant>,
     /// The agent was loaded, so an error is not one of set-up.
     began: bool,
+    cannot_hide: bool,
 }
 
 enum Reading {
@@ -121,11 +134,16 @@ impl Follower {
                 _ if opened => Some(Reading::Dropped),
                 _ => Some(Reading::Gone),
             };
+            self.cannot_hide |= reading.is_none() && self.age() > HIDDEN_BY;
             self.flush().await;
             if let Some(reading) = reading {
                 return Ok(reading);
             }
         }
+    }
+
+    fn age(&self) -> TimeDelta {
+        Utc::now() - self.follow.started_at
     }
 
     fn attach(&mut self) {
@@ -160,6 +178,9 @@ impl Follower {
             let state = &frame["resumeState"];
             self.began |= state["userMessage"].is_object();
             self.ledger.snapshot(wire::parts(&state["aggregatedContent"]));
+            wire::items(&state["collectedUsage"])
+                .iter()
+                .for_each(|report| self.ledger.usage(report));
             wire::items(&frame["pendingEvents"]).iter().for_each(|event| self.event_frame(event));
             if state["pendingAction"].is_object() {
                 self.ledger.signal(Signal::Paused);
@@ -204,7 +225,9 @@ impl Follower {
         let ending = if error == "Server is shutting down" || error == "Generation timed out" {
             // What is stored after these can look finished, so it is not read.
             Ending::Vanished
-        } else if !self.began && wire::error_type(&error).is_some() {
+        } else if wire::error_type(&error)
+            .is_some_and(|kind| !self.began || kind == "illegal_model_request")
+        {
             // Each further try may score towards a ban.
             self.client.vetted.clear();
             let message = format!(
@@ -239,10 +262,16 @@ impl Follower {
         }
         let missing_for = self.missing_since.get_or_insert_with(Instant::now).elapsed();
         if !self.follow.accepted {
-            return Ok((missing_for >= LOST_START_GRACE).then_some((Ending::NeverStarted, None)));
+            let may_be_on_its_way =
+                self.follow.inherited && self.age().to_std().is_ok_and(|age| age < START_TIMEOUT);
+            return Ok((missing_for >= LOST_START_GRACE && !may_be_on_its_way)
+                .then_some((Ending::NeverStarted, None)));
         }
-        if prompt.is_some() && Utc::now() - self.follow.started_at > MAY_HIDE_AFTER {
+        if prompt.is_some() && self.age() > MAY_HIDE_AFTER && !self.cannot_hide {
             // Another attempt could be its twin, so wait for its reply or the run's time limit.
+            if missing_for >= STORING_GRACE {
+                tracing::debug!("The conversation may only be out of sight");
+            }
             self.ledger.signal(Signal::Blind);
             return Ok(None);
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use std::collections::HashMap;
 
 /// Bookkeeping that says nothing about the work.
-const IGNORED: [&str; 4] = ["on_run_step_closed", "on_context_usage", "on_token_usage", "title"];
+const IGNORED: [&str; 3] = ["on_run_step_closed", "on_context_usage", "title"];
 /// A hand-off to another agent is a tool call that never gets a result.
 const HAND_OFF: &str = "lc_transfer_to_";
 const UNKNOWN_DATA_CHARS: usize = 4_000;
@@ -24,6 +24,8 @@ pub struct Ledger {
     reasoning: Flow,
     calls: HashMap<String, Tally>,
     errors: Vec<String>,
+    /// The last call to the model whose tokens the transcript has.
+    metered: u32,
     /// The arguments that are still arriving, by the call's index in the model's turn.
     arriving: HashMap<u64, (String, String)>,
     news: Vec<Update>,
@@ -87,6 +89,7 @@ impl Ledger {
                 EventBody::Reasoning { text } => drop(ledger.reasoning.feed(text)),
                 EventBody::ToolCall { call_id, .. } => ledger.tally(call_id).started += 1,
                 EventBody::ToolResult { call_id, .. } => ledger.tally(call_id).finished += 1,
+                EventBody::Usage { call, .. } => ledger.metered = *call,
                 EventBody::Error { message } => ledger.errors.push(message.clone()),
                 EventBody::ToolArguments { .. }
                 | EventBody::Note { .. }
@@ -162,6 +165,7 @@ impl Ledger {
                     self.finish_call(call);
                 }
             }
+            "on_token_usage" => self.usage(data),
             "on_pending_action" => self.signal(Signal::Paused),
             // Summarising a long history is work, but not part of the reply.
             "on_summarize_start" | "on_summarize_delta" | "on_summarize_complete" => {
@@ -217,11 +221,20 @@ impl Ledger {
 
     fn finish_call(&mut self, call: ToolCall) {
         self.tally(&call.id).finished += 1;
-        let ToolCall { id: call_id, name, arguments, output } = call;
+        let (failed, ToolCall { id: call_id, name, arguments, output }) = (call.failed(), call);
         let output = output.unwrap_or_default();
-        // LibreChat has no flag for a failed call. This is how it words those that it notices.
-        let failed = output.starts_with("Error:") || output.starts_with("Error processing tool");
         self.emit(Some(EventBody::ToolResult { call_id, name, arguments, output, failed }));
+    }
+
+    pub fn usage(&mut self, report: &Value) {
+        let call = report["seq"].as_u64().and_then(|call| u32::try_from(call).ok());
+        let tokens = report["input_tokens"].as_u64().zip(report["output_tokens"].as_u64());
+        if let Some((call, (input_tokens, output_tokens))) =
+            call.zip(tokens).filter(|(call, _)| *call > self.metered)
+        {
+            self.metered = call;
+            self.emit(Some(EventBody::Usage { call, input_tokens, output_tokens }));
+        }
     }
 
     pub fn error(&mut self, message: String) {

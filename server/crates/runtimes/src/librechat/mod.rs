@@ -9,6 +9,7 @@ mod ledger;
 mod pacing;
 mod start;
 mod stop;
+mod sync;
 mod transport;
 mod wire;
 
@@ -16,7 +17,7 @@ use crate::{Commons, Finding, Follow, Runtime, Start, Stop, Trouble, Update};
 use account::Account;
 use answers::Answer;
 use async_trait::async_trait;
-use contract::Agent;
+use contract::{Agent, Mode};
 use futures::stream::BoxStream;
 use reqwest::{RequestBuilder, StatusCode};
 use rules::supervision::StartAnswer;
@@ -32,6 +33,7 @@ pub struct Settings {
     pub public_url: Url,
     pub email: String,
     pub password: SecretString,
+    pub api_key: Option<SecretString>,
     pub max_concurrent: u32,
 }
 
@@ -44,19 +46,28 @@ struct Client {
     commons: Arc<dyn Commons>,
     pacer: pacing::Pacer,
     vetted: agents::Vetted,
+    calls: sync::Calls,
 }
 
 impl LibreChat {
     pub fn new(settings: Settings, commons: Arc<dyn Commons>) -> Result<Self, reqwest::Error> {
         let transport = Transport::new(settings.url.clone())?;
         let account = Arc::new(Account::new(&settings, transport.clone(), commons.clone()));
-        let (pacer, vetted) = Default::default();
-        Ok(Self(Arc::new(Client { settings, transport, account, commons, pacer, vetted })))
+        let (pacer, vetted, calls) = Default::default();
+        Ok(Self(Arc::new(Client { settings, transport, account, commons, pacer, vetted, calls })))
     }
 }
 
 #[async_trait]
 impl Runtime for LibreChat {
+    fn name(&self) -> &'static str {
+        "LibreChat"
+    }
+
+    fn lacks(&self, mode: Mode) -> Option<&'static str> {
+        (mode == Mode::Sync && self.0.settings.api_key.is_none()).then_some(sync::NO_KEY)
+    }
+
     fn max_concurrent(&self) -> u32 {
         self.0.settings.max_concurrent
     }
@@ -66,11 +77,18 @@ impl Runtime for LibreChat {
     }
 
     fn follow(&self, follow: Follow) -> BoxStream<'static, Update> {
-        follow::updates(self.0.clone(), follow)
+        match follow.mode {
+            Mode::Stream => follow::updates(self.0.clone(), follow),
+            Mode::Sync => self.0.calls.follow(&follow.ids.conversation),
+        }
     }
 
     async fn stop(&self, conversation_id: &str) -> Stop {
-        self.0.stop(conversation_id).await
+        if self.0.calls.hang_up(conversation_id) {
+            Stop::Stopped
+        } else {
+            self.0.stop(conversation_id).await
+        }
     }
 
     async fn agents(&self) -> Result<Vec<Agent>, Trouble> {

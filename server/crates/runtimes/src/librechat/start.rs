@@ -2,7 +2,7 @@
 
 use super::{Client, agents, answers::Answer, prompt_id, reply_id, transport::OUTAGE_PAUSE};
 use crate::{Start, Trouble};
-use contract::Reason;
+use contract::{Mode, Reason};
 use reqwest::StatusCode;
 use rules::supervision::StartAnswer;
 use serde_json::{Value, json};
@@ -10,18 +10,28 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::time::timeout;
 
 const NO_PARENT: &str = "00000000-0000-0000-0000-000000000000";
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+pub const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// A start that hangs holds up the next for no longer than this.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 /// LibreChat forgets its count of running conversations after a minute without a start or an end.
 const COUNT_FORGOTTEN_AFTER: Duration = Duration::from_secs(61);
 const RATE_LIMITED: &str = "LibreChat's limit on messages per minute is used up.";
 
+pub fn put_off() -> StartAnswer {
+    let message = "Forge put off the start, because it was about to let go of the run.".to_owned();
+    StartAnswer::Deferred { message }
+}
+
 impl Client {
     pub(super) async fn start(self: &Arc<Self>, start: Start<'_>) -> StartAnswer {
-        match self.try_start(&start).await {
+        let tried = match start.mode {
+            Mode::Stream => self.try_start(&start).await,
+            Mode::Sync => self.call(&start).await,
+        };
+        match tried {
             Ok(answer) => {
-                if answer == StartAnswer::Accepted && start.after_turn.is_none() {
+                let is_new = start.mode == Mode::Stream && start.after_turn.is_none();
+                if answer == StartAnswer::Accepted && is_new {
                     self.set_title(&start.ids.conversation, start.title);
                 }
                 answer
@@ -47,9 +57,7 @@ impl Client {
         self.check_free_slot().await?;
         self.account.token().await?;
         if !(start.still_wanted)() {
-            let message =
-                "Forge put off the start, because it was about to let go of the run.".to_owned();
-            return Ok(StartAnswer::Deferred { message });
+            return Ok(put_off());
         }
         let mut exchange = pin!(self.exchange(start));
         match timeout(LONGEST_TURN, &mut exchange).await {

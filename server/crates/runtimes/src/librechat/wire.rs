@@ -76,6 +76,12 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// LibreChat has no flag for it. This is how it words the failures that it notices.
+    pub fn failed(&self) -> bool {
+        let output = self.output.as_deref().unwrap_or_default();
+        output.starts_with("Error:") || output.starts_with("Error processing tool")
+    }
+
     pub fn read(call: &Value) -> Self {
         let output = call.get("output").filter(|output| !output.is_null()).map(text_of);
         let (id, name) = (text_of(&call["id"]), text_of(&call["name"]));
@@ -110,16 +116,17 @@ impl Message {
 
     /// None for a reply that is marked as cut off. `seen` says that the stream delivered it.
     pub fn ending(&self, seen: bool) -> Option<Ending> {
-        let (mut reply, mut used_tools, mut after_tool) = (String::new(), false, false);
+        let (mut reply, mut last_tool_worked) = (String::new(), false);
         for part in self.parts() {
             match part {
                 Part::Error(error) if is_step_limit(&error) => return Some(Ending::StepLimit),
                 Part::Error(message) => return Some(Ending::Error { message }),
-                Part::Text(text) if after_tool && !text.trim().is_empty() => {
-                    (reply, after_tool) = (text, false);
-                }
                 Part::Text(text) => reply.push_str(&text),
-                Part::Tool(_) => (used_tools, after_tool) = (true, true),
+                // The final reply is what follows the last call. Words before it only announce it.
+                Part::Tool(call) => {
+                    (reply, last_tool_worked) =
+                        (String::new(), call.output.is_some() && !call.failed())
+                }
                 Part::Reasoning(_) => {}
             }
         }
@@ -127,7 +134,7 @@ impl Message {
             Some(Ending::StepLimit)
         } else if self.unfinished == true {
             None
-        } else if reply.trim().is_empty() && !used_tools {
+        } else if reply.trim().is_empty() && !last_tool_worked {
             Some(Ending::Empty)
         } else {
             Some(Ending::Replied { text: reply, seen })
@@ -140,11 +147,12 @@ impl Message {
         Some(Usage {
             input_tokens: usage["input"].as_u64()?,
             output_tokens: usage["output"].as_u64()?,
-            cost_usd: usage["cost"].as_f64(),
+            cost_usd: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
+            estimated: false,
         })
     }
 }
 
-fn is_step_limit(error: &str) -> bool {
+pub fn is_step_limit(error: &str) -> bool {
     error.contains("Recursion limit of")
 }

@@ -4,6 +4,7 @@ mod agents;
 mod answers;
 mod auth;
 mod chat;
+mod completions;
 mod conversations;
 mod guards;
 mod start;
@@ -42,6 +43,8 @@ pub fn router(shared: Shared) -> Router {
         .route("/api/convos/{id}", get(conversations::show))
         .route("/api/auth/logout", post(auth::logout))
         .route_layer(from_fn_with_state(shared.clone(), guards::require_token))
+        .route("/api/agents/v1/models", get(completions::models))
+        .route("/api/agents/v1/chat/completions", post(completions::complete))
         .route("/api/auth/login", post(auth::login))
         .route("/api/auth/refresh", post(auth::refresh))
         .route("/health", get(async || answers::html(StatusCode::OK, "OK")))

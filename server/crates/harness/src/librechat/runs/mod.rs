@@ -19,7 +19,7 @@ use self::player::{Action, Wait};
 use self::reply::Reply;
 use super::clock::Time;
 use super::world::World;
-use super::{Agent, Start, Version, keywords};
+use super::{Agent, Start, Step, Version, keywords};
 
 pub struct Run {
     pub order: Order,
@@ -81,12 +81,11 @@ impl World {
 
     pub fn start_run(&mut self, order: Order) {
         let start = &order.start;
-        let script = self.scripts.pop_front().or_else(|| order.agent.as_ref()?.script.clone());
-        let script = script.unwrap_or_else(|| {
-            let earlier =
-                self.history.prompts_up_to(&start.conversation_id, &start.parent_message_id);
-            keywords::script(&start.text, &earlier, &self.options)
-        });
+        let script = self.choose_script(start, order.agent.as_ref());
+        let is_twin = |run: &Run| {
+            run.is_active() && run.order.start.text.lines().next() == start.text.lines().next()
+        };
+        self.tally.twins += u32::from(self.runs.iter().any(is_twin));
         let audience = self.make_way(&start.conversation_id);
         self.limits.slots.take(self.now);
         self.tally.starts.push(start.clone());
@@ -107,6 +106,20 @@ impl World {
         });
         let going = self.runs.iter().filter(|run| run.is_active()).count() as u32;
         self.tally.peak_active = self.tally.peak_active.max(going);
+    }
+
+    pub fn lose_sight_of_runs(&mut self) {
+        self.runs.iter_mut().for_each(|run| run.hidden = true);
+        self.cut_streams();
+    }
+
+    /// The queued script, or else the agent's, or else what the prompt's keywords choose.
+    pub fn choose_script(&mut self, start: &Start, agent: Option<&Agent>) -> Vec<Step> {
+        self.scripts.pop_front().or_else(|| agent?.script.clone()).unwrap_or_else(|| {
+            let earlier =
+                self.history.prompts_up_to(&start.conversation_id, &start.parent_message_id);
+            keywords::script(&start.text, &earlier, &self.options)
+        })
     }
 
     fn run_index(&self, conversation_id: &str) -> Option<usize> {

@@ -1,13 +1,19 @@
 //! Does anything need me, what is running, and what happened since I last looked?
 
+mod costs;
+mod first_steps;
+mod timeline;
+
 use crate::{
     commands::{CommandButton, Verb},
+    confirm::AbortAllButton,
     fault::Fault,
     loading::{keep_fresh, loaded, part},
     time::{Clock, capitalised, clock},
-    ui::{Callout, Icon, RunList, Section, TabTitle, Tone, shapes},
+    ui::{Callout, Icon, InboxList, RunList, Section, TabTitle, Tone, shapes},
 };
-use contract::{ComingFire, Health, Run, RunStatus, Today, text};
+use contract::{ComingFire, Health, InboxKind, Run, RunStatus, Today, text};
+use first_steps::{FirstSteps, WhatToSet};
 use leptos::prelude::*;
 
 const COUNTED: [RunStatus; 4] =
@@ -33,6 +39,12 @@ fn show(today: Memo<Today>) -> AnyView {
         (today.finished.clone(), shown.map(|(_, count)| count).sum())
     };
     let up_next = part(today, |today| today.up_next.clone());
+    let needs_you = part(today, |today| today.needs_you.clone());
+    let has_more_items =
+        part(today, |today| today.needs_you_count as usize > today.needs_you.len());
+    let is_busy = part(today, |today| today.unfinished_count > 1);
+    let lanes = part(today, |today| (today.lanes.clone(), today.as_of));
+    let spent = part(today, |today| (today.costs.clone(), today.daily_budget));
     view! {
         <TabTitle text="Today".to_owned() />
         <header class="flex items-end justify-between gap-4 max-md:flex-col max-md:items-start">
@@ -46,10 +58,22 @@ fn show(today: Memo<Today>) -> AnyView {
         </header>
         <Warnings today />
         <Show when=move || is_first_use.get()><FirstSteps today /></Show>
-        {runs("Needs you", "failed,waiting", part(today, |it| (it.needs_you.clone(), it.needs_you_count)))}
-        {runs("Running now", "running,queued", part(today, |it| (it.unfinished.clone(), it.unfinished_count)))}
+        <Show when=move || !needs_you.read().is_empty()>
+            <Section title="Needs you">
+                <InboxList items=needs_you />
+                <Show when=move || has_more_items.get()><a class="button mt-2" href="/inbox">"The whole inbox"</a></Show>
+            </Section>
+        </Show>
+        {runs("Running now", "running,waiting,queued", part(today, |it| (it.unfinished.clone(), it.unfinished_count)))}
+        <Show when=move || is_busy.get()><div class="mt-2 flex justify-end"><AbortAllButton /></div></Show>
+        <Show when=move || !lanes.read().0.is_empty()>
+            <Section title="Timeline">{move || lanes.with(|(lanes, now)| timeline::timeline(lanes.clone(), *now))}</Section>
+        </Show>
         {runs("Finished", "completed,failed,aborted", part(today, ended))}
         {move || Some(up_next.get()).filter(|fires| !fires.is_empty()).map(coming_fires)}
+        <Show when=move || !is_first_use.get()>
+            <Section title="Cost">{move || spent.with(|(days, budget)| costs::costs(days.clone(), *budget))}</Section>
+        </Show>
     }
     .into_any()
 }
@@ -65,8 +89,8 @@ fn summary(today: &Today, clock: Clock) -> String {
     let mut parts: Vec<String> = COUNTED.into_iter().filter_map(count).collect();
     match today.needs_you_count {
         0 => {}
-        1 => parts.push("1 needs you".to_owned()),
-        count => parts.push(format!("{count} need you")),
+        1 => parts.push("1\u{a0}needs\u{a0}you".to_owned()),
+        count => parts.push(format!("{count}\u{a0}need\u{a0}you")),
     }
     let since = match clock.day(clock.date(today.since)).as_str() {
         "today" => clock.format(today.since, "%H:%M"),
@@ -128,6 +152,8 @@ fn Warnings(today: Memo<Today>) -> impl IntoView {
         today.connection.health == Health::NotConfigured && !today.is_first_use
     });
     let trouble = part(today, |today| match &today.connection.health {
+        // It is said below, among what needs the operator.
+        _ if today.needs_you.iter().any(|item| item.kind == InboxKind::Outage) => None,
         Health::Bad(message) => Some((Tone::Red, message.clone())),
         _ => today
             .hold
@@ -157,71 +183,6 @@ fn Warnings(today: Memo<Today>) -> impl IntoView {
                 <Callout tone=Tone::Amber><p>"No run can start, because LibreChat is not configured."</p><WhatToSet /></Callout>
             </Show>
         </div>
-    }
-    .into_any()
-}
-
-#[component]
-fn WhatToSet() -> impl IntoView {
-    view! {
-        <p>"Set these in the environment, or in a file named .env in the folder that Forge starts from. Then restart Forge."</p>
-        <pre class="output text-text" tabindex="0">
-            "LIBRECHAT_URL=https://chat.example.com\nLIBRECHAT_EMAIL=forge@example.com\nLIBRECHAT_PASSWORD='the account’s password'"
-        </pre>
-        <p>"Use an account that only Forge signs in to. To look around without LibreChat, run " <code class="font-mono text-code">"forge demo"</code> "."</p>
-    }
-    .into_any()
-}
-
-#[component]
-fn FirstSteps(today: Memo<Today>) -> impl IntoView {
-    let found = part(today, |today| {
-        (today.connection.health.clone(), today.connection.agents.len() as u64)
-    });
-    let steps = move || {
-        let (health, agents) = found.get();
-        let connect = match health {
-            Health::NotConfigured => WhatToSet().into_any(),
-            Health::Unchecked => view! { <p>"Forge is signing in."</p> }.into_any(),
-            Health::Bad(_) => view! { <p>"Mend the problem above."</p> }.into_any(),
-            Health::Good => view! { <p>"Forge is signed in."</p> }.into_any(),
-        };
-        let choose = match agents {
-            0 => "In LibreChat, share an agent with Forge's account.".to_owned(),
-            _ => format!("Forge's account sees {}.", text::count(agents, "agent")),
-        };
-        let create = view! {
-            <p>"Give an agent a prompt and a timetable, or try it once first."</p>
-            <p class="flex gap-2">
-                <a class="button primary" href="/schedules/new">"New schedule"</a>
-                <a class="button" href="/runs/new">"New run"</a>
-            </p>
-        };
-        [
-            step(1, "Connect LibreChat", health == Health::Good, connect),
-            step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }.into_any()),
-            step(3, "Create a schedule", false, create.into_any()),
-        ]
-    };
-    view! { <ol class="card mt-6 max-w-2xl divide-y">{steps}</ol> }.into_any()
-}
-
-fn step(number: u32, title: &'static str, is_done: bool, body: AnyView) -> AnyView {
-    let (tone, mark) = match is_done {
-        true => (
-            Tone::Green,
-            view! { <Icon shape=shapes::TICK /><span class="sr-only">"Done"</span> }.into_any(),
-        ),
-        false => (Tone::Grey, number.into_any()),
-    };
-    view! {
-        <li class="flex gap-3 p-4">
-            <span class=format!("grid size-6 shrink-0 place-items-center rounded-full text-xs font-semibold {}", tone.tinted())>{mark}</span>
-            <div class="min-w-0 flex-1 space-y-2 text-muted">
-                <h2 class="text-base leading-6 font-semibold text-text">{title}</h2>
-                {body}
-            </div>
-        </li>
     }
     .into_any()
 }

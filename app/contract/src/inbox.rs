@@ -1,0 +1,35 @@
+use crate::{InboxId, RunId, ScheduleId, Time};
+use serde::{Deserialize, Serialize};
+
+/// Something that waits for the operator. It is open until it is dismissed or resolved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct InboxItem {
+    pub id: InboxId,
+    pub kind: InboxKind,
+    pub title: String,
+    pub message: String,
+    /// How often the same thing has happened since the item was made.
+    pub count: u32,
+    /// The latest run that it is about.
+    pub run_id: Option<RunId>,
+    pub run_name: Option<String>,
+    pub schedule_id: Option<ScheduleId>,
+    /// Where a run that waits can be answered.
+    pub conversation_url: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Time,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub dismissed_at: Option<Time>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub resolved_at: Option<Time>,
+    /// How it came to an end.
+    pub resolution: Option<String>,
+}
+
+word_enum! {
+    /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, or
+    /// the runtime cannot be used.
+    pub enum InboxKind { Waiting, Failure, Paused, Budget, Outage }
+}

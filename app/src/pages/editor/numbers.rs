@@ -1,0 +1,129 @@
+//! Fields for numbers. Each is known by its path in the API, which is also how its errors name it.
+
+use crate::{
+    ui::{Field, TextInput},
+    work_form::Filling,
+};
+use contract::{Limit, Limits, Preferences, VariantArray};
+use leptos::prelude::*;
+
+#[derive(Clone)]
+pub struct Number {
+    pub path: String,
+    label: &'static str,
+    hint: &'static str,
+    /// What an empty field means.
+    placeholder: String,
+}
+
+fn number(
+    path: impl Into<String>,
+    label: &'static str,
+    hint: &'static str,
+    default: Option<f64>,
+) -> Number {
+    Number {
+        path: path.into(),
+        label,
+        hint,
+        placeholder: default.map_or("none".to_owned(), |default| default.to_string()),
+    }
+}
+
+pub fn limits(defaults: Limits) -> Vec<Number> {
+    let whole = |limit: &Limit| {
+        let (label, hint) = match limit {
+            Limit::StallSeconds => (
+                "Silence, in seconds",
+                "An agent that is silent for longer is stopped and started again.",
+            ),
+            Limit::ToolStallSeconds => {
+                ("One tool call, in seconds", "So is one whose tool takes longer.")
+            }
+            Limit::TimeoutSeconds => {
+                ("The whole run, in seconds", "Working time over all attempts. Then the run fails.")
+            }
+            Limit::MaxAttempts => {
+                ("Attempts", "Each is a fresh conversation that is told how the last one ended.")
+            }
+            Limit::RetryDelaySeconds => {
+                ("Pause before a new attempt, in seconds", "It doubles each time.")
+            }
+            Limit::MaxToolCalls => ("Tool calls", "Over all attempts. One more fails the run."),
+        };
+        number(format!("limits.{}", limit.name()), label, hint, Some(defaults.value(*limit).into()))
+    };
+    let cost = number(
+        "limits.maxCostUsd",
+        "Cost of a run, in dollars",
+        "Past it, the agent is stopped and the run fails.",
+        defaults.max_cost_usd,
+    );
+    Limit::VARIANTS.iter().map(whole).chain([cost]).collect()
+}
+
+pub fn budget() -> Vec<Number> {
+    vec![
+        number("budget.maxRunsPerDay", "Runs a day", "Further runs fail without starting.", None),
+        number(
+            "budget.maxCostUsdPerDay",
+            "Cost a day, in dollars",
+            "Past it, runs are stopped and none starts until tomorrow.",
+            None,
+        ),
+    ]
+}
+
+pub fn overall() -> Vec<Number> {
+    let failures = Some(Preferences::default().pause_after_failures.into());
+    let others = vec![
+        number("maxConcurrent", "Runs at once", "LIBRECHAT_MAX_CONCURRENT holds too.", None),
+        number(
+            "maxConcurrentPerAgent",
+            "Runs at once for each agent",
+            "Others wait in the queue.",
+            None,
+        ),
+        number(
+            "pauseAfterFailures",
+            "Failures in a row",
+            "After this many, a schedule pauses itself. 0 means never.",
+            failures,
+        ),
+    ];
+    [budget(), others].concat()
+}
+
+pub fn retention() -> Number {
+    let days = Some(Preferences::default().retention_days.into());
+    number(
+        "retentionDays",
+        "Days to keep transcripts",
+        "A run and its result are kept for good.",
+        days,
+    )
+}
+
+pub fn price(key: &str) -> [Number; 2] {
+    [("input", "Input"), ("output", "Output")]
+        .map(|(side, label)| number(format!("prices.{key}.{side}"), label, "", None))
+}
+
+pub fn grid(filling: Filling, numbers: Vec<Number>) -> AnyView {
+    let fields = numbers.into_iter().map(|number| field(filling, number)).collect_view();
+    view! { <div class="grid gap-4 md:grid-cols-2">{fields}</div> }.into_any()
+}
+
+pub fn field(filling: Filling, Number { path, label, hint, placeholder }: Number) -> AnyView {
+    let (error, value) = (
+        filling.error(path.clone()),
+        filling.form.read_value().numbers.get(&path).cloned().unwrap_or_default(),
+    );
+    let (id, name) = (path.clone(), format!("form[numbers][{path}]"));
+    view! {
+        <Field id=path label hint error>
+            <TextInput id name value error attr:inputmode="decimal" attr:placeholder=placeholder />
+        </Field>
+    }
+    .into_any()
+}

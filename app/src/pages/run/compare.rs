@@ -1,0 +1,98 @@
+//! Two attempts of a run, side by side.
+
+use super::{Shown, Wanted, load_run, transcript::Transcript};
+use crate::{
+    confirm::AbortButton,
+    loading::{loaded, path_id, query},
+    time::clock,
+    ui::{PageHeader, State, job_cost},
+};
+use contract::{JobStatus, ServerFrame, Watch};
+use leptos::prelude::*;
+
+#[component]
+pub fn ComparePage() -> impl IntoView {
+    let (id, [left, right]) = (path_id(), ["left", "right"].map(query));
+    let key = move || {
+        (
+            id.get(),
+            [(left, 1), (right, 2)].map(|(side, default)| side.get().parse().unwrap_or(default)),
+        )
+    };
+    let fetch = |(run, attempts): (String, [usize; 2])| async move {
+        let [left, right] = attempts.map(|attempt| Wanted {
+            run: run.clone(),
+            attempt: Some(attempt),
+            ..Wanted::default()
+        });
+        Ok([load_run(left).await?, load_run(right).await?])
+    };
+    loaded(key, fetch, show)
+}
+
+fn show(sides: [Shown; 2]) -> AnyView {
+    let (run, attempts) =
+        (RwSignal::new(sides[0].run.clone()), sides.each_ref().map(Shown::attempt));
+    let (id, name) = (sides[0].run.id.clone(), sides[0].run.name.clone());
+    let after = sides[0].window.last_seq.min(sides[1].window.last_seq);
+    let columns = sides.map(|shown| {
+        let (job_id, seen) = (StoredValue::new(shown.job.clone()), shown.window.last_seq);
+        let job = Memo::new(move |_| {
+            run.read()
+                .jobs
+                .iter()
+                .find(|job| Some(&job.id) == job_id.read_value().as_ref())
+                .cloned()
+        });
+        (job_id, seen, job, Transcript::new(shown.wanted, shown.window, job, false))
+    });
+    crate::live::live().watch(Watch { run: id.clone(), after }, move |frame| match frame {
+        ServerFrame::Events { events, .. } => {
+            columns.iter().for_each(|(job, seen, _, transcript)| {
+                let own = events.iter().filter(|event| {
+                    event.seq > *seen && Some(&event.job_id) == job.read_value().as_ref()
+                });
+                transcript.append(own.cloned().collect());
+            })
+        }
+        ServerFrame::Run { run: fresh } => run.set(*fresh),
+        ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
+    });
+    let column = |side: usize| {
+        let (clock, (_, _, job, transcript)) = (clock(), columns[side]);
+        let tab = |attempt: usize| {
+            let mut pair = attempts;
+            pair[side] = attempt;
+            let href = format!("/runs/{id}/compare?left={}&right={}", pair[0], pair[1]);
+            view! { <a class="tab" href=href aria-current=(attempt == attempts[side]).then_some("true")>{format!("Attempt {attempt}")}</a> }
+        };
+        let outcome = move || {
+            job.get().map(|job| {
+            let figures = format!("{} · cost {}", clock.span(job.started_at, job.completed_at), job_cost(std::slice::from_ref(&job)));
+            let (id, name) = (run.read_untracked().id.clone(), run.read_untracked().name.clone());
+            let is_requested = Signal::derive(move || run.read().abort_requested_at.is_some());
+            view! {
+                <div class="flex items-center gap-3">
+                    <State status=job.status.into() />
+                    <span class="mr-auto text-muted">{figures}</span>
+                    {(job.status == JobStatus::Running).then(|| view! { <AbortButton run=id name is_requested /> })}
+                </div>
+                <p class="text-muted">{job.message}</p>
+            }
+        })
+        };
+        view! {
+            <div class="card min-w-0">
+                <div class="flex flex-wrap border-b px-2">{(1..=run.read_untracked().jobs.len()).map(tab).collect_view()}</div>
+                <div class="space-y-1 border-b p-4">{outcome}</div>
+                <div class="p-4 lg:max-h-[calc(100dvh-22rem)] lg:overflow-y-auto" tabindex="0">{transcript.view(["Left attempt", "Right attempt"][side])}</div>
+            </div>
+        }
+    };
+    let (back, columns) = (format!("/runs/{id}"), [0, 1].map(column));
+    view! {
+        <PageHeader title=name parent=("/runs", "Runs")><a class="button" href=back>"Back to the run"</a></PageHeader>
+        <div data-wide class="grid gap-4 lg:grid-cols-2">{columns}</div>
+    }
+    .into_any()
+}

@@ -1,0 +1,169 @@
+//! The health of what Forge depends on, the switches for everything, and what the operator tunes.
+
+use super::editor::numbers::{self, Number};
+use crate::{
+    commands::{CommandButton, Verb},
+    confirm::AbortAllButton,
+    fault::Fault,
+    frame::standing,
+    loading::{keep_fresh, loaded},
+    ui::{Field, Icon, PageHeader, Section, StateIcon, TextInput, shapes},
+    work_form::{Filling, WorkForm, WorkFormFrame},
+};
+use contract::{Limits, RunStatus};
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Connected {
+    name: String,
+    settings: String,
+    state: Option<Result<String, String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    connections: Vec<Connected>,
+    form: WorkForm,
+    /// The key and name of each price that can be set.
+    priced: Vec<(String, String)>,
+    zones: Vec<String>,
+}
+
+#[server(prefix = "/ui", endpoint = "connections")]
+async fn load_connections() -> Result<Vec<Connected>, Fault> {
+    let all = crate::server::engine().dependencies().await?.into_iter();
+    Ok(all
+        .map(|it| Connected {
+            name: it.name.to_owned(),
+            settings: it.settings.to_owned(),
+            state: it.state,
+        })
+        .collect())
+}
+
+#[server(prefix = "/ui", endpoint = "settings")]
+async fn load_settings() -> Result<Settings, Fault> {
+    let engine = crate::server::engine();
+    let preferences = engine.preferences().await?;
+    let mut priced =
+        vec![(contract::ANY_AGENT.to_owned(), "Any agent with no price of its own".to_owned())];
+    let listed = engine.connection().agents.into_iter().map(|agent| agent.id);
+    for id in listed.chain(engine.scheduled_agents()).chain(preferences.prices.keys().cloned()) {
+        if !priced.iter().any(|(key, _)| *key == id) {
+            priced.push((id.clone(), engine.agent_name(&id).unwrap_or(id)));
+        }
+    }
+    let form = crate::server::forms::of_preferences(&preferences);
+    Ok(Settings {
+        connections: load_connections().await?,
+        form,
+        priced,
+        zones: engine.zone_names(),
+    })
+}
+
+#[component]
+pub fn SettingsPage() -> impl IntoView {
+    loaded(|| (), |()| load_settings(), show)
+}
+
+fn show(Settings { connections, form, priced, zones }: Settings) -> AnyView {
+    let (connections, filling) =
+        (keep_fresh(connections, |_| load_connections()), Filling::new(form));
+    let group = move |title, numbers: Vec<Number>| {
+        view! { <Section title><div class="card p-4">{numbers::grid(filling, numbers)}</div></Section> }
+    };
+    let zone_error = filling.error("displayZone");
+    view! {
+        <div class="max-w-4xl">
+            <PageHeader title="Settings" />
+            <Switches />
+            <Section title="Connections">
+                <ul class="card divide-y">{move || connections.get().into_iter().map(connection).collect_view()}</ul>
+            </Section>
+            <WorkFormFrame filling label="Save settings">
+                {group("Default limits", numbers::limits(Limits::default()))}
+                {group("Limits on all runs", numbers::overall())}
+                <Section title="Prices">
+                    <div class="card space-y-4 p-4">
+                        <p class="text-muted">"US dollars for a million tokens. With no price, cost shows as not reported, and limits on cost assume a high one."</p>
+                        {priced.into_iter().map(|(key, name)| prices(filling, &key, name)).collect_view()}
+                    </div>
+                </Section>
+                <Section title="Keeping and showing">
+                    <div class="card grid gap-4 p-4 md:grid-cols-2">
+                        {numbers::field(filling, numbers::retention())}
+                        <Field id="timezone" label="Display zone" hint="Times are shown in it, and budgets follow its days. Empty means the server's zone." error=zone_error>
+                            <TextInput id="timezone" name="form[timezone]" value=filling.form.get_value().timezone error=zone_error verbatim=true attr:list="zones" />
+                            <datalist id="zones">{zones.into_iter().map(|zone| view! { <option value=zone /> }).collect_view()}</datalist>
+                        </Field>
+                    </div>
+                </Section>
+            </WorkFormFrame>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Switches() -> impl IntoView {
+    let standing = standing();
+    let switch = move || {
+        let (verb, label) = if standing.read().paused {
+            (Verb::ResumeAll, "Resume everything")
+        } else {
+            (Verb::PauseAll, "Pause everything")
+        };
+        view! { <CommandButton verb subject="all".to_owned()>{label}</CommandButton> }
+    };
+    view! {
+        <div class="card items-center gap-6 p-4 md:flex">
+            <p class="flex-1 text-muted">"While everything is paused, no run starts and fires are skipped. Runs that have begun go on, unless you abort them."</p>
+            <div class="flex flex-wrap gap-2 max-md:mt-3">{switch}<AbortAllButton /></div>
+        </div>
+    }
+    .into_any()
+}
+
+fn connection(Connected { name, settings, state }: Connected) -> AnyView {
+    let action = match name.as_str() {
+        "LibreChat" => Some((Verb::CheckConnection, "Check connection")),
+        "Alerts" => Some((Verb::TestAlert, "Send a test alert")),
+        _ => None,
+    };
+    let button = action.filter(|_| state.is_some()).map(
+        |(verb, label)| view! { <CommandButton verb subject=name.clone()>{label}</CommandButton> },
+    );
+    let (icon, words) = match state {
+        Some(Ok(words)) => (view! { <StateIcon status=RunStatus::Completed /> }.into_any(), words),
+        Some(Err(words)) => (view! { <StateIcon status=RunStatus::Failed /> }.into_any(), words),
+        None => (
+            view! { <Icon shape=shapes::RING class="text-muted" /> }.into_any(),
+            "Not set.".to_owned(),
+        ),
+    };
+    view! {
+        <li class="flex gap-3 px-4 py-3">
+            <span class="pt-0.5">{icon}</span>
+            <div class="min-w-0 flex-1 items-center gap-6 md:flex">
+                <div class="min-w-0 flex-1">
+                    <p><span class="mr-2 font-medium">{name}</span>{words}</p>
+                    <p class="font-mono text-xs text-muted">{settings}</p>
+                </div>
+                <div class="max-md:*:mt-2">{button}</div>
+            </div>
+        </li>
+    }
+    .into_any()
+}
+
+fn prices(filling: Filling, key: &str, name: String) -> AnyView {
+    view! {
+        <div role="group" aria-label=name.clone() class="grid grid-cols-2 gap-x-4 gap-y-1 border-t pt-4 md:grid-cols-[2fr_1fr_1fr]">
+            <p class="font-medium max-md:col-span-2">{name.clone()}</p>
+            {numbers::price(key).map(|number| numbers::field(filling, number))}
+        </div>
+    }
+    .into_any()
+}

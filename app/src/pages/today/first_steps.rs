@@ -1,0 +1,73 @@
+//! What a new operator does first.
+
+use crate::{
+    loading::part,
+    ui::{Icon, Tone, shapes},
+};
+use contract::{Health, Today, text};
+use leptos::prelude::*;
+
+#[component]
+pub fn WhatToSet() -> impl IntoView {
+    view! {
+        <p>"Set these in the environment, or in a file named .env in the folder that Forge starts from. Then restart Forge."</p>
+        <pre class="output text-text" tabindex="0">
+            "LIBRECHAT_URL=https://chat.example.com\nLIBRECHAT_EMAIL=forge@example.com\nLIBRECHAT_PASSWORD='the account’s password'"
+        </pre>
+        <p>"Use an account that only Forge signs in to. To look around without LibreChat, run " <code class="font-mono text-code">"forge demo"</code> "."</p>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
+    let found = part(today, |today| {
+        (today.connection.health.clone(), today.connection.agents.len() as u64)
+    });
+    let steps = move || {
+        let (health, agents) = found.get();
+        let connect = match health {
+            Health::NotConfigured => WhatToSet().into_any(),
+            Health::Unchecked => view! { <p>"Forge is signing in."</p> }.into_any(),
+            Health::Bad(_) => view! { <p>"Mend the problem above."</p> }.into_any(),
+            Health::Good => view! { <p>"Forge is signed in."</p> }.into_any(),
+        };
+        let choose = match agents {
+            0 => "In LibreChat, share an agent with Forge's account.".to_owned(),
+            _ => format!("Forge's account sees {}.", text::count(agents, "agent")),
+        };
+        let create = view! {
+            <p>"Give an agent a prompt and a timetable, or try it once first."</p>
+            <p class="flex gap-2">
+                <a class="button primary" href="/schedules/new">"New schedule"</a>
+                <a class="button" href="/runs/new">"New run"</a>
+            </p>
+        };
+        [
+            step(1, "Connect LibreChat", health == Health::Good, connect),
+            step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }.into_any()),
+            step(3, "Create a schedule", false, create.into_any()),
+        ]
+    };
+    view! { <ol class="card mt-6 max-w-2xl divide-y">{steps}</ol> }.into_any()
+}
+
+fn step(number: u32, title: &'static str, is_done: bool, body: AnyView) -> AnyView {
+    let (tone, mark) = match is_done {
+        true => (
+            Tone::Green,
+            view! { <Icon shape=shapes::TICK /><span class="sr-only">"Done"</span> }.into_any(),
+        ),
+        false => (Tone::Grey, number.into_any()),
+    };
+    view! {
+        <li class="flex gap-3 p-4">
+            <span class=format!("grid size-6 shrink-0 place-items-center rounded-full text-xs font-semibold {}", tone.tinted())>{mark}</span>
+            <div class="min-w-0 flex-1 space-y-2 text-muted">
+                <h2 class="text-base leading-6 font-semibold text-text">{title}</h2>
+                {body}
+            </div>
+        </li>
+    }
+    .into_any()
+}

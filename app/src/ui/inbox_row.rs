@@ -1,0 +1,81 @@
+//! Inbox items in a list, each with what can be done about it.
+
+use super::{Icon, StateIcon, shapes};
+use crate::{
+    commands::{CommandButton, Verb},
+    confirm::AbortButton,
+    loading::rows,
+    time::clock,
+};
+use contract::{InboxItem, InboxKind, RunStatus};
+use leptos::prelude::*;
+
+#[component]
+pub fn InboxList(#[prop(into)] items: Signal<Vec<InboxItem>>) -> impl IntoView {
+    let row = |item: Memo<InboxItem>| {
+        view! { <li class="flex gap-3 p-4">{move || body(item.get())}</li> }.into_any()
+    };
+    view! { <ul class="card divide-y">{rows(move || items.get(), |item| item.id.clone(), row)}</ul> }.into_any()
+}
+
+fn body(item: InboxItem) -> AnyView {
+    let (clock, at) = (clock(), item.created_at);
+    let is_open = item.dismissed_at.is_none() && item.resolved_at.is_none();
+    let icon = match item.kind {
+        _ if !is_open => view! { <Icon shape=shapes::TICK class="text-muted" /> }.into_any(),
+        InboxKind::Waiting | InboxKind::Paused => {
+            view! { <StateIcon status=RunStatus::Waiting /> }.into_any()
+        }
+        InboxKind::Failure | InboxKind::Budget | InboxKind::Outage => {
+            view! { <StateIcon status=RunStatus::Failed /> }.into_any()
+        }
+    };
+    let page = item.run_id.as_ref().map_or("/settings".to_owned(), |run| format!("/runs/{run}"));
+    let repeats = (item.count > 1).then(|| view! { " · "<a class="link" href="/runs?status=failed">{format!("{} runs in all", item.count)}</a> });
+    let foot = match is_open {
+        true => view! { <div class="flex shrink-0 flex-wrap gap-2 max-lg:mt-2">{actions(&item)}</div> }.into_any(),
+        false => view! { <p class="shrink-0 text-muted">{item.resolution.clone().unwrap_or("You dismissed it.".to_owned())}</p> }.into_any(),
+    };
+    view! {
+        <span class="pt-0.5">{icon}</span>
+        <div class="min-w-0 flex-1 items-start gap-6 lg:flex">
+            <div class="min-w-0 flex-1 space-y-0.5">
+                <p><a class="font-medium hover:underline" href=page>{item.title}</a></p>
+                <p class="line-clamp-4 text-muted">{item.message}</p>
+                <p class="text-xs text-muted">{move || clock.ago(at)}{repeats}</p>
+            </div>
+            {foot}
+        </div>
+    }
+    .into_any()
+}
+
+fn actions(item: &InboxItem) -> Vec<AnyView> {
+    let command = |verb, subject: String, label: &'static str| {
+        view! { <CommandButton verb subject>{label}</CommandButton> }.into_any()
+    };
+    let own = match item.kind {
+        InboxKind::Waiting => {
+            let answer = item.conversation_url.clone().map(|url| {
+                view! { <a class="button primary" href=url target="_blank" rel="noopener">"Answer in LibreChat"</a> }.into_any()
+            });
+            let name = item.run_name.clone().unwrap_or_default();
+            let abort = item
+                .run_id
+                .clone()
+                .map(|run| view! { <AbortButton run name is_requested=false /> }.into_any());
+            return answer.into_iter().chain(abort).collect();
+        }
+        InboxKind::Failure => {
+            item.run_id.as_ref().map(|run| command(Verb::Retry, run.to_string(), "Retry"))
+        }
+        InboxKind::Paused => {
+            item.schedule_id.as_ref().map(|id| command(Verb::Resume, id.to_string(), "Resume"))
+        }
+        InboxKind::Outage => {
+            Some(command(Verb::CheckConnection, item.id.to_string(), "Check again"))
+        }
+        InboxKind::Budget => None,
+    };
+    own.into_iter().chain([command(Verb::Dismiss, item.id.to_string(), "Dismiss")]).collect()
+}

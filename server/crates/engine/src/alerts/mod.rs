@@ -1,0 +1,122 @@
+//! Tells the operator. An inbox item and its alert are stored together, and the alert is then sent
+//! until it arrives, so a restart loses none and may at worst repeat one.
+
+mod delivery;
+mod heartbeat;
+mod reporter;
+mod webhook;
+
+pub use webhook::{AlertFormat, Webhook};
+
+use crate::Engine;
+use chrono::Utc;
+use contract::{InboxId, InboxItem, InboxKind, RunId, Time};
+use rules::alerts::Concern;
+use serde::{Deserialize, Serialize};
+use store::{
+    Conn, deliveries,
+    inbox::{self, Which},
+};
+use url::Url;
+
+#[derive(Clone, Default)]
+pub struct Channels {
+    pub webhook: Option<Webhook>,
+    pub heartbeat: Option<Url>,
+    /// Where links in alerts lead.
+    pub public_url: Option<Url>,
+}
+
+/// As the plain JSON format sends it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Alert {
+    event: Event,
+    item_id: Option<InboxId>,
+    kind: Option<InboxKind>,
+    title: String,
+    message: String,
+    run_id: Option<RunId>,
+    url: Option<String>,
+    at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Event {
+    Alert,
+    Recovery,
+    Test,
+}
+
+impl Engine {
+    async fn raise(&self, tx: &mut Conn, concern: Concern) -> store::Result<()> {
+        let Some(id) = inbox::raise(tx, &concern).await? else { return Ok(()) };
+        let Concern { kind, title, message, run_id, .. } = concern;
+        tracing::info!(item.id = %id, %kind, run.id = run_id.as_ref().map(RunId::as_str), "Something needs the operator");
+        let alert = Alert {
+            item_id: Some(id),
+            kind: Some(kind),
+            ..self.alert(Event::Alert, title, message, run_id)
+        };
+        self.post(tx, &alert).await
+    }
+
+    async fn announce_recovery(
+        &self,
+        tx: &mut Conn,
+        item: InboxItem,
+        title: String,
+        run: Option<RunId>,
+    ) -> store::Result<()> {
+        let alert = self.alert(Event::Recovery, title, item.resolution.unwrap_or_default(), run);
+        self.post(tx, &Alert { item_id: Some(item.id), kind: Some(item.kind), ..alert }).await
+    }
+
+    /// `trouble` is None once the runtime is well.
+    pub(crate) async fn report_runtime(
+        &self,
+        name: &str,
+        trouble: Option<String>,
+    ) -> store::Result<()> {
+        let mut tx = self.db.begin().await?;
+        if let Some(message) = trouble {
+            let (title, subject) = (format!("Forge cannot use {name}"), name.to_owned());
+            self.raise(
+                &mut tx,
+                Concern {
+                    kind: InboxKind::Outage,
+                    subject,
+                    title,
+                    message,
+                    run_id: None,
+                    schedule_id: None,
+                },
+            )
+            .await?;
+        } else {
+            for item in
+                inbox::resolve(&mut tx, Which::Outage, "It answers again, and queued runs go on.")
+                    .await?
+            {
+                self.announce_recovery(&mut tx, item, format!("{name} is back"), None).await?;
+            }
+        }
+        tx.commit().await
+    }
+
+    fn alert(&self, event: Event, title: String, message: String, run_id: Option<RunId>) -> Alert {
+        let page = run_id.as_ref().map_or("/inbox".to_owned(), |run| format!("/runs/{run}"));
+        let url = self
+            .channels
+            .public_url
+            .as_ref()
+            .and_then(|base| base.join(&page).ok())
+            .map(String::from);
+        Alert { event, item_id: None, kind: None, title, message, run_id, url, at: Utc::now() }
+    }
+
+    async fn post(&self, tx: &mut Conn, alert: &Alert) -> store::Result<()> {
+        if self.channels.webhook.is_some() { deliveries::add(tx, alert).await } else { Ok(()) }
+    }
+}

@@ -1,0 +1,75 @@
+//! What the operator tunes from day to day, and the switches that act on everything.
+
+use crate::{Engine, Error, Result};
+use chrono_tz::Tz;
+use contract::{Preferences, Reason, Standing};
+use rules::{supervision::RunEnd, validation};
+use store::{
+    Conn,
+    locks::{self, Lock},
+    runs::AbortTarget,
+    settings,
+};
+
+const PREFERENCES: &str = "preferences";
+
+pub(crate) async fn read(conn: &mut Conn) -> store::Result<Preferences> {
+    Ok(settings::get(conn, PREFERENCES).await?.unwrap_or_default())
+}
+
+impl Engine {
+    pub async fn preferences(&self) -> Result<Preferences> {
+        Ok(read(&mut *self.db.conn().await?).await?)
+    }
+
+    /// `change` gets the preferences as they are now, and returns what they should become.
+    pub async fn update_preferences<E: From<Error>>(
+        &self,
+        change: impl FnOnce(Preferences) -> std::result::Result<Preferences, E>,
+    ) -> std::result::Result<Preferences, E> {
+        let read_locked = async {
+            let mut tx = self.db.begin().await?;
+            locks::take(&mut tx, Lock::Preferences).await?;
+            Ok::<_, Error>((read(&mut tx).await?, tx))
+        };
+        let (old, mut tx) = read_locked.await?;
+        let new = validation::preferences(change(old)?).map_err(Error::from)?;
+        settings::set(&mut tx, PREFERENCES, &new).await.map_err(Error::from)?;
+        tx.commit().await.map_err(Error::from)?;
+        self.adopt_zone(&new);
+        Ok(new)
+    }
+
+    pub async fn standing(&self) -> Result<Standing> {
+        let conn = &mut *self.db.conn().await?;
+        Ok(Standing {
+            open_items: store::inbox::count_open(conn).await?,
+            paused: read(conn).await?.paused,
+        })
+    }
+
+    /// Returns how many runs it reached.
+    pub async fn abort_all(&self) -> Result<u64> {
+        let mut tx = self.db.begin().await?;
+        let count =
+            store::runs::abort(&mut tx, AbortTarget::All, &RunEnd::aborted(Reason::Operator))
+                .await?;
+        tx.commit().await?;
+        Ok(count)
+    }
+
+    /// Pages need the zone without waiting, so each process keeps a copy.
+    pub(crate) async fn follow_zone(self) {
+        loop {
+            let pass = async { read(&mut *self.db.conn().await?).await };
+            let pass = pass.await.map(|preferences| self.adopt_zone(&preferences));
+            self.rest("read the settings", pass.map(|()| None), &self.bus.preferences).await;
+        }
+    }
+
+    pub(crate) fn adopt_zone(&self, preferences: &Preferences) {
+        let chosen: Option<Tz> =
+            preferences.display_zone.as_ref().and_then(|name| name.parse().ok());
+        *crate::locked(&self.chosen_zone) = chosen;
+    }
+}

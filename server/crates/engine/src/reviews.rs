@@ -1,0 +1,60 @@
+//! Asks reviewers, and acts on their answers.
+
+use crate::runs;
+use contract::{Limits, NewRun, Origin, Preferences, Time, text};
+use rules::supervision::{Next, Terms};
+use store::{
+    Conn, leases,
+    reviews::{self, UnderReview},
+    runs::Draft,
+};
+
+/// Takes one step for each run that no reviewer is at work on. That write wakes the next pass.
+pub(crate) async fn advance(
+    tx: &mut Conn,
+    preferences: &Preferences,
+    now: Time,
+) -> store::Result<()> {
+    for mut run in reviews::lock_idle(tx).await? {
+        let limits = run.limits.or(preferences.limits);
+        let next = match run.answer.take() {
+            None => {
+                let child = child(&run, limits);
+                store::runs::enqueue(tx, std::slice::from_ref(&child)).await?;
+                run.review.asked = Some(child.id);
+                Next::Review(run.review)
+            }
+            Some(answer) => {
+                run.spent.charged_usd += answer.spent.charged_usd;
+                let price = preferences.price_of(&run.agent);
+                let terms = Terms {
+                    limits,
+                    spent: run.spent,
+                    price,
+                    jitter: fastrand::f64(),
+                    ..Terms::default()
+                };
+                let (next, fault) = run.review.judge(answer.opinion, &terms, now);
+                if let Some(message) = fault {
+                    reviews::fail_last_job(tx, &run.id, &message).await?;
+                }
+                next
+            }
+        };
+        leases::finish(tx, &run.id, &next, run.spent).await?;
+    }
+    Ok(())
+}
+
+fn child(run: &UnderReview, limits: Limits) -> Draft {
+    let left = limits.max_cost_usd.map(|most| (most - run.spent.charged_usd).max(0.0));
+    let work = NewRun {
+        agent: run.review.reviewers.first().cloned().unwrap_or_default(),
+        prompt: run.review.prompt(&run.prompt),
+        limits: Limits { max_cost_usd: left, ..run.limits },
+        done_when: Vec::new(),
+        mode: run.mode,
+    };
+    let name = format!("Review of {}", text::shorten(&run.name, 150));
+    Draft { parent_id: Some(run.id.clone()), ..runs::draft(name, Origin::Review, work) }
+}

@@ -1,0 +1,38 @@
+//! The lanes of Today's timeline.
+
+use chrono::TimeDelta;
+use contract::{HOURS_AHEAD, HOURS_PAST, Lane, Time};
+use rules::timetable::Timetable;
+use store::{Conn, summaries};
+
+const MOST_LANES: usize = 30;
+const MOST_COMING: usize = 18;
+/// Coming fires that are closer than this would be drawn on top of each other.
+const CLOSEST: TimeDelta = TimeDelta::minutes(10);
+
+/// If there are too many, those with failures are kept.
+pub(crate) async fn lanes(conn: &mut Conn, now: Time) -> store::Result<Vec<Lane>> {
+    let until = now + TimeDelta::hours(HOURS_AHEAD);
+    let rows = summaries::lanes(conn, now - TimeDelta::hours(HOURS_PAST), until, MOST_LANES as u32)
+        .await?;
+    let lane = |row: summaries::LaneRow| {
+        let timetable = row
+            .cron
+            .zip(row.timezone)
+            .and_then(|(cron, zone)| Timetable::parse(&cron, &zone, now).ok());
+        let next =
+            |fire: &Time| timetable.as_ref()?.next_after(*fire + CLOSEST - TimeDelta::seconds(1));
+        let coming = std::iter::successors(row.next_fire_at, next)
+            .take(MOST_COMING)
+            .take_while(|fire| *fire <= until);
+        Lane {
+            name: row.name.unwrap_or("Other runs".to_owned()),
+            schedule_id: row.schedule_id,
+            bars: row.bars,
+            coming: coming.collect(),
+        }
+    };
+    let mut lanes: Vec<Lane> = rows.into_iter().map(lane).collect();
+    lanes.sort_by_cached_key(|lane| (lane.schedule_id.is_none(), lane.name.to_lowercase()));
+    Ok(lanes)
+}

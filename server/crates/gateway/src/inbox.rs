@@ -1,0 +1,47 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, Paging, Query},
+    problems::Answer,
+};
+use axum::{Json, extract::State};
+use contract::{InboxId, InboxItem, Page};
+use engine::Engine;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new().routes(routes!(list_inbox)).routes(routes!(answer_item))
+}
+
+/// List the open inbox items, oldest first
+#[utoipa::path(get, path = "/api/inbox", tag = "inbox", params(Paging),
+    responses((status = 200, description = "A page of items", body = Page<InboxItem>)))]
+async fn list_inbox(
+    State(engine): State<Engine>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<InboxItem>>> {
+    Ok(Json(engine.open_items(paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "an alert asks nothing, so every answer to one means the same")]
+struct ItemAnswer {
+    approve: bool,
+    text: Option<String>,
+}
+
+/// Answer an inbox item
+///
+/// Any answer dismisses an alert. A run that waits in LibreChat is answered there, so this is a 409.
+#[utoipa::path(post, path = "/api/inbox/{id}/answer", tag = "inbox", params(("id" = String, Path)),
+    request_body = ItemAnswer, responses((status = 200, description = "The item", body = InboxItem)))]
+async fn answer_item(
+    State(engine): State<Engine>,
+    Id(id): Id<InboxId>,
+    body: Fields,
+) -> Answer<Json<InboxItem>> {
+    body.read::<ItemAnswer>()?;
+    Ok(Json(engine.dismiss(&id).await?))
+}

@@ -1,0 +1,36 @@
+use crate::{Gateway, extract::Fields, problems::Answer};
+use axum::{Json, extract::State, http::StatusCode};
+use contract::Preferences;
+use engine::Engine;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(get_settings, change_settings))
+        .routes(routes!(send_test_alert))
+}
+
+/// Read the settings that are kept in the database
+#[utoipa::path(get, path = "/api/settings", tag = "settings",
+    responses((status = 200, description = "The settings", body = Preferences)))]
+async fn get_settings(State(engine): State<Engine>) -> Answer<Json<Preferences>> {
+    Ok(Json(engine.preferences().await?))
+}
+
+/// Change some settings
+///
+/// Each field that is sent replaces the old one whole, and null restores its default.
+/// `{"paused": true}` pauses everything.
+#[utoipa::path(patch, path = "/api/settings", tag = "settings", request_body = Preferences,
+    responses((status = 200, description = "The settings", body = Preferences)))]
+async fn change_settings(State(engine): State<Engine>, body: Fields) -> Answer<Json<Preferences>> {
+    Ok(Json(engine.update_preferences(|old| body.over(&old).read_exactly(&[])).await?))
+}
+
+/// Send a test alert to the webhook
+#[utoipa::path(post, path = "/api/settings/test-alert", tag = "settings",
+    responses((status = 204, description = "The webhook took it")))]
+async fn send_test_alert(State(engine): State<Engine>) -> Answer<StatusCode> {
+    engine.send_test_alert().await?;
+    Ok(StatusCode::NO_CONTENT)
+}

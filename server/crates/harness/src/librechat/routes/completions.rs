@@ -1,0 +1,100 @@
+//! The API-key routes. A completion blocks until its script has ended, and nothing is stored.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::{Fields, agents, answers};
+use crate::librechat::json::uuid;
+use crate::librechat::world::Shared;
+use crate::librechat::{API_KEY, Access, Start, Step};
+
+pub async fn models(State(shared): State<Shared>, headers: HeaderMap) -> Response {
+    refuse_key(&headers).unwrap_or_else(|| {
+        shared.read(|world| {
+            let listed = world.options.agents.iter().filter(|agent| agent.access == Access::Listed);
+            let data: Value = listed
+                .map(|agent| json!({"id": agent.id, "object": "model", "name": agent.name}))
+                .collect();
+            answers::ok(json!({"object": "list", "data": data}))
+        })
+    })
+}
+
+pub async fn complete(
+    State(shared): State<Shared>,
+    headers: HeaderMap,
+    fields: Fields,
+) -> Response {
+    if let Some(refusal) = refuse_key(&headers) {
+        return refusal;
+    }
+    let (agent_id, prompt) =
+        (fields.text("model").unwrap_or_default(), &fields.0["messages"][0]["content"]);
+    let text = prompt.as_str().unwrap_or_default().to_owned();
+    let start = Start {
+        conversation_id: String::new(),
+        agent_id: agent_id.to_owned(),
+        text,
+        parent_message_id: String::new(),
+    };
+    let script = shared.update(|world| {
+        let agent = agents::find(world, agent_id).ok()?.clone();
+        world.tally.starts.push(start.clone());
+        Some(world.choose_script(&start, Some(&agent)))
+    });
+    let Some(script) = script else {
+        return error(
+            StatusCode::NOT_FOUND,
+            &format!("Agent not found: {agent_id}"),
+            "model_not_found".into(),
+        );
+    };
+    let (mut content, mut calls) = (String::new(), Vec::new());
+    for step in script {
+        match step {
+            Step::Text(text) => content.push_str(&text),
+            Step::Tool { name, until, .. } => {
+                calls.push(json!({"id": uuid(), "type": "function", "function": {"name": name, "arguments": ""}}));
+                wait(&shared, *until).await;
+            }
+            Step::ErrorPart(message) => {
+                let cause = message.split_once(": ").map_or(&*message, |(_, cause)| cause);
+                return error(StatusCode::INTERNAL_SERVER_ERROR, cause, Value::Null);
+            }
+            other => wait(&shared, other).await,
+        }
+    }
+    let turns = calls.len() + 1;
+    let mut message = json!({"role": "assistant", "content": content});
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    answers::ok(json!({
+        "object": "chat.completion", "model": agent_id,
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 100 * turns, "completion_tokens": 20 * turns, "total_tokens": 120 * turns},
+    }))
+}
+
+async fn wait(shared: &Shared, step: Step) {
+    match step {
+        Step::Pause(span) => tokio::time::sleep(span).await,
+        Step::Gate(name) => shared.until_open(&name).await,
+        _ => {}
+    }
+}
+
+fn refuse_key(headers: &HeaderMap) -> Option<Response> {
+    let is_right = headers
+        .get(header::AUTHORIZATION)
+        .is_some_and(|given| *given == format!("Bearer {API_KEY}"));
+    (!is_right)
+        .then(|| error(StatusCode::UNAUTHORIZED, "Invalid API key", "invalid_api_key".into()))
+}
+
+fn error(status: StatusCode, message: &str, code: Value) -> Response {
+    let kind = if status.is_server_error() { "server_error" } else { "invalid_request_error" };
+    answers::json(status, json!({"error": {"message": message, "type": kind, "code": code}}))
+}

@@ -1,0 +1,95 @@
+//! Decides what the end of a run means for the inbox and for its schedule.
+
+use contract::{InboxKind, Origin, Reason, RunId, ScheduleId, text};
+use serde::{Deserialize, Serialize};
+
+const NAME_CHARS: usize = 80;
+
+/// An inbox item to be made, unless one with its kind and subject is unresolved.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Concern {
+    pub kind: InboxKind,
+    pub subject: String,
+    pub title: String,
+    pub message: String,
+    pub run_id: Option<RunId>,
+    pub schedule_id: Option<ScheduleId>,
+}
+
+/// A run that has completed or failed.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ended {
+    pub id: RunId,
+    pub name: String,
+    pub agent: String,
+    pub origin: Origin,
+    pub schedule_id: Option<ScheduleId>,
+    pub follows_id: Option<RunId>,
+    /// None if it completed.
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    /// False if a budget refused it.
+    pub began: bool,
+}
+
+impl Ended {
+    /// Failures with one cause share a subject, so that they make one alert.
+    pub fn concern(&self, today: &str) -> Option<Concern> {
+        let (name, message) = (quoted(&self.name), self.message.clone().unwrap_or_default());
+        let work = self.schedule_id.as_ref().map_or(self.agent.clone(), ScheduleId::to_string);
+        let (kind, subject, title) = match self.reason? {
+            Reason::Limit if !self.began => {
+                (InboxKind::Budget, format!("{today} {work}"), format!("{name} is over a budget"))
+            }
+            Reason::Unreachable => {
+                (InboxKind::Failure, "unreachable".to_owned(), format!("{name} failed"))
+            }
+            // Each needs something of its own.
+            Reason::Blocked if self.schedule_id.is_none() => {
+                (InboxKind::Failure, self.id.to_string(), format!("{name} is blocked"))
+            }
+            Reason::Blocked => {
+                (InboxKind::Failure, format!("{work} blocked"), format!("{name} is blocked"))
+            }
+            reason if self.schedule_id.is_none() => {
+                (InboxKind::Failure, format!("{work} {reason} {today}"), format!("{name} failed"))
+            }
+            _ => (InboxKind::Failure, work, format!("{name} failed")),
+        };
+        Some(Concern {
+            kind,
+            subject,
+            title,
+            message,
+            run_id: Some(self.id.clone()),
+            schedule_id: self.schedule_id.clone(),
+        })
+    }
+
+    /// Whether it says something about its schedule. An outage or a budget passes without any
+    /// change to the schedule, and a reply is the operator's own.
+    pub fn reflects_on_schedule(&self) -> bool {
+        self.origin != Origin::Reply && self.began && self.reason != Some(Reason::Unreachable)
+    }
+
+    pub fn pause(&self, schedule: &ScheduleId, failures: u32) -> Concern {
+        let last = self.message.as_deref().unwrap_or_default();
+        Concern {
+            kind: InboxKind::Paused,
+            subject: schedule.to_string(),
+            title: format!("{} has paused itself", quoted(&self.name)),
+            message: format!(
+                "It paused itself after {} in a row. The last: {last}",
+                text::count(failures, "failure")
+            ),
+            run_id: Some(self.id.clone()),
+            schedule_id: Some(schedule.clone()),
+        }
+    }
+}
+
+pub fn quoted(name: &str) -> String {
+    format!("“{}”", text::shorten(name, NAME_CHARS))
+}

@@ -1,0 +1,113 @@
+//! Counts a job's tokens as it goes, and prices them.
+
+use contract::{EventBody, Price, Usage};
+
+const BYTES_PER_TOKEN: u64 = 4;
+/// Stands in for a price that is not set, so that a limit on cost acts too early and not too late.
+pub const CAUTIOUS_PRICE: Price = Price { input: 15.0, output: 75.0 };
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bill {
+    pub usage: Usage,
+    /// What it counts for against limits: the cost, or without one, the tokens at the cautious price.
+    pub charged_usd: f64,
+}
+
+/// Tokens that the runtime has not reported are reckoned from the text. Each call to the model
+/// reads the whole conversation again, which is most of what an agent with tools costs.
+#[derive(Clone, Debug)]
+pub struct Meter {
+    price: Option<Price>,
+    total: Option<Usage>,
+    reported: (u64, u64),
+    /// Bytes read and written since the last report.
+    unreported: (u64, u64),
+    conversation_bytes: u64,
+    /// The model is in a call whose reading has been counted.
+    is_writing: bool,
+}
+
+impl Meter {
+    pub fn new(prompt_bytes: usize, price: Option<Price>) -> Self {
+        let bytes = prompt_bytes as u64;
+        Self {
+            price,
+            total: None,
+            reported: (0, 0),
+            unreported: (bytes, 0),
+            conversation_bytes: bytes,
+            is_writing: true,
+        }
+    }
+
+    pub fn observe(&mut self, event: &EventBody) {
+        match event {
+            EventBody::Text { text }
+            | EventBody::Reasoning { text }
+            | EventBody::ToolCall { name: text, .. } => {
+                if !std::mem::replace(&mut self.is_writing, true) {
+                    self.unreported.0 = self.unreported.0.saturating_add(self.conversation_bytes);
+                }
+                self.write(text);
+            }
+            EventBody::ToolResult { arguments, output, .. } => {
+                if self.unreported != (0, 0) {
+                    self.write(arguments);
+                }
+                self.conversation_bytes =
+                    self.conversation_bytes.saturating_add(output.len() as u64);
+                self.is_writing = false;
+            }
+            EventBody::Usage { input_tokens, output_tokens, .. } => {
+                let (input, output) = self.reported;
+                self.reported =
+                    (input.saturating_add(*input_tokens), output.saturating_add(*output_tokens));
+                self.unreported = (0, 0);
+                self.conversation_bytes =
+                    input_tokens.saturating_add(*output_tokens).saturating_mul(BYTES_PER_TOKEN);
+            }
+            EventBody::ToolArguments { .. }
+            | EventBody::Error { .. }
+            | EventBody::Note { .. }
+            | EventBody::Unknown { .. } => {}
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        self.unreported.1 += text.len() as u64;
+        self.conversation_bytes = self.conversation_bytes.saturating_add(text.len() as u64);
+    }
+
+    /// The runtime's own total comes before all that was counted here.
+    pub fn settle(&mut self, total: Option<Usage>) {
+        self.total = total;
+    }
+
+    pub fn bill(&self) -> Bill {
+        let tokens =
+            |reported: u64, bytes: u64| reported.saturating_add(bytes.div_ceil(BYTES_PER_TOKEN));
+        let usage = self.total.unwrap_or(Usage {
+            input_tokens: tokens(self.reported.0, self.unreported.0),
+            output_tokens: tokens(self.reported.1, self.unreported.1),
+            cost_usd: None,
+            estimated: self.unreported != (0, 0),
+        });
+        let at = |price: Price| {
+            (usage.input_tokens as f64 * price.input + usage.output_tokens as f64 * price.output)
+                / 1e6
+        };
+        let cost_usd = usage.cost_usd.or(self.price.map(at));
+        Bill {
+            usage: Usage { cost_usd, ..usage },
+            charged_usd: cost_usd.unwrap_or(at(CAUTIOUS_PRICE)),
+        }
+    }
+}
+
+/// To be added wherever a limit acts on a cost that had no price.
+pub fn no_price_note() -> String {
+    let Price { input, output } = CAUTIOUS_PRICE;
+    format!(
+        "Tokens with no price count as ${input} in and ${output} out for a million: set prices in Settings."
+    )
+}

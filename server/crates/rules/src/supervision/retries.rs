@@ -1,0 +1,97 @@
+//! Decides whether a failed attempt is followed by another, and when.
+
+use super::{Next, RunEnd, Spent, Terms, clocks::span};
+use crate::cost;
+use chrono::TimeDelta;
+use contract::{Limit, Reason, RunStatus, Time, text};
+
+const MAX_BACKOFF: TimeDelta = TimeDelta::hours(1);
+
+/// What went wrong with one attempt.
+pub struct Fault {
+    pub reason: Reason,
+    pub what: String,
+    pub advice: &'static str,
+}
+
+/// How things stand once an attempt has ended.
+pub struct Aftermath<'a> {
+    pub terms: &'a Terms,
+    /// With that attempt.
+    pub spent: Spent,
+    /// What it did, for the next one.
+    pub recap: &'a str,
+    /// A tool that may still be at work, and when its time is up.
+    pub busy_tool: Option<(&'a str, Time)>,
+    pub now: Time,
+}
+
+impl Aftermath<'_> {
+    pub fn next(&self, Fault { reason, what, advice }: Fault) -> Next {
+        let (terms, attempts) = (self.terms, self.spent.attempts);
+        let max_attempts = terms.limits.value(Limit::MaxAttempts);
+        if attempts >= max_attempts {
+            let tries = if attempts > 1 {
+                format!(" That was the last of {attempts} attempts.")
+            } else {
+                String::new()
+            };
+            return Next::End(failed(reason, format!("{what}{tries} {advice}")));
+        } else if self.spent.worked_ms >= span(terms, Limit::TimeoutSeconds).num_milliseconds() {
+            return Next::End(out_of_time(terms, false));
+        } else if terms.limits.max_cost_usd.is_some_and(|most| self.spent.charged_usd >= most) {
+            return Next::End(out_of_money(terms));
+        }
+        let first = span(terms, Limit::RetryDelaySeconds);
+        let delay = (first * (1 << attempts.saturating_sub(1).min(12))).min(MAX_BACKOFF.max(first));
+        let jitter =
+            TimeDelta::milliseconds((delay.num_milliseconds() as f64 * 0.2 * terms.jitter) as i64);
+        self.requeue(
+            &what,
+            &format!("Attempt {} of {max_attempts} follows", attempts + 1),
+            delay + jitter,
+        )
+    }
+
+    pub fn requeue(&self, what: &str, next: &str, delay: TimeDelta) -> Next {
+        let after = |at: Time| text::duration((at - self.now).num_seconds());
+        let (not_before, when) = match self.busy_tool {
+            Some((tool, until)) if until > self.now + delay => {
+                (until, format!("after {}, since {tool} may still be at work", after(until)))
+            }
+            _ if delay < TimeDelta::seconds(1) => (self.now + delay, "at once".to_owned()),
+            _ => (self.now + delay, format!("after {}", after(self.now + delay))),
+        };
+        let hand_off =
+            format!("An earlier attempt at this task did not finish. {what}{}", self.recap);
+        Next::Requeue {
+            not_before,
+            message: format!("{what} {next} {when}."),
+            hand_off: Some(hand_off),
+        }
+    }
+}
+
+pub fn failed(reason: Reason, message: String) -> RunEnd {
+    RunEnd::unfinished(RunStatus::Failed, reason, message)
+}
+
+pub fn out_of_time(terms: &Terms, was_blind: bool) -> RunEnd {
+    let advice = match was_blind {
+        true => "Forge could not see the agent at work: check LibreChat.",
+        false => "Raise timeoutSeconds, or split the work.",
+    };
+    let time = text::duration(span(terms, Limit::TimeoutSeconds).num_seconds());
+    failed(Reason::Timeout, format!("It reached its time limit of {time}. {advice}"))
+}
+
+pub fn out_of_money(terms: &Terms) -> RunEnd {
+    let most = text::dollars(terms.limits.max_cost_usd.unwrap_or_default());
+    let note = terms.price.map_or(format!(" {}", cost::no_price_note()), |_| String::new());
+    failed(
+        Reason::Limit,
+        format!(
+            "It reached its cost limit of {most}. Raise maxCostUsd if the work needs more.{note}"
+        ),
+    )
+}

@@ -1,0 +1,141 @@
+//! Inbox items, and the runs that give rise to them.
+
+use crate::{Conn, Cursor, Result, new_id, unwrap_json};
+use contract::{InboxId, InboxItem, InboxKind, RunId, ScheduleId};
+use rules::alerts::{Concern, Ended};
+use sqlx::types::Json;
+
+/// Runs that have completed or failed since the last call, oldest first. Children are left out:
+/// their parents speak for them.
+pub async fn take_ended(tx: &mut Conn, limit: u32) -> Result<Vec<Ended>> {
+    let sql = r#"
+        WITH taken AS (
+            UPDATE "Run" SET "reported" = true WHERE "id" = ANY(ARRAY(
+                SELECT "id" FROM "Run" WHERE NOT "reported" AND "status" IN ('completed', 'failed')
+                ORDER BY "completedAt" LIMIT $1))
+            RETURNING "id", "name", "agent", "origin", "scheduleId", "followsId", "parentId",
+                "reason", "message", "completedAt", "startedAt" IS NOT NULL AS began)
+        SELECT to_jsonb(taken) FROM taken WHERE "parentId" IS NULL ORDER BY "completedAt""#;
+    sqlx::query_scalar(sql).bind(i64::from(limit)).fetch_all(tx).await.map(unwrap_json)
+}
+
+/// Runs that wait for a person and have no item yet: each one's id, name and message.
+pub async fn newly_waiting(conn: &mut Conn) -> Result<Vec<(RunId, String, String)>> {
+    let sql = r#"
+        SELECT jsonb_build_array("id", "name", coalesce("message", '')) FROM "Run" r
+        WHERE "status" = 'waiting' AND NOT EXISTS (
+            SELECT FROM "InboxItem" WHERE "kind" = 'waiting' AND "subject" = r."id" AND "resolvedAt" IS NULL)"#;
+    sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// Returns the id of a new item. If the same trouble is unresolved, that item is brought up to date.
+pub async fn raise(conn: &mut Conn, concern: &Concern) -> Result<Option<InboxId>> {
+    let sql = r#"
+        INSERT INTO "InboxItem" AS i ("id", "kind", "subject", "title", "message", "runId", "scheduleId")
+        SELECT $1, "kind", "subject", "title", "message", "runId", "scheduleId"
+        FROM jsonb_populate_record(NULL::"InboxItem", $2)
+        ON CONFLICT ("kind", "subject") WHERE "resolvedAt" IS NULL DO UPDATE
+        SET "count" = i."count" + (excluded."runId" IS NOT NULL)::int, "title" = excluded."title",
+            "message" = excluded."message", "runId" = excluded."runId",
+            "scheduleId" = excluded."scheduleId", "updatedAt" = now()
+        WHERE (excluded."runId", excluded."message") IS DISTINCT FROM (i."runId", i."message")
+        RETURNING "id" = $1"#;
+    let id = new_id("inb");
+    let is_new = sqlx::query_scalar(sql).bind(&id).bind(Json(concern)).fetch_optional(conn).await?;
+    Ok(id.parse().ok().filter(|_| is_new == Some(true)))
+}
+
+/// Unresolved items.
+#[derive(Clone, Copy)]
+pub enum Which<'a> {
+    Outage,
+    /// About a schedule that has paused itself.
+    Pause(&'a ScheduleId),
+    /// About this schedule's failures, and no other's.
+    FailuresOf(&'a ScheduleId),
+    /// About this run's failure, and no other's.
+    FailureOf(&'a RunId),
+    /// About runs that wait no longer.
+    StaleWaits,
+}
+
+pub async fn resolve(
+    conn: &mut Conn,
+    which: Which<'_>,
+    resolution: &str,
+) -> Result<Vec<InboxItem>> {
+    let (kind, subject, run) = match which {
+        Which::Outage => (InboxKind::Outage, Some(""), None),
+        Which::Pause(schedule) => (InboxKind::Paused, Some(schedule.as_str()), None),
+        Which::FailuresOf(schedule) => (InboxKind::Failure, Some(schedule.as_str()), None),
+        Which::FailureOf(run) => (InboxKind::Failure, None, Some(run.as_str())),
+        Which::StaleWaits => (InboxKind::Waiting, None, None),
+    };
+    let sql = r#"
+        UPDATE "InboxItem" i SET "resolvedAt" = now(), "resolution" = $4, "updatedAt" = now()
+        WHERE "resolvedAt" IS NULL AND "kind" = $1 AND (
+            starts_with("subject", $2) OR ("runId" = $3 AND "count" = 1) OR ("kind" = 'waiting'
+                AND NOT EXISTS (SELECT FROM "Run" WHERE "id" = i."runId" AND "status" = 'waiting')))
+        RETURNING to_jsonb(i)"#;
+    let query = sqlx::query_scalar(sql).bind(<&str>::from(kind)).bind(subject).bind(run);
+    query.bind(resolution).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// A failure is also resolved, so that the next one alerts again. Anything else goes on being the
+/// same trouble, out of sight.
+pub async fn dismiss(conn: &mut Conn, id: &InboxId) -> Result<()> {
+    let sql = r#"
+        UPDATE "InboxItem" SET "dismissedAt" = now(), "updatedAt" = now(),
+            "resolvedAt" = CASE WHEN "kind" = 'failure' THEN now() END
+        WHERE "id" = $1 AND "dismissedAt" IS NULL AND "resolvedAt" IS NULL"#;
+    sqlx::query(sql).bind(id.as_str()).execute(conn).await.map(drop)
+}
+
+pub async fn has_outage(conn: &mut Conn) -> Result<bool> {
+    let sql = r#"SELECT EXISTS (SELECT FROM "InboxItem" WHERE "kind" = 'outage' AND "resolvedAt" IS NULL)"#;
+    sqlx::query_scalar(sql).fetch_one(conn).await
+}
+
+/// Each item, and for a run that waits, its conversation.
+pub type Listed = (InboxItem, Option<String>);
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_scalar(concat!(
+            r#"SELECT jsonb_build_array(to_jsonb(i) || jsonb_build_object('runName', r."name"), (
+                SELECT "conversationId" FROM "AgentJob"
+                WHERE "runId" = r."id" AND "status" = 'running' AND i."kind" = 'waiting'))
+            FROM "InboxItem" i LEFT JOIN "Run" r ON r."id" = i."runId" WHERE "#,
+            $rest
+        ))
+    };
+}
+
+pub async fn get(conn: &mut Conn, id: &InboxId) -> Result<Option<Listed>> {
+    Ok(unwrap_json(select!(r#"i."id" = $1"#).bind(id.as_str()).fetch_all(conn).await?).pop())
+}
+
+/// Oldest first.
+pub async fn open(conn: &mut Conn, after: Option<&Cursor>, limit: u32) -> Result<Vec<Listed>> {
+    let query = select!(
+        r#"i."resolvedAt" IS NULL AND i."dismissedAt" IS NULL
+            AND (i."createdAt", i."id") > (coalesce($1::timestamptz, '-infinity'), coalesce($2, ''))
+        ORDER BY i."createdAt", i."id" LIMIT $3"#
+    );
+    let query = query.bind(after.map(|cursor| cursor.at)).bind(after.map(|cursor| &cursor.id));
+    query.bind(i64::from(limit)).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// Newest first.
+pub async fn closed(conn: &mut Conn, limit: u32) -> Result<Vec<Listed>> {
+    let query = select!(
+        r#"i."resolvedAt" IS NOT NULL OR i."dismissedAt" IS NOT NULL
+        ORDER BY i."createdAt" DESC, i."id" DESC LIMIT $1"#
+    );
+    query.bind(i64::from(limit)).fetch_all(conn).await.map(unwrap_json)
+}
+
+pub async fn count_open(conn: &mut Conn) -> Result<u32> {
+    let sql = r#"SELECT count(*)::int FROM "InboxItem" WHERE "resolvedAt" IS NULL AND "dismissedAt" IS NULL"#;
+    sqlx::query_scalar(sql).fetch_one(conn).await.map(i32::cast_unsigned)
+}

@@ -1,0 +1,24 @@
+//! Lets go of what is older than the retention setting. A run's own row, with its result, stays.
+
+use crate::{Conn, Result};
+
+/// Returns how many runs lost their transcripts: at most `limit`.
+pub async fn prune(conn: &mut Conn, days: u32, limit: u32) -> Result<u32> {
+    let sql = r#"
+        WITH expired AS (
+            UPDATE "Run" SET "transcriptExpired" = true WHERE "id" = ANY(ARRAY(
+                SELECT "id" FROM "Run" WHERE NOT "transcriptExpired" AND "lastSeq" > 0
+                    AND "completedAt" < now() - make_interval(days => $1) LIMIT $2))
+            RETURNING "id"
+        ), events AS (
+            DELETE FROM "Event" WHERE "runId" IN (TABLE expired)
+        ), texts AS (
+            DELETE FROM "SearchText" WHERE "jobId" IN (SELECT "id" FROM "AgentJob" WHERE "runId" IN (TABLE expired))
+        ), items AS (
+            DELETE FROM "InboxItem" WHERE "createdAt" < now() - make_interval(days => $1)
+                AND ("resolvedAt" IS NOT NULL OR ("dismissedAt" IS NOT NULL AND "kind" = 'budget'))
+        )
+        SELECT count(*)::int FROM expired"#;
+    let query = sqlx::query_scalar(sql).bind(days.cast_signed()).bind(i64::from(limit));
+    query.fetch_one(conn).await.map(i32::cast_unsigned)
+}

@@ -1,0 +1,66 @@
+//! What runs have used. A reviewer's cost counts for the run that it reviews, and it is no run of
+//! its own.
+
+use crate::{Conn, Result, unwrap_json};
+use contract::{DayCost, RunId, Time};
+use rules::budgets::Spending;
+
+/// Today's use by the runs that match `$which`, a condition on the top run `r`.
+macro_rules! used {
+    ($which:literal) => {
+        concat!(
+            r#"(SELECT jsonb_build_object(
+                'runs', count(*) FILTER (
+                    WHERE j."position" = 1 AND own."parentId" IS NULL AND j."startedAt" >= $2),
+                'chargedUsd', coalesce(sum(j."chargedUsd"), 0),
+                'lacksPrice', coalesce(bool_or(j."chargedUsd" > 0 AND j."usage"->>'costUsd' IS NULL), false))
+            FROM "AgentJob" j JOIN "Run" own ON own."id" = j."runId"
+                JOIN "Run" r ON r."id" = coalesce(own."parentId", own."id")
+            WHERE (j."completedAt" >= $2 OR j."status" = 'running') AND "#,
+            $which,
+            ")"
+        )
+    };
+}
+
+/// For each run, what its schedule has used since `day_start`, and if asked, what all runs have.
+pub async fn around(
+    conn: &mut Conn,
+    runs: &[&str],
+    day_start: Time,
+    of_all: bool,
+) -> Result<Vec<(RunId, Spending)>> {
+    let sql = concat!(
+        r#"SELECT jsonb_build_array(asking."id", jsonb_build_object('scheduleBudget', s."budget",
+            'bySchedule', CASE WHEN s."budget" <> '{}' THEN "#,
+        used!(r#"r."scheduleId" = s."id""#),
+        r#" END, 'byAll', CASE WHEN $3 THEN "#,
+        used!("true"),
+        r#" END))
+        FROM "Run" asking JOIN "Run" top ON top."id" = coalesce(asking."parentId", asking."id")
+            LEFT JOIN "Schedule" s ON s."id" = top."scheduleId" AND s."deletedAt" IS NULL
+        WHERE asking."id" = ANY($1)"#
+    );
+    sqlx::query_scalar(sql)
+        .bind(runs)
+        .bind(day_start)
+        .bind(of_all)
+        .fetch_all(conn)
+        .await
+        .map(unwrap_json)
+}
+
+/// `days` holds the start of each day and its date, oldest first. The last is today.
+pub async fn by_day(conn: &mut Conn, days: &[(Time, chrono::NaiveDate)]) -> Result<Vec<DayCost>> {
+    let sql = r#"
+        SELECT jsonb_build_object('day', day.date,
+            'usd', CASE WHEN count(j."id") = 0 THEN 0 ELSE sum((j."usage"->>'costUsd')::float8) END,
+            'estimated', coalesce(bool_or(j."usage"->'estimated' = 'true' AND j."usage"->>'costUsd' IS NOT NULL), false),
+            'unknown', count(DISTINCT j."runId") FILTER (WHERE j."usage"->>'costUsd' IS NULL))
+        FROM unnest($2::date[]) WITH ORDINALITY AS day (date, n)
+        LEFT JOIN "AgentJob" j ON (j."completedAt" >= ($1::timestamptz[])[1] OR j."status" = 'running')
+            AND j."acceptedAt" IS NOT NULL AND width_bucket(coalesce(j."completedAt", now()), $1) = day.n
+        GROUP BY day.date ORDER BY day.date"#;
+    let (starts, dates): (Vec<_>, Vec<_>) = days.iter().copied().unzip();
+    sqlx::query_scalar(sql).bind(starts).bind(dates).fetch_all(conn).await.map(unwrap_json)
+}

@@ -1,0 +1,71 @@
+//! The settings as they are given.
+
+use clap::Args;
+
+/// Each is plain text, so that an empty one can count as not set.
+#[derive(Args, Default)]
+pub struct Flags {
+    /// Postgres to use [default: a private one in the data folder]
+    #[arg(long, global = true, env = "FORGE_DB_URL", hide_env_values = true)]
+    pub db_url: Option<String>,
+    /// Folder for Forge's own files [default: the platform's data folder]
+    #[arg(long, global = true, env = "FORGE_DATA_DIR")]
+    pub data_dir: Option<String>,
+    /// Address to listen on [default: 127.0.0.1]
+    #[arg(long, global = true, env = "FORGE_HOST")]
+    pub host: Option<String>,
+    /// Port to listen on; 0 takes any free one [default: 3000]
+    #[arg(long, global = true, env = "PORT")]
+    pub port: Option<String>,
+    /// Address that Forge is opened by [default: from the host and port]
+    #[arg(long, global = true, env = "FORGE_PUBLIC_URL")]
+    pub public_url: Option<String>,
+    /// Other names that Forge is reached by, with commas between
+    #[arg(long, global = true, env = "FORGE_ALLOWED_HOSTS")]
+    pub allowed_hosts: Option<String>,
+    /// Encrypts stored credentials [default: made in the data folder]
+    #[arg(long, global = true, env = "FORGE_ENCRYPTION_KEY", hide_env_values = true)]
+    pub encryption_key: Option<String>,
+    /// The operator's password [default: made at the first start, and shown]
+    #[arg(long, global = true, env = "FORGE_PASSWORD", hide_env_values = true)]
+    pub password: Option<String>,
+    /// Bearer token for programs, with the operator's rights
+    #[arg(long, global = true, env = "API_KEY", hide_env_values = true)]
+    pub api_key: Option<String>,
+    /// LibreChat's address
+    #[arg(long, global = true, env = "LIBRECHAT_URL", hide_env_values = true)]
+    pub librechat_url: Option<String>,
+    /// The service account's email address
+    #[arg(long, global = true, env = "LIBRECHAT_EMAIL")]
+    pub librechat_email: Option<String>,
+    /// The service account's password
+    #[arg(long, global = true, env = "LIBRECHAT_PASSWORD", hide_env_values = true)]
+    pub librechat_password: Option<String>,
+    /// Address used in links to conversations [default: LibreChat's address]
+    #[arg(long, global = true, env = "LIBRECHAT_PUBLIC_URL")]
+    pub librechat_public_url: Option<String>,
+    /// A LibreChat API key, for synchronous runs
+    #[arg(long, global = true, env = "LIBRECHAT_API_KEY", hide_env_values = true)]
+    pub librechat_api_key: Option<String>,
+    /// Conversations at once, across all Forge processes [default: 2]
+    #[arg(long, global = true, env = "LIBRECHAT_MAX_CONCURRENT")]
+    pub librechat_max_concurrent: Option<String>,
+    /// Webhook that alerts are sent to
+    #[arg(long, global = true, env = "FORGE_ALERT_URL", hide_env_values = true)]
+    pub alert_url: Option<String>,
+    /// json, slack, discord or ntfy [default: told by the webhook's address]
+    #[arg(long, global = true, env = "FORGE_ALERT_FORMAT")]
+    pub alert_format: Option<String>,
+    /// Address that Forge calls every minute while it is well
+    #[arg(long, global = true, env = "FORGE_HEARTBEAT_URL", hide_env_values = true)]
+    pub heartbeat_url: Option<String>,
+    /// text or json [default: text]
+    #[arg(long, global = true, env = "FORGE_LOG_FORMAT")]
+    pub log_format: Option<String>,
+    /// Folder with the programs for the private Postgres [default: the usual places]
+    #[arg(long, global = true, env = "FORGE_POSTGRES_BIN")]
+    pub postgres_bin: Option<String>,
+    /// Where to download Postgres from if it is not installed
+    #[arg(long, global = true, env = "FORGE_POSTGRES_MIRROR", hide_env_values = true)]
+    pub postgres_mirror: Option<String>,
+}

@@ -11,6 +11,7 @@ ALTER TABLE "Run"
     ADD "review" JSONB,
     -- Its end has been counted against its schedule, and has had any alert.
     ADD "reported" BOOLEAN NOT NULL DEFAULT false,
+    ADD "overBudget" BOOLEAN NOT NULL DEFAULT false,
     ADD "transcriptExpired" BOOLEAN NOT NULL DEFAULT false,
     DROP CONSTRAINT "Run_reason_check",
     ADD CONSTRAINT "Run_reason_check" CHECK ("reason" IN (

@@ -10,7 +10,7 @@ pub const ANY_AGENT: &str = "default";
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Preferences {
-    /// No run starts, and fires are skipped. Runs that have begun go on.
+    /// No attempt starts, and fires are skipped. Agents that are at work go on.
     pub paused: bool,
     /// For the limits that a run leaves out.
     pub limits: Limits,

@@ -119,7 +119,7 @@ fn Switches() -> impl IntoView {
     };
     view! {
         <div class="card items-center gap-6 p-4 md:flex">
-            <p class="flex-1 text-muted">"While everything is paused, no run starts and fires are skipped. Runs that have begun go on, unless you abort them."</p>
+            <p class="flex-1 text-muted">"While everything is paused, no attempt starts and fires are skipped. Agents that are at work go on, unless you abort them."</p>
             <div class="flex flex-wrap gap-2 max-md:mt-3">{switch}<AbortAllButton /></div>
         </div>
     }

@@ -1,7 +1,7 @@
 //! The inbox, the webhook and the heartbeat.
 
 use crate::support::*;
-use harness::librechat::{APPROVAL_GATE, BROKEN_AGENT, Options, Step, Version};
+use harness::librechat::{APPROVAL_GATE, BROKEN_AGENT, Fault, Options, Step, Version};
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -188,4 +188,65 @@ async fn the_heartbeat_metrics_and_log_tell_a_monitor_what_goes_on() {
         log.iter().any(|line| line["span"]["run.id"] == failed && line["status"] == "failed"),
         "{log:?}"
     );
+}
+
+#[tokio::test]
+async fn starts_that_stay_refused_are_an_outage_though_all_else_answers() {
+    let (world, forge) = start().await;
+    (0..200).for_each(|_| world.librechat.fault_next(Fault::NotReady));
+    let run = forge.run(json!({})).await;
+    forge.run_once(&run, |run| run["message"].to_string().contains("503")).await;
+    let age = r#"UPDATE "Setting" SET "value" = "value" || jsonb_build_object('since', now() - interval '5 min')
+        WHERE "name" = 'startsHeld'"#;
+    eventually(async || {
+        world.sql(age).await;
+        forge
+            .items("/api/inbox")
+            .await
+            .pop()
+            .filter(|item| item["kind"] == "outage")
+            .ok_or("no outage".into())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn runs_that_fail_in_an_outage_stay_in_the_inbox_after_it() {
+    let (world, receiver) = (World::new(Options::default()).await, Receiver::start().await);
+    let forge = Forge::start(
+        world.command().env("FORGE_ALERT_URL", &receiver.url).env("LIBRECHAT_PASSWORD", "wrong"),
+    )
+    .await;
+    forge.inbox_once(&["outage"]).await;
+    let schedule = forge.schedule(json!({})).await;
+    for _ in 0..4 {
+        forge.ends(&forge.run_now(&schedule).await, "failed unreachable").await;
+    }
+    eventually(async || {
+        (forge.inbox_once(&["outage", "failure"]).await[1]["count"] == 4)
+            .then_some(())
+            .ok_or("not all".into())
+    })
+    .await;
+    forge.stop(Signal::SIGTERM).await;
+    let forge = alerting(&world, &receiver).await;
+    forge.inbox_once(&["failure"]).await;
+    assert_eq!(receiver.alerts(2).await, ["alert outage", "recovery outage"]);
+    assert_eq!(forge.get(&format!("/api/schedules/{schedule}")).await.json["enabled"], true);
+}
+
+#[tokio::test]
+async fn a_failure_leaves_the_inbox_when_a_chain_of_retries_completes() {
+    let (world, forge) = start().await;
+    (0..2).for_each(|_| world.librechat.script_next(Vec::new()));
+    let mut run = forge.run(json!({"limits": {"maxAttempts": 1}})).await;
+    for _ in 0..2 {
+        forge.ends(&run, "failed agent_error").await;
+        forge.inbox_once(&["failure"]).await;
+        run =
+            id(&forge.send(Method::POST, &format!("/api/runs/{run}/retry"), json!({})).await.json)
+                .to_owned();
+    }
+    forge.ends(&run, "completed").await;
+    forge.inbox_once(&[]).await;
 }

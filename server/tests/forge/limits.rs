@@ -131,6 +131,7 @@ async fn the_days_cost_stops_runs_that_are_each_within_it() {
         );
     }
     assert_eq!(forge.ends(&forge.run(json!({})).await, "failed limit").await["jobs"], json!([]));
+    forge.inbox_once(&["budget"]).await;
     assert!(world.librechat.stats().active.is_empty());
 }
 

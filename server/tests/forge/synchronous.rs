@@ -15,7 +15,9 @@ async fn it_is_checked_and_retried_like_any_run_and_silence_is_no_stall() {
     let world = World::new(Default::default()).await;
     let forge = with_key(&world, LIBRECHAT_KEY).await;
     let schedule = forge.schedule(json!({"mode": "sync", "prompt": "TOOL=wait ARGS={\"seconds\":3}", "limits": {"stallSeconds": 1}})).await;
+    world.librechat.fault_next(harness::librechat::Fault::NotReady);
     let run = forge.ends(&forge.run_now(&schedule).await, "completed").await;
+    assert_eq!(jobs(&run, "status"), ["completed"]);
     assert_eq!(
         (&run["output"], &run["jobs"][0]["usage"]["inputTokens"]),
         (&json!("Tool said: waited"), &json!(200))

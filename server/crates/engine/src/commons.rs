@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 use contract::Time;
 use runtimes::{Commons, Trouble};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 use std::{sync::Arc, time::Duration};
 use store::{Conn, Db, settings};
@@ -22,6 +22,9 @@ const CAPACITY: &str = "learnedCapacity";
 /// Outlasts a refresh and a login that both time out.
 const SIGN_IN_LOCK: Duration = Duration::from_secs(25);
 const LOCK_POLL: Duration = Duration::from_millis(100);
+const LASTING_HOLD: TimeDelta = TimeDelta::seconds(90);
+/// Long enough for the start that follows a hold to be refused in its turn.
+const BETWEEN_HOLDS: TimeDelta = TimeDelta::seconds(30);
 const NONCE_BYTES: usize = 24;
 
 /// An open database with its migrations applied.
@@ -48,6 +51,8 @@ impl Database {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hold {
+    /// Since when holds have followed each other with no start between them.
+    since: Time,
     pub until: Time,
     pub message: String,
 }
@@ -59,12 +64,29 @@ struct LearnedCapacity {
     allowed: u32,
 }
 
+/// What was learned can be learned again, so a value in another release's shape counts as none.
+async fn hint<T: DeserializeOwned>(conn: &mut Conn, name: &str) -> store::Result<Option<T>> {
+    Ok(settings::get(conn, name).await?.and_then(|value| serde_json::from_value(value).ok()))
+}
+
 pub(crate) async fn hold(conn: &mut Conn, now: Time) -> store::Result<Option<Hold>> {
-    Ok(settings::get::<Hold>(conn, HOLD).await?.filter(|hold| hold.until > now))
+    Ok(hint::<Hold>(conn, HOLD).await?.filter(|hold| hold.until > now))
+}
+
+/// Why no run has been able to start, if that has lasted longer than any rate limit's minute.
+pub(crate) async fn lasting_hold(conn: &mut Conn) -> store::Result<Option<String>> {
+    let now = store::now(conn).await?;
+    let hold = unbroken_hold(conn, now).await?;
+    Ok(hold.filter(|hold| now - hold.since > LASTING_HOLD).map(|hold| hold.message))
+}
+
+async fn unbroken_hold(conn: &mut Conn, now: Time) -> store::Result<Option<Hold>> {
+    let Some(last) = hold(conn, now - BETWEEN_HOLDS).await? else { return Ok(None) };
+    Ok((!store::jobs::any_accepted_since(conn, last.since).await?).then_some(last))
 }
 
 pub(crate) async fn capacity(conn: &mut Conn, configured: u32) -> store::Result<u32> {
-    let learned = settings::get::<LearnedCapacity>(conn, CAPACITY).await?;
+    let learned = hint::<LearnedCapacity>(conn, CAPACITY).await?;
     let learned = learned.filter(|learned| learned.configured == configured);
     Ok(learned.map_or(configured, |learned| learned.allowed))
 }
@@ -136,7 +158,8 @@ impl Commons for Stored {
             if hold(conn, now + span).await?.is_some() {
                 return Ok(());
             }
-            settings::set(conn, HOLD, &Hold { until: now + span, message }).await
+            let since = unbroken_hold(conn, now).await?.map_or(now, |hold| hold.since);
+            settings::set(conn, HOLD, &Hold { since, until: now + span, message }).await
         })
         .await;
     }

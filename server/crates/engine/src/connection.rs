@@ -73,9 +73,12 @@ impl Engine {
             return Ok(vec![Finding { subject: "LibreChat".to_owned(), result }]);
         };
         let mut findings = runtime.diagnose().await;
-        let known = self.survey_once(runtime.as_ref()).await?;
-        if findings.iter().all(|finding| finding.result.is_ok()) {
+        let is_well = findings.iter().all(|finding| finding.result.is_ok());
+        if is_well {
             commons::forget_limits(&mut *self.db.conn().await?).await?;
+        }
+        let known = self.survey_once(runtime.as_ref()).await?;
+        if is_well {
             findings.extend(known.scheduled.into_iter().map(|(id, checked)| Finding {
                 subject: format!("Agent {id}"),
                 result: checked.map(|agent| format!("{} can be run", agent.name)),
@@ -109,7 +112,11 @@ impl Engine {
 
     async fn survey_once(&self, runtime: &dyn Runtime) -> Result<Known> {
         let in_use = store::schedules::agents_in_use(&mut *self.db.conn().await?).await?;
-        let found = look(runtime, in_use).await;
+        let held = commons::lasting_hold(&mut *self.db.conn().await?).await?;
+        let found = look(runtime, in_use).await.and_then(|found| match held {
+            Some(message) => Err(Trouble::Passing { message, retry_after: WHILE_BAD }),
+            None => Ok(found),
+        });
         let mut known = locked(&self.survey.known);
         let before = known.clone();
         match found {

@@ -4,13 +4,16 @@ use crate::{
     Engine, commons, preferences, reviews,
     supervisor::{Assignment, Clock},
 };
-use contract::{JobId, Preferences, Reason, RunStatus, Time};
+use contract::{JobId, Preferences, Time};
 use rules::{
     prompts,
     supervision::{Next, RunEnd},
 };
 use runtimes::Runtime;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 use store::{
     Conn,
     jobs::{self, LiveJob, Turn},
@@ -26,6 +29,7 @@ impl Engine {
     pub(crate) async fn dispatch(self, runtime: Arc<dyn Runtime>) {
         while !self.shutdown.is_cancelled() {
             let pass = self.dispatch_once(&runtime).await;
+            self.cannot_dispatch.store(pass.is_err(), Relaxed);
             let rest = self.rest("start queued runs", pass, &self.bus.queue);
             self.shutdown.run_until_cancelled(rest).await;
         }
@@ -82,7 +86,7 @@ impl Engine {
                     .await?
                     .remove(id)
                 {
-                    let end = RunEnd::unfinished(RunStatus::Failed, Reason::Limit, message);
+                    let end = RunEnd::over_budget(message);
                     leases::finish(tx, id, &Next::End(end), run.spent).await?;
                     continue;
                 }

@@ -38,7 +38,7 @@ use chrono_tz::Tz;
 use contract::{FieldProblem, Time};
 use runtimes::Runtime;
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicBool},
     time::Duration,
 };
 use store::{Cursor, Db};
@@ -65,6 +65,8 @@ pub struct Core {
     /// Why the last alert did not arrive.
     alert_error: Mutex<Option<String>>,
     awake_since: Time,
+    /// The dispatcher's last pass ended in an error.
+    cannot_dispatch: AtomicBool,
     bus: bus::Bus,
     leases: leases::Leases,
     survey: connection::Survey,
@@ -95,6 +97,7 @@ impl Engine {
             server_zone,
             channels,
             awake_since: store::now(conn).await?,
+            cannot_dispatch: AtomicBool::new(false),
             chosen_zone: Mutex::default(),
             alert_error: Mutex::default(),
             bus: bus::Bus::default(),

@@ -30,6 +30,7 @@ pub(crate) async fn advance(
                 let terms = Terms {
                     limits,
                     spent: run.spent,
+                    hand_off: run.hand_off,
                     price,
                     jitter: fastrand::f64(),
                     ..Terms::default()

@@ -3,6 +3,7 @@
 use crate::{Engine, Result, commons, preferences, timeline};
 use chrono::TimeDelta;
 use contract::{Run, Time, Today};
+use std::sync::atomic::Ordering::Relaxed;
 use store::{inbox, settings, spending, summaries};
 
 const SEEN_AT: &str = "seenAt";
@@ -19,6 +20,10 @@ impl Engine {
         let conn = &mut *self.db.conn().await?;
         let now = store::now(conn).await?;
         let since = settings::get(conn, SEEN_AT).await?.unwrap_or(now - DEFAULT_SPAN);
+        let fault = self
+            .cannot_dispatch
+            .load(Relaxed)
+            .then(|| "Forge fails to start them: look in its log.".to_owned());
         let abridged = |runs: Vec<Run>| runs.into_iter().map(Run::abridged).collect();
         Ok(Today {
             as_of: now,
@@ -39,7 +44,7 @@ impl Engine {
             up_next: summaries::coming_fires(conn, COMING_FIRES).await?,
             silent_since,
             connection: self.connection(),
-            hold: commons::hold(conn, now).await?.map(|hold| hold.message),
+            hold: commons::hold(conn, now).await?.map(|hold| hold.message).or(fault),
             is_first_use: summaries::is_first_use(conn).await?,
         })
     }

@@ -30,8 +30,7 @@ pub struct Ended {
     /// None if it completed.
     pub reason: Option<Reason>,
     pub message: Option<String>,
-    /// False if a budget refused it.
-    pub began: bool,
+    pub over_budget: bool,
 }
 
 impl Ended {
@@ -40,11 +39,8 @@ impl Ended {
         let (name, message) = (quoted(&self.name), self.message.clone().unwrap_or_default());
         let work = self.schedule_id.as_ref().map_or(self.agent.clone(), ScheduleId::to_string);
         let (kind, subject, title) = match self.reason? {
-            Reason::Limit if !self.began => {
+            _ if self.over_budget => {
                 (InboxKind::Budget, format!("{today} {work}"), format!("{name} is over a budget"))
-            }
-            Reason::Unreachable => {
-                (InboxKind::Failure, "unreachable".to_owned(), format!("{name} failed"))
             }
             // Each needs something of its own.
             Reason::Blocked if self.schedule_id.is_none() => {
@@ -68,10 +64,21 @@ impl Ended {
         })
     }
 
-    /// Whether it says something about its schedule. An outage or a budget passes without any
-    /// change to the schedule, and a reply is the operator's own.
+    /// All the runs that fail in an outage share one item, which outlasts the outage.
+    pub fn casualty(&self, today: &str) -> Option<Concern> {
+        let title = "Runs failed during an outage".to_owned();
+        Some(Concern {
+            subject: format!("outage {today}"),
+            title,
+            schedule_id: None,
+            ..self.concern(today)?
+        })
+    }
+
+    /// Whether it says something about its schedule. A budget passes without any change to the
+    /// schedule, and a reply is the operator's own.
     pub fn reflects_on_schedule(&self) -> bool {
-        self.origin != Origin::Reply && self.began && self.reason != Some(Reason::Unreachable)
+        self.origin != Origin::Reply && !self.over_budget
     }
 
     pub fn pause(&self, schedule: &ScheduleId, failures: u32) -> Concern {

@@ -14,7 +14,7 @@ pub async fn take_ended(tx: &mut Conn, limit: u32) -> Result<Vec<Ended>> {
                 SELECT "id" FROM "Run" WHERE NOT "reported" AND "status" IN ('completed', 'failed')
                 ORDER BY "completedAt" LIMIT $1))
             RETURNING "id", "name", "agent", "origin", "scheduleId", "followsId", "parentId",
-                "reason", "message", "completedAt", "startedAt" IS NOT NULL AS began)
+                "reason", "message", "completedAt", "overBudget")
         SELECT to_jsonb(taken) FROM taken WHERE "parentId" IS NULL ORDER BY "completedAt""#;
     sqlx::query_scalar(sql).bind(i64::from(limit)).fetch_all(tx).await.map(unwrap_json)
 }

@@ -167,3 +167,9 @@ pub async fn claim_strays(conn: &mut Conn, age: Duration) -> Result<Vec<LiveJob>
 pub async fn mark_not_live(conn: &mut Conn, id: &JobId) -> Result<()> {
     update!(id, r#""mayBeLive" = false"#).execute(conn).await.map(drop)
 }
+
+pub async fn any_accepted_since(conn: &mut Conn, since: Time) -> Result<bool> {
+    let sql = r#"SELECT EXISTS (SELECT FROM "AgentJob"
+        WHERE "acceptedAt" > $1 AND ("status" = 'running' OR "completedAt" > $1))"#;
+    sqlx::query_scalar(sql).bind(since).fetch_one(conn).await
+}

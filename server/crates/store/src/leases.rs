@@ -88,13 +88,14 @@ pub async fn finish(tx: &mut Conn, run: &RunId, next: &Next, spent: Spent) -> Re
     let query = match next {
         Next::End(end) => finishing!(
             r#""status" = $4, "reason" = $5, "output" = $6, "confirmed" = $7, "completedAt" = now(),
-            "review" = NULL"#
+            "overBudget" = $8, "review" = NULL"#
         )
         .bind(&end.message)
         .bind(<&str>::from(end.status))
         .bind(end.reason.map(<&str>::from))
         .bind(&end.output)
-        .bind(end.confirmed),
+        .bind(end.confirmed)
+        .bind(end.over_budget),
         Next::Review(review) => finishing!(r#""status" = 'queued', "review" = $4"#)
             .bind("Its reply is with the reviewer.")
             .bind(Json(review)),

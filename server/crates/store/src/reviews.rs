@@ -15,6 +15,7 @@ pub struct UnderReview {
     pub limits: Limits,
     pub mode: Mode,
     pub spent: Spent,
+    pub hand_off: Option<String>,
     pub review: Review,
     /// None if the next reviewer has yet to be asked.
     pub answer: Option<Answer>,

@@ -95,9 +95,12 @@ impl Engine {
             )
             .await?;
         } else {
-            for item in
-                inbox::resolve(&mut tx, Which::Outage, "It answers again, and queued runs go on.")
-                    .await?
+            for item in inbox::resolve(
+                &mut tx,
+                Which::Outage,
+                "It works again. Queued runs go on, and any that failed are in the inbox.",
+            )
+            .await?
             {
                 self.announce_recovery(&mut tx, item, format!("{name} is back"), None).await?;
             }

@@ -86,17 +86,23 @@ impl Engine {
     }
 
     async fn report_failure(&self, tx: &mut Conn, run: &Ended) -> store::Result<()> {
+        let today = self.date(store::now(tx).await?).to_string();
+        // The outage has had its own alert, and is no fault of a schedule.
+        if run.reason == Some(Reason::Unreachable)
+            && self.is_alerting_outage(tx).await?
+            && let Some(concern) = run.casualty(&today)
+        {
+            return inbox::raise(tx, &concern).await.map(drop);
+        }
+        if let Some(earlier) = run.follows_id.as_ref().filter(|_| run.schedule_id.is_none()) {
+            inbox::resolve(tx, Which::FailureOf(earlier), "You followed it up.").await?;
+        }
         if let Some(schedule) = run.schedule_id.as_ref().filter(|_| run.reflects_on_schedule())
             && let Some(failures) = schedules::add_to_failure_streak(tx, schedule).await?
             && (1..=failures).contains(&preferences::read(tx).await?.pause_after_failures)
         {
             return self.pause_itself(tx, schedule, run.pause(schedule, failures)).await;
         }
-        // The outage's own alert has said it.
-        if run.reason == Some(Reason::Unreachable) && self.is_alerting_outage(tx).await? {
-            return Ok(());
-        }
-        let today = self.date(store::now(tx).await?).to_string();
         match run.concern(&today) {
             Some(concern) => self.raise(tx, concern).await,
             None => Ok(()),

@@ -46,6 +46,8 @@ impl Assignment {
             limits: run.limits.or(preferences.limits),
             checks: run.done_when.clone(),
             spent: run.spent,
+            mode: run.mode,
+            hand_off: run.hand_off.clone(),
             price: preferences.price_of(&run.agent),
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),

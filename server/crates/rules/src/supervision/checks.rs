@@ -1,11 +1,18 @@
 //! Reads a final reply for what it declares.
 
-use contract::Check;
+use contract::{Check, Mode};
 
 /// One sentence for each marker that is missing.
-pub fn failing(checks: &[Check], reply: &str) -> Vec<String> {
+pub fn failing(checks: &[Check], reply: &str, mode: Mode) -> Vec<String> {
+    let mut lines: Vec<&str> = own_lines(reply).filter(|line| !line.trim().is_empty()).collect();
+    // A synchronous reply runs together with what was said before each tool call.
+    if mode == Mode::Sync {
+        lines.drain(
+            ..lines.len() - lines.iter().rev().take_while(|line| is_marker(checks, line)).count(),
+        );
+    }
     let failure = |check: &Check| match check {
-        Check::Marker(marker) => (!own_lines(reply).any(|line| says(line, marker)))
+        Check::Marker(marker) => (!lines.iter().any(|line| says(line, marker)))
             .then(|| format!("The reply did not have {marker} on a line by itself.")),
         Check::Reviewer(_) => None,
     };
@@ -18,11 +25,20 @@ pub fn reviewers(checks: &[Check]) -> Vec<String> {
     checks.iter().filter_map(reviewer).collect()
 }
 
+fn is_marker(checks: &[Check], line: &str) -> bool {
+    checks.iter().any(|check| matches!(check, Check::Marker(marker) if says(line, marker)))
+}
+
 /// What the agent needs, if it says that it is blocked. In work that is otherwise done, only the
-/// last line can say so: a report may well list things that are blocked.
-pub fn blocked(reply: &str, is_otherwise_done: bool) -> Option<String> {
-    let lines = reply.trim_end().lines().rev().take(if is_otherwise_done { 1 } else { usize::MAX });
-    lines.map(bare).find_map(|line| {
+/// first or last line can say so: a report may well list things that are blocked.
+pub fn blocked(checks: &[Check], reply: &str, is_otherwise_done: bool) -> Option<String> {
+    let mut lines: Vec<&str> = own_lines(reply)
+        .filter(|line| !line.trim().is_empty() && !is_marker(checks, line))
+        .collect();
+    if is_otherwise_done && lines.len() > 2 {
+        lines.drain(1..lines.len() - 1);
+    }
+    lines.into_iter().rev().map(bare).find_map(|line| {
         let rest = bare(line.strip_prefix("BLOCKED")?);
         rest.strip_prefix(':').or(rest.is_empty().then_some("")).map(|need| bare(need).to_owned())
     })

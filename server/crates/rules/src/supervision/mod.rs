@@ -19,7 +19,7 @@ pub use review::{Opinion, Review};
 use crate::cost::{Bill, Meter};
 use chrono::TimeDelta;
 use clocks::Clocks;
-use contract::{Check, EventBody, Limits, Price, Reason, Time, Usage};
+use contract::{Check, EventBody, Limits, Mode, Price, Reason, Time, Usage};
 
 /// The pause between tries at stopping an agent.
 const STOP_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(1);
@@ -35,6 +35,9 @@ pub struct Terms {
     pub limits: Limits,
     pub checks: Vec<Check>,
     pub spent: Spent,
+    pub mode: Mode,
+    /// What this attempt was told of the earlier ones.
+    pub hand_off: Option<String>,
     pub price: Option<Price>,
     /// The length of this job's prompt.
     pub prompt_bytes: usize,

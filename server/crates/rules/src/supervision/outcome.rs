@@ -140,6 +140,8 @@ pub struct RunEnd {
     pub message: Option<String>,
     pub output: Option<String>,
     pub confirmed: Option<bool>,
+    /// A budget for the day ended it, which says nothing about its work.
+    pub over_budget: bool,
 }
 
 impl RunEnd {
@@ -156,11 +158,29 @@ impl RunEnd {
         let doubt =
             "Forge did not see the reply end, and no check vouches for it. Read it to be sure.";
         let (status, message) = (RunStatus::Completed, (!confirmed).then(|| doubt.to_owned()));
-        Self { status, reason: None, message, output: Some(reply), confirmed: Some(confirmed) }
+        Self {
+            status,
+            reason: None,
+            message,
+            output: Some(reply),
+            confirmed: Some(confirmed),
+            over_budget: false,
+        }
+    }
+
+    pub fn over_budget(message: String) -> Self {
+        Self { over_budget: true, ..Self::unfinished(RunStatus::Failed, Reason::Limit, message) }
     }
 
     pub fn unfinished(status: RunStatus, reason: Reason, message: String) -> Self {
-        Self { status, reason: Some(reason), message: Some(message), output: None, confirmed: None }
+        Self {
+            status,
+            reason: Some(reason),
+            message: Some(message),
+            output: None,
+            confirmed: None,
+            over_budget: false,
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::cost;
 use chrono::TimeDelta;
 use contract::{Limit, Reason, RunStatus, Time, text};
 
+const EARLIER_CHARS: usize = 8_000;
 const MAX_BACKOFF: TimeDelta = TimeDelta::hours(1);
 
 /// What went wrong with one attempt.
@@ -62,8 +63,14 @@ impl Aftermath<'_> {
             _ if delay < TimeDelta::seconds(1) => (self.now + delay, "at once".to_owned()),
             _ => (self.now + delay, format!("after {}", after(self.now + delay))),
         };
-        let hand_off =
-            format!("An earlier attempt at this task did not finish. {what}{}", self.recap);
+        // An attempt that did nothing must not hide what the ones before it did.
+        let hand_off = match &self.terms.hand_off {
+            None => format!("An earlier attempt at this task did not finish. {what}{}", self.recap),
+            Some(earlier) => {
+                let earlier = text::shorten(earlier, EARLIER_CHARS);
+                format!("{earlier}\n\nThe next attempt did not finish either. {what}{}", self.recap)
+            }
+        };
         Next::Requeue {
             not_before,
             message: format!("{what} {next} {when}."),

@@ -24,7 +24,9 @@ pub struct Review {
 
 /// How a reviewer's run ended.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Opinion {
+    pub over_budget: bool,
     pub status: RunStatus,
     pub output: Option<String>,
     pub message: Option<String>,
@@ -84,7 +86,12 @@ impl Review {
             let why = why.unwrap_or("Its reply did not end with APPROVED or REJECTED.".to_owned());
             let message =
                 format!("The reviewer gave no verdict, so read the result yourself. {why}");
-            (Next::End(failed(Reason::NotDone, message)), None)
+            let end = if opinion.over_budget {
+                RunEnd::over_budget(message)
+            } else {
+                failed(Reason::NotDone, message)
+            };
+            (Next::End(end), None)
         };
         if let Next::End(end) = &mut next {
             end.output = Some(self.reply);

@@ -89,8 +89,9 @@ impl Judge<'_> {
 
     fn replied(&self, reply: String, seen: bool) -> Conclusion {
         let (checks, reviewers) = (&self.terms.checks, checks::reviewers(&self.terms.checks));
-        let failing = checks::failing(checks, &reply);
-        let mut conclusion = if let Some(need) = checks::blocked(&reply, failing.is_empty()) {
+        let failing = checks::failing(checks, &reply, self.terms.mode);
+        let mut conclusion = if let Some(need) = checks::blocked(checks, &reply, failing.is_empty())
+        {
             let need = if need.is_empty() { need } else { format!(": “{}”", shortened(&need)) };
             self.end(failed(
                 Reason::Blocked,
@@ -124,7 +125,7 @@ impl Judge<'_> {
                 self.end(retries::out_of_time(self.terms, self.clocks.is_blind()))
             }
             StopCause::CostLimit => self.end(retries::out_of_money(self.terms)),
-            StopCause::Budget { message } => self.end(failed(Reason::Limit, message.clone())),
+            StopCause::Budget { message } => self.end(RunEnd::over_budget(message.clone())),
             StopCause::ToolLimit => {
                 let calls = text::count(self.terms.limits.value(Limit::MaxToolCalls), "tool call");
                 let advice = "Raise maxToolCalls if the work needs more.";
@@ -165,7 +166,7 @@ impl Judge<'_> {
 
     /// It costs no attempt. It does cost time, or a runtime that never answers would be asked for ever.
     fn never_started(&self) -> Conclusion {
-        let spent = Spent { attempts: self.terms.spent.attempts, ..self.spent() };
+        let spent = Spent { worked_ms: self.spent().worked_ms, ..self.terms.spent };
         if spent.worked_ms >= span(self.terms, Limit::TimeoutSeconds).num_milliseconds() {
             return self.end(retries::out_of_time(self.terms, true));
         }
@@ -211,7 +212,14 @@ impl Judge<'_> {
         }
     }
 
-    fn end(&self, end: RunEnd) -> Conclusion {
+    fn end(&self, mut end: RunEnd) -> Conclusion {
+        let busy_tool =
+            self.clocks.busy_tool(self.terms).filter(|_| end.status != RunStatus::Completed);
+        if let Some((tool, _)) = busy_tool {
+            let warning =
+                format!(" Its call to {tool} was not cancelled, and may still be at work.");
+            end.message.get_or_insert_default().push_str(&warning);
+        }
         let status = match end.status {
             RunStatus::Completed => JobStatus::Completed,
             RunStatus::Aborted => JobStatus::Aborted,

@@ -243,10 +243,16 @@ fn a_job_that_was_hit_by_mistake_costs_no_attempt() {
 fn an_agent_that_is_blocked_ends_the_attempts() {
     let checked =
         || Job::started(Terms { checks: vec![Check::Marker("DONE".into())], ..Terms::default() });
-    for text in ["BLOCKED: I need the key.", "**BLOCKED:** no key\nSorry.", "DONE\nBLOCKED"] {
+    for text in [
+        "BLOCKED: I need the key.",
+        "**BLOCKED:** no key\nSorry.",
+        "DONE\nBLOCKED",
+        "No.\nSorry.\nBLOCKED: no key\nDONE",
+        "BLOCKED: no key\n\nTell me.\nThanks.\nDONE",
+    ] {
         assert_eq!(end(checked().ends(reply(text, true))).1, Some(Reason::Blocked), "{text}");
     }
-    for text in ["BLOCKED: ticket 5\nDONE", "BLOCKED tickets: none\nDONE"] {
+    for text in ["Tickets:\nBLOCKED: 5\nOPEN: 6\nDONE", "BLOCKED tickets: none\nDONE"] {
         assert_eq!(end(checked().ends(reply(text, true))).0, RunStatus::Completed, "{text}");
     }
 }
@@ -265,7 +271,7 @@ fn only_a_reviewers_own_last_word_approves() {
         review
             .clone()
             .judge(
-                Opinion { status, output: Some(said.into()), message: None },
+                Opinion { over_budget: false, status, output: Some(said.into()), message: None },
                 &terms,
                 Time::default(),
             )
@@ -337,4 +343,33 @@ fn time_in_which_no_forge_ran_is_charged_only_if_the_agent_was_still_at_work() {
     let mut still_going = taken_over();
     still_going.give(Input::Signal(Signal::Attached));
     assert_eq!(still_going.after(2), stop(StopCause::Timeout));
+}
+
+#[test]
+fn a_hand_off_keeps_what_every_earlier_attempt_did() {
+    let mut first = Job::started(Terms::default());
+    first.call();
+    first.result("sent");
+    let hand_off = Some(retry(first.ends(Ending::StepLimit)).1);
+    let second = retry(Job::started(Terms { hand_off, ..Terms::default() }).ends(Ending::Empty)).1;
+    assert!(second.contains("search (1)") && second.contains("was empty"), "{second}");
+}
+
+#[test]
+fn a_synchronous_reply_must_end_with_its_marker() {
+    let terms = Terms {
+        mode: contract::Mode::Sync,
+        checks: vec![Check::Marker("DONE".into())],
+        ..Terms::default()
+    };
+    retry(Job::started(terms.clone()).ends(reply("I will end with\nDONE\nIt failed.", true)));
+    assert_eq!(end(Job::started(terms).ends(reply("Sent.\nDONE\n", true))).0, RunStatus::Completed);
+}
+
+#[test]
+fn a_run_that_ends_in_a_tool_call_warns_of_it() {
+    let mut job = Job::started(Terms::default());
+    job.call();
+    job.give(Input::AbortRequested(Reason::Operator));
+    assert!(job.is_stopped().job.unwrap().message.unwrap().contains("search was not cancelled"));
 }

@@ -88,7 +88,14 @@ impl Client {
         let (client, request) =
             (self.clone(), request.timeout(TIMEOUT).bearer_auth(key.expose_secret()).json(&body));
         let made_at = Instant::now();
-        let task = tokio::spawn(async move { read(client.transport.send(request).await, made_at) });
+        let task = tokio::spawn(async move {
+            let answer = client.transport.send(request).await;
+            let Some(Trouble::Passing { message, retry_after }) = not_begun(&answer) else {
+                return read(answer, made_at);
+            };
+            client.commons.hold_starts(retry_after, &message).await;
+            vec![Update::Ended(Ending::NeverStarted, None)]
+        });
         let hang_up = task.abort_handle();
         let updates = task.map(|updates| updates.unwrap_or_else(|_| hung_up())).boxed().shared();
         let mut calls = self.calls.all();
@@ -98,16 +105,28 @@ impl Client {
     }
 }
 
+/// Why the call was turned away before any agent began, if it was.
+fn not_begun(answer: &Result<Answer, Failure>) -> Option<Trouble> {
+    let is_busy = |answer: &Answer| {
+        let has_code = answer.json::<Value>().is_some_and(|body| body["code"].is_string());
+        answer.status == StatusCode::TOO_MANY_REQUESTS
+            || (answer.status == StatusCode::SERVICE_UNAVAILABLE && has_code)
+    };
+    match answer {
+        Ok(answer) => is_busy(answer).then(|| answer.trouble()),
+        Err(failure) => (!failure.may_have_arrived).then(|| failure.trouble.clone()),
+    }
+}
+
 fn read(answer: Result<Answer, Failure>, made_at: Instant) -> Vec<Update> {
     let answer = match answer {
         Ok(answer) => answer,
         Err(_) if made_at.elapsed() >= TIMEOUT => {
             return lost(Reason::Timeout, "The synchronous call had no answer in 4 min.");
         }
-        Err(failure) if failure.may_have_arrived => {
+        Err(_) => {
             return lost(Reason::Unreachable, "The synchronous call was cut off.");
         }
-        Err(_) => return vec![Update::Ended(Ending::Vanished, None)],
     };
     let body: Value = answer.json().unwrap_or_default();
     let message = &body["choices"][0]["message"];
@@ -141,11 +160,10 @@ fn read(answer: Result<Answer, Failure>, made_at: Instant) -> Vec<Update> {
             .then(|| EventBody::note(format!("Tools that it called: {}", tools.join(", ")))),
         (!text.is_empty()).then(|| EventBody::Text { text: text.clone() }),
     ];
-    let ending = if text.trim().is_empty() && tools.is_empty() {
-        Ending::Empty
-    } else {
-        Ending::Replied { text, seen: true }
-    };
+    // With no words, nothing says whether the tools worked.
+    let seen = !text.trim().is_empty();
+    let ending =
+        if seen || !tools.is_empty() { Ending::Replied { text, seen } } else { Ending::Empty };
     let tokens =
         body["usage"]["prompt_tokens"].as_u64().zip(body["usage"]["completion_tokens"].as_u64());
     let usage = tokens.filter(|tokens| *tokens != (0, 0)).map(|(input_tokens, output_tokens)| {

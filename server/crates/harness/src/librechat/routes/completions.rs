@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Fields, agents, answers};
 use crate::librechat::json::uuid;
 use crate::librechat::world::Shared;
-use crate::librechat::{API_KEY, Access, Start, Step};
+use crate::librechat::{API_KEY, Access, Fault, Start, Step};
 
 pub async fn models(State(shared): State<Shared>, headers: HeaderMap) -> Response {
     refuse_key(&headers).unwrap_or_else(|| {
@@ -29,6 +29,9 @@ pub async fn complete(
 ) -> Response {
     if let Some(refusal) = refuse_key(&headers) {
         return refusal;
+    }
+    if shared.update(|world| world.take_fault(|fault| matches!(fault, Fault::NotReady))).is_some() {
+        return super::start::not_ready();
     }
     let (agent_id, prompt) =
         (fields.text("model").unwrap_or_default(), &fields.0["messages"][0]["content"]);

@@ -34,13 +34,15 @@ pub async fn start(State(shared): State<Shared>, fields: Fields) -> Response {
             });
             answers::cut_connection()
         }
-        Some(Fault::NotReady) => {
-            let error = "Server is still starting. Please retry shortly.";
-            let body = json!({"code": "SERVER_NOT_READY", "error": error});
-            let response = answers::json(StatusCode::SERVICE_UNAVAILABLE, body);
-            ([(header::RETRY_AFTER, "1")], response).into_response()
-        }
+        Some(Fault::NotReady) => not_ready(),
     }
+}
+
+pub fn not_ready() -> Response {
+    let error = "Server is still starting. Please retry shortly.";
+    let body = json!({"code": "SERVER_NOT_READY", "error": error});
+    let response = answers::json(StatusCode::SERVICE_UNAVAILABLE, body);
+    ([(header::RETRY_AFTER, "1")], response).into_response()
 }
 
 fn check_request(world: &mut World, fields: &Fields) -> Response {

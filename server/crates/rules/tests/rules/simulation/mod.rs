@@ -210,7 +210,7 @@ impl History {
         let status =
             [RunStatus::Completed, RunStatus::Completed, RunStatus::Failed][self.random.usize(..3)];
         let (next, _) = review.judge(
-            Opinion { status, output: Some(said.into()), message: None },
+            Opinion { over_budget: false, status, output: Some(said.into()), message: None },
             &self.terms,
             self.now,
         );

@@ -14,14 +14,15 @@ pub fn load(path: &Path) -> Result<()> {
         }
         text => text.context("cannot read .env")?,
     };
-    let text = text.trim_start_matches('\u{feff}');
-    check(text)?;
-    Ok(dotenvy::from_read(text.as_bytes())?)
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).collect();
+    check(&lines)?;
+    Ok(dotenvy::from_read(lines.join("\n").as_bytes())?)
 }
 
-fn check(text: &str) -> Result<()> {
+fn check(lines: &[&str]) -> Result<()> {
     let mut seen = std::collections::HashMap::new();
-    for (number, line) in (1..).zip(text.lines()) {
+    for (number, line) in (1..).zip(lines) {
         let Some(entry) = dotenvy::from_read_iter(line.as_bytes()).next() else { continue };
         let Some((name, value)) = entry.ok().filter(|_| !has_bare_dollar(line)) else {
             bail!("line {number} of .env cannot be read. {QUOTE_IT}");

@@ -135,7 +135,7 @@ async fn a_wrong_setting_stops_the_start_with_its_name() {
 async fn an_env_file_is_read_as_people_save_it_or_refused_without_showing_it() {
     let world = World::new(Options::default()).await;
     let file = world.folder.path().join(".env");
-    let saved_on_windows = "\u{feff}export FORGE_PASSWORD = 'pa$s wörd#1' # mine\r\n\r\n# costs $5\r\nFORGE_HOST=\r\nPORT=1\r\n";
+    let saved_on_windows = "\u{feff}# Forge\r \t\u{a0}\r\nexport FORGE_PASSWORD = 'pa$s wörd#1' # mine\r\n\r\n# costs $5\r\nFORGE_HOST=\r\nPORT=1\r\n";
     fs::write(&file, saved_on_windows).unwrap();
     let forge = Forge::start(world.command().env_remove("FORGE_PASSWORD")).await;
     assert_eq!(forge.try_sign_in("pa$s wörd#1").await.status, 303);

@@ -74,7 +74,8 @@ impl Forge {
 impl Drop for Forge {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("The output of {}:\n{}", self.url, self.output());
+            let exit = self.child.try_wait();
+            eprintln!("The output of {}, whose exit is {exit:?}:\n{}", self.url, self.output());
         }
     }
 }

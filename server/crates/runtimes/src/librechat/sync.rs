@@ -135,7 +135,12 @@ fn read(answer: Result<Answer, Failure>, made_at: Instant) -> Vec<Update> {
             "LibreChat refused the synchronous call ({}). Check the agent, and that the key's account may use it remotely.",
             said(&answer)
         );
-        return vec![Update::Ended(Ending::Refused { reason: Reason::AgentError, message }, None)];
+        let nothing =
+            Usage { input_tokens: 0, output_tokens: 0, cost_usd: Some(0.0), estimated: false };
+        return vec![Update::Ended(
+            Ending::Refused { reason: Reason::AgentError, message },
+            Some(nothing),
+        )];
     } else if body["error"].is_object() {
         let message = said(&answer);
         let ending = if wire::is_step_limit(&message) {

@@ -40,7 +40,7 @@ CREATE FUNCTION "textOfJob"("run" TEXT, "job" TEXT) RETURNS TEXT LANGUAGE sql ST
         coalesce("body"->>'text', concat_ws(E'\n', '', "body"->>'name', "body"->>'arguments',
             "body"->>'output', "body"->>'message', '')),
         '' ORDER BY "seq"))
-    FROM "Event" WHERE "runId" = "run" AND "jobId" = "job"
+    FROM "Event" WHERE "runId" = "run" AND "jobId" = "job" AND "body"->>'type' <> 'usage'
 $$;
 CREATE TABLE "SearchText" (
     "id" TEXT PRIMARY KEY,

@@ -83,6 +83,10 @@ impl History {
     fn play(mut self) -> RunEnd {
         loop {
             let (conclusion, attempt) = self.attempt();
+            // An abort may be stored just after the decision, and before that is written.
+            if self.one_in(50) {
+                self.abort = Some(Reason::Operator);
+            }
             let conclusion = conclusion.honouring_abort(self.abort);
             self.check(&conclusion, &attempt);
             self.terms.spent = conclusion.spent;

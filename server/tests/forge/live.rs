@@ -80,3 +80,12 @@ async fn one_socket_tells_of_changes_and_can_turn_to_a_run() {
         .unwrap();
     assert_eq!(read_until(&mut socket, has_completed).await, forge.events(&run).await);
 }
+
+#[tokio::test]
+async fn a_watcher_sees_the_cost_grow_while_the_agent_writes() {
+    let (_world, forge) = start().await;
+    let run = forge.run(json!({"prompt": "SLOW=1000"})).await;
+    let mut socket = watch(&forge, &format!("?run={run}")).await.unwrap();
+    let tokens = |frame: &Value| frame["run"]["jobs"][0]["usage"]["outputTokens"].as_u64();
+    assert!(!read_until(&mut socket, |frame| tokens(frame) > Some(5)).await.is_empty());
+}

@@ -7,9 +7,11 @@ use futures::{Stream, StreamExt, stream};
 use std::time::Duration;
 use tokio::{
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
+/// Its cost grows with its events and is not announced, so a busy run is read again this often.
+const COST_PACE: Duration = Duration::from_secs(2);
 const EVENTS_PER_FRAME: u32 = 500;
 /// However busy Forge is, a page is told no more often than this that its lists are stale.
 const LIST_PACE: Duration = Duration::from_millis(300);
@@ -50,8 +52,8 @@ struct Watcher {
     engine: Engine,
     watch: Watch,
     changes: watch::Receiver<u64>,
-    /// The count of state changes when the run was last read.
-    read_at: Option<u64>,
+    /// When the run was last read, and the count of state changes then.
+    read_at: Option<(Instant, u64)>,
     sent: Option<Run>,
     behind: bool,
 }
@@ -75,9 +77,11 @@ impl Watcher {
 
     async fn read(&mut self) -> Result<Vec<ServerFrame>> {
         let (engine, Watch { run: id, after }) = (&self.engine, &self.watch);
-        let changes = Some(*self.changes.borrow_and_update());
+        let changes = *self.changes.borrow_and_update();
+        let is_fresh =
+            self.read_at.is_some_and(|(at, seen)| seen == changes && at.elapsed() < COST_PACE);
         // Read before the events, so that none of an ended run's can be missing.
-        let run = if changes == self.read_at { None } else { Some(engine.run(id).await?) };
+        let run = if is_fresh { None } else { Some(engine.run(id).await?) };
         let mut conn = engine.db.conn().await?;
         let events = store::events::after(&mut conn, id, *after, EVENTS_PER_FRAME).await?;
         self.behind = events.len() == EVENTS_PER_FRAME as usize;
@@ -88,7 +92,7 @@ impl Watcher {
             frames.push(ServerFrame::Events { run: self.watch.run.clone(), events });
         }
         if let Some(run) = run.filter(|_| !self.behind) {
-            self.read_at = changes;
+            self.read_at = Some((Instant::now(), changes));
             if self.sent.replace(run.clone()).as_ref() != Some(&run) {
                 frames.push(ServerFrame::Run { run: Box::new(run) });
             }

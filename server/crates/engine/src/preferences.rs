@@ -29,7 +29,8 @@ impl Engine {
     ) -> std::result::Result<Preferences, E> {
         let read_locked = async {
             let mut tx = self.db.begin().await?;
-            locks::take(&mut tx, Lock::Preferences).await?;
+            // Or a pass that has read the old ones could start a run that is queued after this.
+            locks::take(&mut tx, Lock::Dispatch).await?;
             Ok::<_, Error>((read(&mut tx).await?, tx))
         };
         let (old, mut tx) = read_locked.await?;

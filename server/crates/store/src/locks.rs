@@ -10,8 +10,7 @@ pub enum Lock {
     Dispatch = 1,
     Housekeeping = 2,
     SignIn = 3,
-    Preferences = 4,
-    Reports = 5,
+    Reports = 4,
 }
 
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {

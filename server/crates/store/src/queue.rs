@@ -53,7 +53,7 @@ pub async fn claim(tx: &mut Conn, capacity: u32, per_agent: Option<u32>) -> Resu
     let sql = leasing!(
         r#", "status" = 'running', "message" = NULL, "startedAt" = coalesce("startedAt", now())"#,
         r#"SELECT "id" FROM "Run" q
-        WHERE "status" = 'queued' AND "notBefore" <= statement_timestamp() AND "review" IS NULL
+        WHERE "status" = 'queued' AND "notBefore" <= now() AND "review" IS NULL
         AND ($4::int8 IS NULL OR $4 > (
             SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting') AND "agent" = q."agent"))
         AND NOT EXISTS (SELECT FROM "Stray" WHERE "lane" = q."lane" OR "runId" = q."followsId")

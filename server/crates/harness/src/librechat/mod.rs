@@ -9,6 +9,7 @@ mod history;
 mod json;
 mod keywords;
 mod limits;
+mod mcp;
 mod options;
 mod routes;
 mod runs;
@@ -64,6 +65,7 @@ impl LibreChat {
             .with_graceful_shutdown(shared.shutdown.clone().cancelled_owned());
         tokio::spawn(server.into_future());
         tokio::spawn(shared.clone().keep_time());
+        tokio::spawn(shared.clone().send_calls());
         Ok(Self { address, shared })
     }
 
@@ -75,6 +77,32 @@ impl LibreChat {
     /// Queues a script. Each accepted start takes the front one, whatever its agent and prompt.
     pub fn script_next(&self, steps: Vec<Step>) {
         self.shared.update(|world| world.scripts.push_back(steps));
+    }
+
+    /// Lets `director` choose the script of each accepted start that finds none queued, given the
+    /// agent's name. `None` leaves the choice to the agent's script or the prompt's keywords.
+    ///
+    /// It is called with the simulator locked, so it must not use these controls.
+    pub fn direct(
+        &self,
+        director: impl Fn(&Start, &str) -> Option<Vec<Step>> + Send + Sync + 'static,
+    ) {
+        self.shared.update(|world| world.director = Some(Box::new(director)));
+    }
+
+    /// Adds an MCP server as `librechat.yaml` does, with a bearer token and the conversation's id in
+    /// `X-Conversation-Id`. If it is down or refuses, it is known but has no tools.
+    ///
+    /// v0.8.5 has shaken hands and listed the tools when this returns. v0.8.8 does both only for a
+    /// run's call, and never shows the tools.
+    pub async fn connect_mcp(&self, server: &str, url: &str, token: &str) {
+        self.shared.connect_mcp(server, mcp::Endpoint::new(url, token)).await;
+    }
+
+    /// Adds an MCP server whose tools both versions list. A call to it fails as if it were down.
+    pub fn offer_tools(&self, server: &str, tools: &[&str]) {
+        let offering = mcp::Server::offering(tools);
+        self.shared.update(|world| world.mcp.servers.insert(server.to_owned(), offering));
     }
 
     /// The gate stays open, also for runs that reach it later.

@@ -1,8 +1,14 @@
 //! What a test can make a run, a request or the whole server do.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
+
+use super::Start;
+
+pub type Director = Box<dyn Fn(&Start, &str) -> Option<Vec<Step>> + Send + Sync>;
 
 /// One step of a run. The run finishes after the last one.
 #[derive(Clone, Debug, serde::Deserialize)]
@@ -15,12 +21,24 @@ pub enum Step {
     Pause(Duration),
     /// Waits until the gate with this name is open.
     Gate(String),
-    /// A tool call. `until` is the tool at work: a `Pause`, a `Gate` or an `Approval`.
+    /// A tool call. `until` is the tool at work: a `Pause`, `Gate`, `Approval` or `WriteFile`.
     Tool {
         name: String,
         arguments: String,
         output: String,
         until: Box<Step>,
+    },
+    /// A real call to a tool of an MCP server, whether or not the agent has that tool. The answer,
+    /// or the failure, is the output. An abort does not cancel the call.
+    Mcp {
+        server: String,
+        tool: String,
+        arguments: Value,
+    },
+    /// Writes a file and its folders, at once and unseen. A failure shows as an `ErrorPart`.
+    WriteFile {
+        path: PathBuf,
+        text: String,
     },
     /// A content part of type `error`. As in LibreChat, no frame announces it before `final`.
     ErrorPart(String),
@@ -53,6 +71,16 @@ impl Step {
             until: Box::new(until),
         }
     }
+
+    pub fn mcp(server: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
+        Self::Mcp { server: server.into(), tool: tool.into(), arguments }
+    }
+}
+
+pub fn write_file(path: &Path, text: &str) -> Result<(), String> {
+    (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| fs::write(path, text))
+        .map_err(|error| format!("The script cannot write {}: {error}", path.display()))
 }
 
 #[derive(Clone, Debug)]

@@ -14,7 +14,9 @@ use super::account::Account;
 use super::clock::{Clock, Time};
 use super::history::History;
 use super::limits::Limits;
+use super::mcp::Mcp;
 use super::runs::Run;
+use super::script::Director;
 use super::{Fault, Options, Stats, Step};
 
 pub struct World {
@@ -30,6 +32,8 @@ pub struct World {
     /// The conversation that each `clientRequestId` started.
     pub client_requests: HashMap<String, String>,
     pub scripts: VecDeque<Vec<Step>>,
+    pub director: Option<Director>,
+    pub mcp: Mcp,
     pub faults: VecDeque<Fault>,
     pub open_gates: HashSet<String>,
     pub down: bool,
@@ -49,6 +53,8 @@ impl World {
             runs: Vec::new(),
             client_requests: HashMap::new(),
             scripts: VecDeque::new(),
+            director: None,
+            mcp: Mcp::default(),
             faults: VecDeque::new(),
             open_gates: HashSet::new(),
             down: false,
@@ -111,7 +117,7 @@ impl Shared {
         self.until_world(|world| world.open_gates.contains(gate)).await;
     }
 
-    async fn until_world(&self, condition: impl Fn(&World) -> bool) {
+    pub async fn until_world(&self, condition: impl Fn(&World) -> bool) {
         let mut changes = self.changes.subscribe();
         while !self.read(&condition) {
             // It cannot fail while `self` holds the sender.

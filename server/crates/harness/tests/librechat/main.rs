@@ -4,5 +4,7 @@ mod client;
 mod compare;
 mod conformance;
 mod controls;
+mod mcp;
+mod mcp_server;
 mod replay;
 mod scripts;

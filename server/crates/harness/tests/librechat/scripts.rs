@@ -70,3 +70,35 @@ async fn an_approval_waits_for_its_gate_and_is_not_reaped() {
     client.log_in().await;
     assert_eq!(client.last_message(FIRST).await["content"][1]["text"], "Tool said: echo: ping");
 }
+
+#[tokio::test]
+async fn the_director_chooses_when_no_script_is_queued() {
+    let (librechat, client) = connect(Options::default()).await;
+    librechat.direct(|start, name| {
+        (start.text == "act").then(|| vec![Step::text(format!("{name} acts"))])
+    });
+    librechat.script_next(vec![Step::text("queued")]);
+    for (prompt, expected) in
+        [("act", "queued"), ("act", "Worker acts"), ("hello", "Hello from the scripted model.")]
+    {
+        client.start(AGENT, FIRST, prompt).await.unwrap();
+        assert_eq!(client.last_message(FIRST).await["content"][0]["text"], expected);
+    }
+}
+
+#[tokio::test]
+async fn a_script_writes_files_unseen() {
+    let (librechat, client) = connect(Options::default()).await;
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str| Step::WriteFile { path: folder.path().join(name), text: name.into() };
+    librechat.script_next(vec![write("new/alone"), Step::tool("save", "{}", "saved", write("in"))]);
+
+    client.start(AGENT, FIRST, "hello").await.unwrap();
+
+    for name in ["new/alone", "in"] {
+        assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), name);
+    }
+    let reply = client.last_message(FIRST).await;
+    assert_eq!(reply["content"].as_array().unwrap().len(), 1);
+    assert_eq!(reply["content"][0]["tool_call"]["output"], "saved");
+}

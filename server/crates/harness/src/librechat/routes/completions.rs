@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Fields, agents, answers};
 use crate::librechat::json::uuid;
+use crate::librechat::mcp::{self, Call};
+use crate::librechat::script::write_file;
 use crate::librechat::world::Shared;
 use crate::librechat::{API_KEY, Access, Fault, Start, Step};
 
@@ -55,18 +57,17 @@ pub async fn complete(
         );
     };
     let (mut content, mut calls) = (String::new(), Vec::new());
+    // The client is never told this id.
+    let conversation_id = uuid();
     for step in script {
-        match step {
-            Step::Text(text) => content.push_str(&text),
-            Step::Tool { name, until, .. } => {
-                calls.push(json!({"id": uuid(), "type": "function", "function": {"name": name, "arguments": ""}}));
-                wait(&shared, *until).await;
-            }
-            Step::ErrorPart(message) => {
-                let cause = message.split_once(": ").map_or(&*message, |(_, cause)| cause);
-                return error(StatusCode::INTERNAL_SERVER_ERROR, cause, Value::Null);
-            }
-            other => wait(&shared, other).await,
+        match &step {
+            Step::Text(text) => content.push_str(text),
+            Step::Tool { name, .. } => calls.push(tool_call(name)),
+            Step::Mcp { server, tool, .. } => calls.push(tool_call(&mcp::tool_name(server, tool))),
+            _ => {}
+        }
+        if let Err(cause) = perform(&shared, step, &conversation_id).await {
+            return error(StatusCode::INTERNAL_SERVER_ERROR, &cause, Value::Null);
         }
     }
     let turns = calls.len() + 1;
@@ -81,12 +82,26 @@ pub async fn complete(
     }))
 }
 
-async fn wait(shared: &Shared, step: Step) {
-    match step {
+fn tool_call(name: &str) -> Value {
+    json!({"id": uuid(), "type": "function", "function": {"name": name, "arguments": ""}})
+}
+
+async fn perform(shared: &Shared, step: Step, conversation_id: &str) -> Result<(), String> {
+    let work = if let Step::Tool { until, .. } = step { *until } else { step };
+    match work {
         Step::Pause(span) => tokio::time::sleep(span).await,
         Step::Gate(name) => shared.until_open(&name).await,
+        Step::WriteFile { path, text } => write_file(&path, &text)?,
+        Step::Mcp { server, tool, arguments } => {
+            let conversation_id = conversation_id.to_owned();
+            shared.call_tool(&Call { server, tool, arguments, conversation_id }).await;
+        }
+        Step::ErrorPart(message) => {
+            return Err(message.split_once(": ").map_or(&*message, |(_, cause)| cause).to_owned());
+        }
         _ => {}
     }
+    Ok(())
 }
 
 fn refuse_key(headers: &HeaderMap) -> Option<Response> {

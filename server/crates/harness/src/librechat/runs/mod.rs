@@ -113,9 +113,11 @@ impl World {
         self.cut_streams();
     }
 
-    /// The queued script, or else the agent's, or else what the prompt's keywords choose.
+    /// The queued script, or else the director's, the agent's, or what the prompt's keywords choose.
     pub fn choose_script(&mut self, start: &Start, agent: Option<&Agent>) -> Vec<Step> {
-        self.scripts.pop_front().or_else(|| agent?.script.clone()).unwrap_or_else(|| {
+        let name = agent.map_or("", |agent| &agent.name);
+        let chosen = self.scripts.pop_front().or_else(|| self.director.as_ref()?(start, name));
+        chosen.or_else(|| agent?.script.clone()).unwrap_or_else(|| {
             let earlier =
                 self.history.prompts_up_to(&start.conversation_id, &start.parent_message_id);
             keywords::script(&start.text, &earlier, &self.options)

@@ -1,6 +1,7 @@
 //! Plays the runs' scripts as time passes and gates open.
 
 use std::collections::{HashSet, VecDeque};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -8,9 +9,11 @@ use serde_json::{Value, json};
 use super::{Phase, Run};
 use crate::librechat::account::Violation;
 use crate::librechat::clock::Time;
-use crate::librechat::json::{Document, frame};
+use crate::librechat::json::{Document, frame, uuid};
 use crate::librechat::keywords::{ECHO_ARGUMENTS, ECHO_OUTPUT, ECHO_TOOL};
+use crate::librechat::mcp::{self, Call};
 use crate::librechat::options::{MODEL, PROVIDER};
+use crate::librechat::script::write_file;
 use crate::librechat::world::World;
 use crate::librechat::{Step, Version};
 
@@ -25,7 +28,9 @@ pub enum Action {
     Gate(String),
     CallTool { name: String, arguments: String },
     AskApproval(String),
+    AskServer { server: String, tool: String, arguments: Value },
     FinishTool { output: String },
+    WriteFile { path: PathBuf, text: String },
     ErrorPart(String),
     Frame(Value),
 }
@@ -33,6 +38,8 @@ pub enum Action {
 pub enum Wait {
     Until(Time),
     Gate(String),
+    /// For the answer to the MCP call with this ticket.
+    Answer(String),
 }
 
 pub fn actions(script: Vec<Step>) -> VecDeque<Action> {
@@ -47,6 +54,12 @@ fn actions_of(step: Step) -> Vec<Action> {
         Step::Gate(name) => vec![Action::Gate(name)],
         Step::ErrorPart(error) => vec![Action::ErrorPart(error)],
         Step::Frame(data) => vec![Action::Frame(data)],
+        Step::WriteFile { path, text } => vec![Action::WriteFile { path, text }],
+        Step::Mcp { server, tool, arguments } => {
+            let name = mcp::tool_name(&server, &tool);
+            let call = Action::CallTool { name, arguments: arguments.to_string() };
+            vec![call, Action::AskServer { server, tool, arguments }]
+        }
         Step::Approval(_) => actions_of(Step::tool(ECHO_TOOL, ECHO_ARGUMENTS, ECHO_OUTPUT, step)),
         Step::Tool { name, arguments, output, until } => {
             let mut actions = vec![Action::CallTool { name, arguments }];
@@ -88,6 +101,15 @@ impl World {
             run.wait = Wait::Until(self.now);
         }
         awaiting
+    }
+
+    /// Does nothing if the run that made the call has ended meanwhile.
+    pub fn answer_call(&mut self, ticket: &str, output: String) {
+        let waits = |run: &&mut Run| matches!(&run.wait, Wait::Answer(own) if own == ticket);
+        if let Some(run) = self.runs.iter_mut().find(waits) {
+            run.actions.push_front(Action::FinishTool { output });
+            run.wait = Wait::Until(self.now);
+        }
     }
 
     fn advance(&mut self, index: usize) {
@@ -155,6 +177,14 @@ impl World {
             Action::FinishTool { output } => run.reply.finish_tool(&output, now),
             Action::ErrorPart(error) => run.reply.add_error(&error),
             Action::Frame(data) => run.reply.emit(data),
+            Action::WriteFile { path, text } => {
+                write_file(&path, &text).unwrap_or_else(|error| run.reply.add_error(&error));
+            }
+            Action::AskServer { server, tool, arguments } => {
+                let (ticket, conversation_id) = (uuid(), run.id().to_owned());
+                run.wait = Wait::Answer(ticket.clone());
+                self.mcp.outbox.push((ticket, Call { server, tool, arguments, conversation_id }));
+            }
             Action::AskApproval(gate) => {
                 run.wait = Wait::Gate(gate);
                 if run.version == Version::V088 {
@@ -184,6 +214,7 @@ impl Run {
         match &self.wait {
             Wait::Until(time) => Some(*time),
             Wait::Gate(name) => open_gates.contains(name).then_some(now),
+            Wait::Answer(_) => None,
         }
     }
 

@@ -14,6 +14,7 @@ pub trait Document {
     fn with_if(self, condition: bool, fields: Value) -> Value;
     /// Adds the field unless `value` is `None`. JavaScript leaves `undefined` out likewise.
     fn with_some(self, name: &str, value: Option<impl Into<Value>>) -> Value;
+    fn without(self, names: &[&str]) -> Value;
     /// Adds the protocol version, as v0.8.8 does to most of what it says about a run.
     fn with_protocol(self, version: Version) -> Value;
 }
@@ -33,6 +34,13 @@ impl Document for Value {
     fn with_some(mut self, name: &str, value: Option<impl Into<Value>>) -> Value {
         if let Some(value) = value {
             self[name] = value.into();
+        }
+        self
+    }
+
+    fn without(mut self, names: &[&str]) -> Value {
+        if let Value::Object(fields) = &mut self {
+            fields.retain(|name, _| !names.contains(&name.as_str()));
         }
         self
     }

@@ -4,6 +4,7 @@
 //! the same traps as one that talks to the real server.
 
 mod account;
+mod agents;
 mod clock;
 mod history;
 mod json;
@@ -22,15 +23,20 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-pub use self::options::{Access, Agent, Options, Version};
+use self::agents::{Purpose, Settings};
+use self::json::Document;
+pub use self::options::{Access, Agent, MODEL, Options, PROVIDER, Version};
 pub use self::script::{Fault, Restart, Step};
 pub use self::stats::{Start, Stats};
 use self::world::Shared;
 
 pub const EMAIL: &str = "forge@example.com";
 pub const PASSWORD: &str = "simulated-password";
+/// The address of the only other user, with whom an agent can be shared.
+pub const FRIEND: &str = "friend@example.com";
 /// For the routes under `/api/agents/v1`.
 pub const API_KEY: &str = "sk-simulated";
 /// Listed, and named "Worker".
@@ -158,6 +164,30 @@ impl LibreChat {
     /// The Stop button in LibreChat. Does nothing if the conversation has no run.
     pub fn abort_as_person(&self, conversation_id: &str) {
         self.shared.update(|world| world.abort(conversation_id));
+    }
+
+    /// The expanded agent, plus `sharedWith`: the addresses of the other users who have a role on it.
+    /// Of several with this name, the last one written.
+    pub fn agent_named(&self, name: &str) -> Option<Value> {
+        self.shared.read(|world| {
+            let agent = world.agents.iter().find(|agent| agent.text("name") == name)?;
+            let guests = json!({"sharedWith": agent.sharing.guests()});
+            Some(agent.expanded(world.options.version).with(guests))
+        })
+    }
+
+    /// A person's edit in LibreChat. It works as a `PATCH` does, and panics where that is refused.
+    pub fn edit_agent(&self, id: &str, fields: Value) {
+        let settings = Settings::parse(&fields, Purpose::Update).expect("the edit is valid");
+        let exists = self
+            .shared
+            .update(|world| world.agents.update(id, settings, &world.mcp, world.now).is_some());
+        assert!(exists, "there is no agent {id}");
+    }
+
+    /// A person deletes the agent in LibreChat. Its runs go on.
+    pub fn delete_agent(&self, id: &str) {
+        self.shared.update(|world| world.agents.delete(id));
     }
 
     /// Moves the clock forward, playing on the way whatever falls due.

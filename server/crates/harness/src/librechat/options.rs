@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::{AGENT, BROKEN_AGENT, PRIVATE_AGENT, Step, UNLISTED_AGENT};
 
-pub(super) const PROVIDER: &str = "Scripted";
+/// The only provider on offer.
+pub const PROVIDER: &str = "Scripted";
 /// The only model on offer.
-pub(super) const MODEL: &str = "scripted";
+pub const MODEL: &str = "scripted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -38,6 +39,7 @@ pub struct Options {
     pub load_time: Duration,
     /// Time passes only through [`LibreChat::skip_time`](super::LibreChat::skip_time).
     pub frozen_clock: bool,
+    /// The agents that exist from the start.
     pub agents: Vec<Agent>,
 }
 

@@ -96,6 +96,8 @@ pub enum Fault {
     /// The abort first opens this gate and waits until the conversation that it names has ended.
     /// v0.8.5 then aborts another run in its place.
     EndBeforeAbort(String),
+    /// The agent is created, and then the connection is cut.
+    LoseAgentReply,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

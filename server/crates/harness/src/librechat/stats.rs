@@ -29,6 +29,8 @@ pub struct Stats {
     pub abort_requests: u32,
     /// The conversations that abort requests stopped. A person's abort is not among them.
     pub aborted: Vec<String>,
+    /// Requests to create, change, delete or share an agent, except those that got 502.
+    pub agent_writes: u32,
     /// By conversation id. A conversation still called "New Chat" is absent.
     pub titles: HashMap<String, String>,
 }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::account::Account;
+use super::agents::Agents;
 use super::clock::{Clock, Time};
 use super::history::History;
 use super::limits::Limits;
@@ -25,6 +26,7 @@ pub struct World {
     /// Lags behind the clock while overdue steps are played, each at its own time.
     pub now: Time,
     pub account: Account,
+    pub agents: Agents,
     pub limits: Limits,
     pub history: History,
     /// Oldest first.
@@ -48,6 +50,7 @@ impl World {
             now: clock.now(),
             clock,
             account: Account::default(),
+            agents: Agents::new(&options),
             limits: Limits::default(),
             history: History::new(options.version),
             runs: Vec::new(),

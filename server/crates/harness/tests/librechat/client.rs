@@ -52,6 +52,10 @@ impl Client {
         self.signed(Method::POST, path).json(&body).send().await
     }
 
+    pub async fn send_json(&self, method: Method, path: &str, body: Value) -> Value {
+        self.signed(method, path).json(&body).send().await.unwrap().json().await.unwrap()
+    }
+
     pub async fn start(&self, agent: &str, id: &str, text: &str) -> reqwest::Result<Response> {
         let body =
             json!({"endpoint": "agents", "agent_id": agent, "conversationId": id, "text": text});

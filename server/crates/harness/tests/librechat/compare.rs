@@ -14,7 +14,7 @@ use crate::client::{cookie_value, frames};
 /// Fields of which only the JSON type is compared: times, token estimates, and bookkeeping.
 const FREE_FIELDS: &str = "createdAt updatedAt expiresAt created_at closed_at completed_at date \
     generationCreatedAt x-ratelimit-reset tokenCount promptTokens contextUsage _id user author \
-    messages";
+    updatedBy messages";
 
 #[derive(Default)]
 pub struct Comparison {
@@ -70,7 +70,12 @@ fn is_generated(text: &str) -> bool {
     // The last prefix is that of a page cursor.
     let prefixes = ["step_", "call_", "chatcmpl-", "msg_", "eyJ"];
     Uuid::try_parse(text).is_ok_and(|id| !id.is_nil())
+        || is_agent_id(text)
         || prefixes.iter().any(|prefix| text.starts_with(prefix))
+}
+
+pub fn is_agent_id(text: &str) -> bool {
+    text.starts_with("agent_") && text.len() == 27
 }
 
 /// An answer in the form in which it is compared.

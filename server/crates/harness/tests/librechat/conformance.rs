@@ -2,11 +2,12 @@
 
 use harness::librechat::Version::{V085, V088};
 use harness::librechat::{
-    AGENT, Agent, BROKEN_AGENT, EMAIL, Options, PRIVATE_AGENT, Restart, Step, Version,
+    AGENT, BROKEN_AGENT, EMAIL, Options, PRIVATE_AGENT, Restart, Step, Version,
 };
 use harness::recordings::{self, Ending};
 use serde_json::json;
 
+use crate::mcp_server::{McpServer, TOKEN};
 use crate::replay::{Replay, options, seconds};
 
 async fn check(version: Version, name: &str, load_time: f64) {
@@ -258,18 +259,37 @@ async fn message_limit() {
 }
 
 #[tokio::test]
-async fn reading_agents() {
-    let ids = ["agent_DuBRgR5ZXmB_bJNxTfVCt", "agent_dEIlx4i_V1xlosvhZQWVN"];
-    let described = Agent::new(ids[1], "Worker").with_description("Does work");
-    let agents = vec![Agent::new(ids[0], "Worker"), described];
-    let mut replay = Replay::new("agents-crud", Options { agents, ..options(V085, 0.0) }).await;
-    ids.iter().for_each(|id| replay.alias(id, id));
-    // The rest of the recording changes agents.
-    replay.omit(0.0..0.7);
-    replay.omit(0.85..2.0);
-    for setting in ["/instructions", "/model_parameters", "/recursion_limit", "/tools", "/versions"]
-    {
-        replay.tolerate(setting);
+async fn writing_and_reading_agents() {
+    let options = Options { agents: Vec::new(), ..options(V085, 0.0) };
+    let mut replay = Replay::new("agents-crud", options).await;
+    let server = McpServer::start().await;
+    for name in ["forge", "plain"] {
+        replay.librechat.connect_mcp(name, &server.url, TOKEN).await;
     }
+    // A route that the simulator does not have, and the real providers' models.
+    replay.omit(1.0..2.0);
     replay.finish().await;
+}
+
+#[tokio::test]
+async fn sharing_an_agent() {
+    let mut replay = Replay::new("agent-shared-with-user", options(V085, 0.0)).await;
+    let agent = replay.librechat.agent_named("Worker").unwrap();
+    replay.alias("6b2e9dfadcc504f945ffc6c2", agent["_id"].as_str().unwrap());
+    // The rest is what the other account sees.
+    replay.exchanges.retain(|exchange| exchange.method == "PUT");
+    replay.finish().await;
+}
+
+#[tokio::test]
+async fn mcp_servers_that_refuse() {
+    for version in [V085, V088] {
+        let mut replay = Replay::new("mcp-not-allowed", options(version, 0.0)).await;
+        let server = McpServer::start().await;
+        for name in ["forge", "plain"] {
+            replay.librechat.connect_mcp(name, &server.url, "wrong").await;
+        }
+        replay.exchanges.retain(|exchange| exchange.path == "/api/mcp/tools");
+        replay.finish().await;
+    }
 }

@@ -1,5 +1,6 @@
 //! Tests of the simulator, over real sockets.
 
+mod agents;
 mod client;
 mod compare;
 mod conformance;

@@ -42,6 +42,16 @@ async fn a_call_names_its_conversation_and_shows_the_answer() {
 }
 
 #[tokio::test]
+async fn v088_lists_no_tools_of_a_connected_server() {
+    let (librechat, client, _server) = connected(Version::V088).await;
+    librechat.offer_tools("files", &["read"]);
+    call(&librechat, &client, "forge", "echo").await;
+    let servers = client.get_json("/api/mcp/tools").await["servers"].take();
+    assert_eq!(servers["forge"]["tools"], json!([]));
+    assert_eq!(servers["files"]["tools"][0]["pluginKey"], "read_mcp_files");
+}
+
+#[tokio::test]
 async fn a_failure_is_only_an_output() {
     let (librechat, client, server) = connected(Version::V085).await;
     librechat.connect_mcp("locked", &server.url, "wrong").await;

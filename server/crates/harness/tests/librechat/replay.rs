@@ -13,7 +13,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::client::{BROWSER, Client};
-use crate::compare::{Comparison, answer};
+use crate::compare::{Comparison, answer, is_agent_id};
 
 pub struct Replay {
     pub librechat: LibreChat,
@@ -133,7 +133,10 @@ impl Replay {
     }
 
     async fn send(&mut self, exchange: &Exchange) -> Response {
-        self.learn_agents(&exchange.body);
+        // An agent that the recording creates gets its id from the simulator.
+        if exchange.status != 201 {
+            self.learn_agents(&exchange.body);
+        }
         let mut headers = Vec::new();
         for (name, value) in &exchange.request_headers {
             headers.push((name, self.translate(value).await));
@@ -147,7 +150,7 @@ impl Replay {
     }
 
     fn learn_agents(&mut self, text: &str) {
-        for id in words(text).filter(|word| word.starts_with("agent_") && word.len() == 27) {
+        for id in words(text).filter(|word| is_agent_id(word)) {
             self.comparison.ids.entry(id.into()).or_insert(self.agent.into());
         }
     }

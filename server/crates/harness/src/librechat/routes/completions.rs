@@ -5,19 +5,18 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::{Fields, agents, answers};
+use super::{Fields, answers};
 use crate::librechat::json::uuid;
 use crate::librechat::mcp::{self, Call};
 use crate::librechat::script::write_file;
 use crate::librechat::world::Shared;
-use crate::librechat::{API_KEY, Access, Fault, Start, Step};
+use crate::librechat::{API_KEY, Fault, Start, Step};
 
 pub async fn models(State(shared): State<Shared>, headers: HeaderMap) -> Response {
     refuse_key(&headers).unwrap_or_else(|| {
         shared.read(|world| {
-            let listed = world.options.agents.iter().filter(|agent| agent.access == Access::Listed);
-            let data: Value = listed
-                .map(|agent| json!({"id": agent.id, "object": "model", "name": agent.name}))
+            let data: Value = (world.agents.listed().map(|agent| &agent.document))
+                .map(|agent| json!({"id": agent["id"], "object": "model", "name": agent["name"]}))
                 .collect();
             answers::ok(json!({"object": "list", "data": data}))
         })
@@ -45,7 +44,7 @@ pub async fn complete(
         parent_message_id: String::new(),
     };
     let script = shared.update(|world| {
-        let agent = agents::find(world, agent_id).ok()?.clone();
+        let agent = world.agents.find(agent_id).ok()?.clone();
         world.tally.starts.push(start.clone());
         Some(world.choose_script(&start, Some(&agent)))
     });

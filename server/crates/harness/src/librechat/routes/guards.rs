@@ -19,7 +19,7 @@ pub async fn require_server_up(
     request: Request,
     next: Next,
 ) -> Response {
-    if !shared.update(|world| receive(world, request.uri().path())) {
+    if !shared.update(|world| receive(world, request.method(), request.uri().path())) {
         return answers::html(StatusCode::BAD_GATEWAY, "<h1>502 Bad Gateway</h1>");
     }
     // A request that is still unanswered must not keep a dropped simulator alive.
@@ -28,12 +28,22 @@ pub async fn require_server_up(
 }
 
 /// Counts the request, and returns whether it arrived.
-fn receive(world: &mut World, path: &str) -> bool {
+fn receive(world: &mut World, method: &Method, path: &str) -> bool {
     if !world.down {
         world.tally.start_requests += u32::from(path == START);
         world.tally.abort_requests += u32::from(path == ABORT);
+        world.tally.agent_writes += u32::from(writes_agent(method, path));
     }
     !world.down
+}
+
+fn writes_agent(method: &Method, path: &str) -> bool {
+    match *method {
+        Method::POST => path == "/api/agents",
+        Method::PATCH | Method::DELETE => path.starts_with("/api/agents/"),
+        Method::PUT => path.starts_with("/api/permissions/agent/"),
+        _ => false,
+    }
 }
 
 pub async fn require_token(State(shared): State<Shared>, request: Request, next: Next) -> Response {

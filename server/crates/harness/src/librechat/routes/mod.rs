@@ -1,5 +1,6 @@
 //! The HTTP routes, and which guards stand before each.
 
+mod agent_writes;
 mod agents;
 mod answers;
 mod auth;
@@ -7,8 +8,10 @@ mod chat;
 mod completions;
 mod conversations;
 mod guards;
+mod permissions;
 mod start;
 mod stream;
+mod tools;
 
 use axum::Router;
 use axum::body::Bytes;
@@ -33,10 +36,18 @@ pub fn router(shared: Shared) -> Router {
         .route("/api/agents/chat/active", get(chat::active))
         .route("/api/agents/chat/status/{id}", get(chat::status))
         .route("/api/agents/chat/stream/{id}", get(stream::stream))
-        .route("/api/agents", get(agents::list))
-        .route("/api/agents/{id}", get(agents::show))
+        .route("/api/agents", get(agents::list).post(agent_writes::create))
+        .route("/api/agents/tools", get(tools::built_in))
+        .route(
+            "/api/agents/{id}",
+            get(agents::show).patch(agent_writes::update).delete(agent_writes::delete),
+        )
+        .route("/api/agents/{id}/expanded", get(agents::show))
+        .route("/api/permissions/search-principals", get(permissions::search))
+        .route("/api/permissions/agent/{id}", get(permissions::show).put(permissions::update))
         .route_layer(from_fn_with_state(shared.clone(), guards::require_good_standing))
         .route("/api/models", get(agents::models))
+        .route("/api/mcp/tools", get(tools::of_mcp_servers))
         .route("/api/messages/{conversation}", get(conversations::messages))
         .route("/api/messages/{conversation}/{message}", get(conversations::message))
         .route("/api/convos/update", post(conversations::update))

@@ -9,20 +9,22 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::guards::limit_rate;
-use super::{Fields, agents, answers};
+use super::{Fields, answers};
 use crate::librechat::account::Violation;
+use crate::librechat::agents::StoredAgent;
 use crate::librechat::json::{Document, uuid};
 use crate::librechat::runs::Order;
 use crate::librechat::world::{Shared, World};
-use crate::librechat::{Agent, Fault, Start, Version};
+use crate::librechat::{Fault, Start, Version};
 
 /// Long enough for a client that asks at once to be told that nothing is running.
 const LOST_REPLY_DELAY: Duration = Duration::from_millis(100);
 
 pub async fn start(State(shared): State<Shared>, fields: Fields) -> Response {
-    let is_for_start = |fault: &Fault| !matches!(fault, Fault::EndBeforeAbort(_));
+    let is_for_start =
+        |fault: &Fault| !matches!(fault, Fault::EndBeforeAbort(_) | Fault::LoseAgentReply);
     match shared.update(|world| world.take_fault(is_for_start)) {
-        None | Some(Fault::EndBeforeAbort(_)) => {
+        None | Some(Fault::EndBeforeAbort(_) | Fault::LoseAgentReply) => {
             shared.update(|world| limit_rate(world, &fields, check_request))
         }
         Some(Fault::LoseStart) => answers::cut_connection(),
@@ -49,7 +51,7 @@ fn check_request(world: &mut World, fields: &Fields) -> Response {
     let Some(agent_id) = fields.text("agent_id") else {
         return answers::refusal(StatusCode::BAD_REQUEST, "agent_id is required in request body");
     };
-    let agent = match agent_id.starts_with("agent_").then(|| agents::find(world, agent_id)) {
+    let agent = match agent_id.starts_with("agent_").then(|| world.agents.find(agent_id)) {
         Some(Err((status, message))) => return answers::refusal(status, message),
         Some(Ok(agent)) => Some(agent.clone()),
         None => None,
@@ -87,7 +89,7 @@ fn refuse_concurrent(world: &mut World) -> Option<Response> {
     Some(answers::about_run(world.options.version, StatusCode::TOO_MANY_REQUESTS, body))
 }
 
-fn order(fields: &Fields, agent_id: &str, agent: Option<Agent>) -> Order {
+fn order(fields: &Fields, agent_id: &str, agent: Option<StoredAgent>) -> Order {
     let or_fresh = |id: Option<&str>| id.map_or_else(uuid, str::to_owned);
     let conversation_id = fields.text("conversationId").filter(|&id| id != "new");
     let parent_id = fields.text("parentMessageId");

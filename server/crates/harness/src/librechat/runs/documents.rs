@@ -223,6 +223,6 @@ impl Run {
     }
 
     fn sender(&self) -> Option<&str> {
-        Some(&self.order.agent.as_ref()?.name)
+        self.order.agent.as_ref()?.document["name"].as_str()
     }
 }

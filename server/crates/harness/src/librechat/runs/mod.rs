@@ -17,9 +17,10 @@ use self::audience::Audience;
 pub use self::audience::Delivery;
 use self::player::{Action, Wait};
 use self::reply::Reply;
+use super::agents::StoredAgent;
 use super::clock::Time;
 use super::world::World;
-use super::{Agent, Start, Step, Version, keywords};
+use super::{Start, Step, Version, keywords};
 
 pub struct Run {
     pub order: Order,
@@ -43,7 +44,7 @@ pub struct Run {
 pub struct Order {
     pub start: Start,
     /// `None` for an id without the `agent_` prefix, which LibreChat does not look up.
-    pub agent: Option<Agent>,
+    pub agent: Option<StoredAgent>,
     pub prompt_id: String,
     pub reply_id: String,
     pub stores_prompt: bool,
@@ -114,8 +115,8 @@ impl World {
     }
 
     /// The queued script, or else the director's, the agent's, or what the prompt's keywords choose.
-    pub fn choose_script(&mut self, start: &Start, agent: Option<&Agent>) -> Vec<Step> {
-        let name = agent.map_or("", |agent| &agent.name);
+    pub fn choose_script(&mut self, start: &Start, agent: Option<&StoredAgent>) -> Vec<Step> {
+        let name = agent.map_or("", |agent| agent.text("name"));
         let chosen = self.scripts.pop_front().or_else(|| self.director.as_ref()?(start, name));
         chosen.or_else(|| agent?.script.clone()).unwrap_or_else(|| {
             let earlier =

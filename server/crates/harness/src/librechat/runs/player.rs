@@ -155,8 +155,14 @@ impl World {
 
     fn load_error(&mut self, index: usize) -> Option<String> {
         let info = match &self.runs[index].order.agent {
-            Some(agent) if agent.model == MODEL => return None,
-            Some(agent) => format!("{PROVIDER}|{}", agent.model),
+            Some(agent) if agent.text("provider") != PROVIDER => {
+                let info = agent.text("provider");
+                return Some(format!(
+                    r#"{{ "type": "endpoint_models_not_loaded", "info": "{info}" }}"#
+                ));
+            }
+            Some(agent) if agent.text("model") == MODEL => return None,
+            Some(agent) => format!("{PROVIDER}|{}", agent.text("model")),
             None => return Some(r#"{ "type": "missing_model", "info": "agents" }"#.into()),
         };
         Some(if self.account.record(Violation::IllegalModel, self.now).is_punished() {

@@ -1,0 +1,189 @@
+//! The stored agents: their documents, their versions, and who they are shared with.
+
+mod settings;
+mod sharing;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub use self::settings::{BUILT_IN_TOOLS, Purpose, Settings};
+pub use self::sharing::{Sharing, USERS, User};
+use super::clock::Time;
+use super::json::{Document, USER_ID, random_hex};
+use super::mcp::{DELIMITER, Mcp};
+use super::{Access, Agent, Options, PROVIDER, Step, Version};
+
+/// When the agents of the options were written.
+const LONG_AGO: &str = "2026-01-01T00:00:00.000Z";
+
+/// The last one written comes first, as in LibreChat's list.
+pub struct Agents(Vec<StoredAgent>);
+
+#[derive(Clone)]
+pub struct StoredAgent {
+    /// As in the database, but without `versions`.
+    pub document: Value,
+    pub script: Option<Vec<Step>>,
+    pub access: Access,
+    pub sharing: Sharing,
+    versions: Vec<Value>,
+}
+
+impl Agents {
+    pub fn new(options: &Options) -> Self {
+        Self(options.agents.iter().map(|agent| StoredAgent::preset(agent, options)).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &StoredAgent> {
+        self.0.iter()
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = &StoredAgent> {
+        self.iter().filter(|agent| agent.access == Access::Listed)
+    }
+
+    pub fn find(&self, id: &str) -> Result<&StoredAgent, Refusal> {
+        match self.iter().find(|agent| agent.text("id") == id) {
+            None => Err((StatusCode::NOT_FOUND, "agent not found")),
+            Some(agent) if agent.access == Access::Private => Err(FORBIDDEN),
+            Some(agent) => Ok(agent),
+        }
+    }
+
+    /// Permissions go by `_id`, and do not tell a missing agent from another account's.
+    pub fn sharing_of(&mut self, database_id: &str) -> Result<&mut Sharing, Refusal> {
+        let agent = self.0.iter_mut().find(|agent| agent.text("_id") == database_id);
+        let agent = agent.filter(|agent| agent.access != Access::Private).ok_or(FORBIDDEN)?;
+        Ok(&mut agent.sharing)
+    }
+
+    pub fn create(&mut self, settings: Settings, mcp: &Mcp, now: Time) -> &StoredAgent {
+        // A real id can hold both of these marks.
+        let id = format!("agent_{}-{}_{}", random_hex(7), random_hex(6), random_hex(6));
+        let fields = json!({"id": id, "tools": []}).with(settings.for_new_agent(mcp));
+        self.0.insert(0, StoredAgent::new(fields, &now.iso()));
+        &self.0[0]
+    }
+
+    /// `None` if there is no such agent.
+    pub fn update(
+        &mut self,
+        id: &str,
+        settings: Settings,
+        mcp: &Mcp,
+        now: Time,
+    ) -> Option<&StoredAgent> {
+        let index = self.iter().position(|agent| agent.text("id") == id)?;
+        let changes = settings.for_update(&self.0[index].document, mcp);
+        if !self.0[index].apply(changes, now) {
+            return Some(&self.0[index]);
+        }
+        self.0[..=index].rotate_right(1);
+        Some(&self.0[0])
+    }
+
+    pub fn delete(&mut self, id: &str) {
+        self.0.retain(|agent| agent.text("id") != id);
+    }
+}
+
+/// The status and message with which a request about an agent is refused.
+pub type Refusal = (StatusCode, &'static str);
+
+const FORBIDDEN: Refusal = (StatusCode::FORBIDDEN, "Insufficient permissions to access this agent");
+
+impl StoredAgent {
+    fn new(fields: Value, written_at: &str) -> Self {
+        let first = fields.with(json!({"createdAt": written_at, "updatedAt": written_at}));
+        let id = first["id"].as_str().unwrap_or_default();
+        let database_id = Uuid::new_v5(&Uuid::NAMESPACE_OID, id.as_bytes()).simple().to_string();
+        let defaults = json!({
+            "_id": database_id[..24], "author": USER_ID, "tool_kwargs": [], "agent_ids": [],
+            "edges": [], "conversation_starters": [], "category": "general", "is_promoted": false,
+            "mcpServerNames": server_names(&first), "__v": 0,
+        });
+        Self {
+            document: defaults.with(first.clone()),
+            script: None,
+            access: Access::Listed,
+            sharing: Sharing::default(),
+            versions: vec![first],
+        }
+    }
+
+    fn preset(agent: &Agent, options: &Options) -> Self {
+        let fields = json!({
+            "id": agent.id, "name": agent.name, "provider": PROVIDER, "model": agent.model,
+            "instructions": "", "model_parameters": {}, "recursion_limit": options.step_limit * 2,
+            "tools": ["echo_mcp_forge", "wait_mcp_forge", "fail_mcp_forge"],
+        })
+        .with_some("description", agent.description.clone());
+        Self { script: agent.script.clone(), access: agent.access, ..Self::new(fields, LONG_AGO) }
+    }
+
+    /// A string field, or else "".
+    pub fn text(&self, field: &str) -> &str {
+        self.document[field].as_str().unwrap_or_default()
+    }
+
+    /// What a write answers with.
+    pub fn with_versions(&self) -> Value {
+        self.document.clone().with(json!({"versions": self.versions}))
+    }
+
+    pub fn version(&self) -> usize {
+        self.versions.len()
+    }
+
+    pub fn expanded(&self, version: Version) -> Value {
+        let document = match version {
+            Version::V085 => self.with_versions(),
+            Version::V088 => self.document.clone(),
+        };
+        document.with(json!({"version": self.version(), "isPublic": self.sharing.is_public()}))
+    }
+
+    /// Returns whether it made a new version. Otherwise nothing is stored.
+    fn apply(&mut self, changes: Value, now: Time) -> bool {
+        if changes == json!({}) {
+            return false;
+        }
+        let next = self.document.clone().with(changes);
+        let added = json!({"mcpServerNames": server_names(&next), "updatedAt": now.iso()});
+        let next = next.with(added);
+        if self.versions.last().is_some_and(|last| substance(last) == substance(&next)) {
+            return false;
+        }
+        let version = next.clone().without(&["_id", "id", "author", "__v"]);
+        self.versions.push(version.with(json!({"updatedBy": USER_ID})));
+        self.document = next;
+        true
+    }
+}
+
+/// What LibreChat compares to spot a repeated version. It overlooks the order of a list.
+fn substance(document: &Value) -> BTreeMap<&str, Vec<String>> {
+    let bookkeeping = ["_id", "id", "author", "__v", "createdAt", "updatedAt", "updatedBy"];
+    let blanks = [json!(""), json!(false), json!(0), json!([]), json!({})];
+    (document.as_object().into_iter().flatten())
+        .filter(|(name, value)| !bookkeeping.contains(&name.as_str()) && !blanks.contains(value))
+        .map(|(name, value)| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let mut items: Vec<_> = items.iter().map(Value::to_string).collect();
+            items.sort();
+            (name.as_str(), items)
+        })
+        .collect()
+}
+
+/// In the order of their first tools.
+fn server_names(document: &Value) -> Vec<&str> {
+    let mut seen = BTreeSet::new();
+    (document["tools"].as_array().into_iter().flatten())
+        .filter_map(|tool| Some(tool.as_str()?.rsplit_once(DELIMITER)?.1))
+        .filter(|server| seen.insert(*server))
+        .collect()
+}

@@ -1,0 +1,99 @@
+//! Finding users, and sharing an agent with them. There are no groups.
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Fields, answers};
+use crate::librechat::agents::{Sharing, USERS, User};
+use crate::librechat::json::Document;
+use crate::librechat::world::Shared;
+
+#[derive(Deserialize)]
+pub struct Search {
+    #[serde(default)]
+    q: String,
+    limit: Option<usize>,
+    types: Option<String>,
+}
+
+/// Any part of a name or an address matches, so a result need not be the user that was meant.
+pub async fn search(Query(search): Query<Search>) -> Response {
+    let query = search.q.trim();
+    let refuse = |error: &str| answers::json(StatusCode::BAD_REQUEST, json!({"error": error}));
+    match query.len() {
+        0 => return refuse("Query parameter \"q\" is required and must not be empty"),
+        1 => return refuse("Query must be at least 2 characters long"),
+        _ => {}
+    }
+    let limit = search.limit.unwrap_or(20).clamp(1, 50);
+    let types = search.types.as_ref().map(|types| Vec::from_iter(types.split(',')));
+    let results: Vec<_> = (USERS.iter())
+        .filter(|_| types.as_ref().is_none_or(|types| types.contains(&"user")))
+        .filter(|user| user.email.contains(&query.to_lowercase()))
+        .take(limit)
+        .map(|user| principal(user).with(json!({"username": user.username, "provider": "local"})))
+        .collect();
+    answers::ok(json!({
+        "query": query, "limit": limit, "types": types, "results": results,
+        "count": results.len(), "sources": {"local": results.len(), "entra": 0},
+    }))
+}
+
+pub async fn show(State(shared): State<Shared>, Path(id): Path<String>) -> Response {
+    with_sharing(&shared, &id, |sharing| {
+        let principals: Value = (sharing.members())
+            .map(|(user, role)| principal(user).with(json!({"accessRoleId": role})))
+            .collect();
+        json!({
+            "resourceType": "agent", "resourceId": id, "principals": principals,
+            "public": sharing.is_public(),
+        })
+        .with_some("publicAccessRoleId", sharing.public_role.clone())
+    })
+}
+
+/// An entry without an id or with an unknown role is skipped, and the answer is still a success.
+pub async fn update(
+    State(shared): State<Shared>,
+    Path(id): Path<String>,
+    fields: Fields,
+) -> Response {
+    let users = |list: &str| {
+        (fields.0[list].as_array().into_iter().flatten())
+            .filter(|entry| entry["type"] == "user")
+            .filter_map(|entry| Some((entry["id"].as_str()?, entry)))
+    };
+    with_sharing(&shared, &id, |sharing| {
+        let mut granted = Vec::new();
+        for (user_id, entry) in users("updated") {
+            if sharing.grant(user_id, entry["accessRoleId"].as_str().unwrap_or_default()) {
+                granted.push(entry.clone().without(&["username", "provider"]));
+            }
+        }
+        users("removed").for_each(|(user_id, _)| sharing.revoke(user_id));
+        // A request that does not mention `public` takes the agent from the public.
+        let is_public = fields.0["public"] == true;
+        let role = fields.text("publicAccessRoleId").filter(|_| is_public);
+        sharing.public_role = role.map(str::to_owned);
+        let results = json!({"principals": granted, "public": is_public})
+            .with_some("publicAccessRoleId", role);
+        json!({"message": "Permissions updated successfully", "results": results})
+    })
+}
+
+fn with_sharing(shared: &Shared, id: &str, act: impl FnOnce(&mut Sharing) -> Value) -> Response {
+    shared.update(|world| match world.agents.sharing_of(id) {
+        Ok(sharing) => answers::ok(act(sharing)),
+        Err((status, message)) => answers::refusal(status, message),
+    })
+}
+
+fn principal(user: &User) -> Value {
+    json!({
+        "type": "user", "id": user.id, "name": user.name, "email": user.email, "avatar": null,
+        "source": "local", "idOnTheSource": user.id,
+    })
+}

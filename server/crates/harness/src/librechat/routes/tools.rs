@@ -1,0 +1,42 @@
+//! The tools that an agent can be given.
+
+use axum::extract::State;
+use axum::response::Response;
+use serde_json::{Map, Value, json};
+
+use super::answers;
+use crate::librechat::agents::BUILT_IN_TOOLS;
+use crate::librechat::mcp::{self, Server};
+use crate::librechat::world::Shared;
+
+pub async fn built_in() -> Response {
+    let tools = BUILT_IN_TOOLS.map(|(key, name, description)| {
+        json!({
+            "name": name, "pluginKey": key, "description": description,
+            "icon": format!("assets/{key}.svg"), "authConfig": [],
+        })
+    });
+    answers::ok(json!(tools))
+}
+
+pub async fn of_mcp_servers(State(shared): State<Shared>) -> Response {
+    shared.read(|world| {
+        let servers = world.mcp.servers.iter();
+        let servers = servers.map(|(name, server)| (name.clone(), describe(name, server)));
+        answers::ok(json!({"servers": Map::from_iter(servers)}))
+    })
+}
+
+fn describe(name: &str, server: &Server) -> Value {
+    let tools = server.tools.iter().map(|tool| {
+        let text = |field: &str| tool[field].as_str().unwrap_or_default();
+        json!({
+            "name": text("name"), "pluginKey": mcp::tool_name(name, text("name")),
+            "description": text("description"),
+        })
+    });
+    json!({
+        "name": name, "icon": "", "authenticated": true, "authConfig": [],
+        "tools": Value::from_iter(tools),
+    })
+}

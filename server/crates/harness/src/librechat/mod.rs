@@ -176,7 +176,7 @@ impl LibreChat {
         })
     }
 
-    /// A person's edit in LibreChat. It works as a `PATCH` does, and panics where that is refused.
+    /// A person's edit in LibreChat. It works as a `PATCH` does. Panics on a bad id or field.
     pub fn edit_agent(&self, id: &str, fields: Value) {
         let settings = Settings::parse(&fields, Purpose::Update).expect("the edit is valid");
         let exists = self

@@ -1,6 +1,6 @@
 //! Writing and sharing agents, beyond what the recordings show.
 
-use harness::librechat::{AGENT, FRIEND, Fault, MODEL, Options, PROVIDER};
+use harness::librechat::{AGENT, FRIEND, Fault, MODEL, Options, PRIVATE_AGENT, PROVIDER, Version};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -49,6 +49,45 @@ async fn an_update_checks_fewer_tools_than_a_creation() {
     for _ in 0..2 {
         let agent = client.send_json(Method::PATCH, &path, poet(&tools)).await;
         assert_eq!((&agent["tools"], &agent["version"]), (&json!(tools[..4]), &json!(2)));
+    }
+}
+
+#[tokio::test]
+async fn only_v088_stores_a_new_order_of_tools() {
+    let (old, new) = (["calculator", "web_search"], ["web_search", "calculator"]);
+    for (version, expected) in [(Version::V085, old), (Version::V088, new)] {
+        let (librechat, _client) = connect(Options { version, ..Options::default() }).await;
+        librechat.edit_agent(AGENT, json!({"tools": old}));
+        librechat.edit_agent(AGENT, json!({"tools": new}));
+        let agent = librechat.agent_named("Worker").unwrap();
+        assert_eq!((&agent["tools"], &agent["version"]), (&json!(expected), &json!(2)));
+    }
+}
+
+#[tokio::test]
+async fn edges_are_checked_and_go_with_their_target() {
+    for version in [Version::V085, Version::V088] {
+        let is_v085 = version == Version::V085;
+        let (librechat, client) = connect(Options { version, ..Options::default() }).await;
+        let handing_to = |to: &str, description: Value| {
+            let mut fields = poet(&[]);
+            fields["edges"] = json!([{"from": "", "to": to, "description": description, "x": 1}]);
+            fields
+        };
+        for (fields, status) in [
+            (handing_to(PRIVATE_AGENT, json!("Go")), 403),
+            (handing_to("agent_missing", json!("Go")), if is_v085 { 201 } else { 400 }),
+            (handing_to(AGENT, Value::Null), 400),
+        ] {
+            assert_eq!(client.post("/api/agents", fields).await.unwrap().status(), status);
+        }
+
+        let agent = create(&client, handing_to(AGENT, json!(""))).await;
+        let from = if is_v085 { "" } else { agent["id"].as_str().unwrap() };
+        assert_eq!(agent["edges"], json!([{"from": from, "to": AGENT, "description": null}]));
+
+        librechat.delete_agent(AGENT);
+        assert_eq!(librechat.agent_named("Poet").unwrap()["edges"], json!([]));
     }
 }
 

@@ -1,7 +1,9 @@
 //! The stored agents: their documents, their versions, and who they are shared with.
 
+mod edges;
 mod settings;
 mod sharing;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,8 +11,9 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-pub use self::settings::{BUILT_IN_TOOLS, Purpose, Settings};
+pub use self::settings::{Purpose, Settings};
 pub use self::sharing::{Sharing, USERS, User};
+pub use self::tools::built_in_tools;
 use super::clock::Time;
 use super::json::{Document, USER_ID, random_hex};
 use super::mcp::{DELIMITER, Mcp};
@@ -19,8 +22,11 @@ use super::{Access, Agent, Options, PROVIDER, Step, Version};
 /// When the agents of the options were written.
 const LONG_AGO: &str = "2026-01-01T00:00:00.000Z";
 
-/// The last one written comes first, as in LibreChat's list.
-pub struct Agents(Vec<StoredAgent>);
+pub struct Agents {
+    version: Version,
+    /// The last one written comes first, as in LibreChat's list.
+    all: Vec<StoredAgent>,
+}
 
 #[derive(Clone)]
 pub struct StoredAgent {
@@ -34,11 +40,12 @@ pub struct StoredAgent {
 
 impl Agents {
     pub fn new(options: &Options) -> Self {
-        Self(options.agents.iter().map(|agent| StoredAgent::preset(agent, options)).collect())
+        let all = options.agents.iter().map(|agent| StoredAgent::preset(agent, options)).collect();
+        Self { version: options.version, all }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &StoredAgent> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &StoredAgent> {
@@ -46,7 +53,7 @@ impl Agents {
     }
 
     pub fn find(&self, id: &str) -> Result<&StoredAgent, Refusal> {
-        match self.iter().find(|agent| agent.text("id") == id) {
+        match self.get(id) {
             None => Err((StatusCode::NOT_FOUND, "agent not found")),
             Some(agent) if agent.access == Access::Private => Err(FORBIDDEN),
             Some(agent) => Ok(agent),
@@ -55,7 +62,7 @@ impl Agents {
 
     /// Permissions go by `_id`, and do not tell a missing agent from another account's.
     pub fn sharing_of(&mut self, database_id: &str) -> Result<&mut Sharing, Refusal> {
-        let agent = self.0.iter_mut().find(|agent| agent.text("_id") == database_id);
+        let agent = self.all.iter_mut().find(|agent| agent.text("_id") == database_id);
         let agent = agent.filter(|agent| agent.access != Access::Private).ok_or(FORBIDDEN)?;
         Ok(&mut agent.sharing)
     }
@@ -63,9 +70,11 @@ impl Agents {
     pub fn create(&mut self, settings: Settings, mcp: &Mcp, now: Time) -> &StoredAgent {
         // A real id can hold both of these marks.
         let id = format!("agent_{}-{}_{}", random_hex(7), random_hex(6), random_hex(6));
-        let fields = json!({"id": id, "tools": []}).with(settings.for_new_agent(mcp));
-        self.0.insert(0, StoredAgent::new(fields, &now.iso()));
-        &self.0[0]
+        let mut fields = json!({"id": id, "tools": []}).with(settings.0);
+        tools::filter_for_creation(&mut fields, mcp, self.version);
+        edges::fill_in_source(&mut fields, &id, self.version);
+        self.all.insert(0, StoredAgent::new(fields, &now.iso()));
+        &self.all[0]
     }
 
     /// `None` if there is no such agent.
@@ -77,16 +86,24 @@ impl Agents {
         now: Time,
     ) -> Option<&StoredAgent> {
         let index = self.iter().position(|agent| agent.text("id") == id)?;
-        let changes = settings.for_update(&self.0[index].document, mcp);
-        if !self.0[index].apply(changes, now) {
-            return Some(&self.0[index]);
+        let Settings(mut changes) = settings;
+        tools::filter_for_update(&mut changes, &self.all[index].document, mcp, self.version);
+        edges::fill_in_source(&mut changes, id, self.version);
+        if !self.all[index].apply(changes, self.version, now) {
+            return Some(&self.all[index]);
         }
-        self.0[..=index].rotate_right(1);
-        Some(&self.0[0])
+        self.all[..=index].rotate_right(1);
+        Some(&self.all[0])
     }
 
+    /// Other agents lose their edges to it, without a new version.
     pub fn delete(&mut self, id: &str) {
-        self.0.retain(|agent| agent.text("id") != id);
+        self.all.retain(|agent| agent.text("id") != id);
+        self.all.iter_mut().for_each(|agent| edges::remove_those_to(&mut agent.document, id));
+    }
+
+    fn get(&self, id: &str) -> Option<&StoredAgent> {
+        self.iter().find(|agent| agent.text("id") == id)
     }
 }
 
@@ -141,27 +158,32 @@ impl StoredAgent {
     pub fn expanded(&self, version: Version) -> Value {
         let document = match version {
             Version::V085 => self.with_versions(),
-            Version::V088 => self.document.clone(),
+            Version::V088 => self.document.clone().with(json!({"owner_contact": owner_contact()})),
         };
         document.with(json!({"version": self.version(), "isPublic": self.sharing.is_public()}))
     }
 
-    /// Returns whether it made a new version. Otherwise nothing is stored.
-    fn apply(&mut self, changes: Value, now: Time) -> bool {
+    /// Returns whether anything was stored.
+    fn apply(&mut self, changes: Value, version: Version, now: Time) -> bool {
         if changes == json!({}) {
             return false;
         }
         let next = self.document.clone().with(changes);
         let added = json!({"mcpServerNames": server_names(&next), "updatedAt": now.iso()});
         let next = next.with(added);
-        if self.versions.last().is_some_and(|last| substance(last) == substance(&next)) {
+        if self.versions.last().is_none_or(|last| substance(last) != substance(&next)) {
+            let snapshot = next.clone().without(&["_id", "id", "author", "__v"]);
+            self.versions.push(snapshot.with(json!({"updatedBy": USER_ID})));
+        } else if version == Version::V085 {
             return false;
         }
-        let version = next.clone().without(&["_id", "id", "author", "__v"]);
-        self.versions.push(version.with(json!({"updatedBy": USER_ID})));
         self.document = next;
         true
     }
+}
+
+pub fn owner_contact() -> Value {
+    json!({"name": USERS[0].name})
 }
 
 /// What LibreChat compares to spot a repeated version. It overlooks the order of a list.

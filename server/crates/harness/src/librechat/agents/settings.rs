@@ -1,15 +1,9 @@
-//! What LibreChat accepts of a request to write an agent, and what it silently leaves out.
+//! What LibreChat accepts of a request to write an agent.
 
 use serde_json::{Map, Value, json};
 
+use super::edges;
 use crate::librechat::json::Document;
-use crate::librechat::mcp::{DELIMITER, Mcp};
-
-/// Each one's key, name and description. A real server has a dozen more.
-pub const BUILT_IN_TOOLS: [(&str, &str, &str); 1] =
-    [("calculator", "Calculator", "Perform simple and complex mathematical calculations.")];
-/// Accepted as tools, but listed nowhere.
-const CAPABILITIES: [&str; 3] = ["execute_code", "file_search", "web_search"];
 
 /// Each field and its type, in the order in which problems are reported.
 const SCHEMA: [(&str, &str); 15] = [
@@ -31,8 +25,6 @@ const SCHEMA: [(&str, &str); 15] = [
 ];
 /// A `null` in these is ignored, so it clears nothing.
 const NULLABLE: [&str; 4] = ["name", "description", "instructions", "model"];
-const EDGE_FIELDS: [&str; 7] =
-    ["from", "to", "description", "edgeType", "prompt", "excludeResults", "promptKey"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -41,7 +33,7 @@ pub enum Purpose {
 }
 
 /// The known fields of a request, each of the right type.
-pub struct Settings(Map<String, Value>);
+pub struct Settings(pub(super) Value);
 
 impl Settings {
     /// The error holds the `details` of LibreChat's 400.
@@ -55,50 +47,23 @@ impl Settings {
                 Some(value) if type_of(value) == expected => {
                     fields.insert(name.into(), value.clone());
                 }
-                other => problems.push(wrong_type(name, expected, other)),
+                other => problems.push(wrong_type(json!([name]), expected, other)),
             }
         }
         let edges = fields.get_mut("edges").and_then(Value::as_array_mut).into_iter().flatten();
-        for edge in edges.filter_map(Value::as_object_mut) {
-            edge.retain(|name, value| EDGE_FIELDS.contains(&name.as_str()) && value != "");
-        }
-        if problems.is_empty() { Ok(Self(fields)) } else { Err(problems) }
+        problems.extend(edges.enumerate().flat_map(|(index, edge)| edges::parse(index, edge)));
+        if problems.is_empty() { Ok(Self(fields.into())) } else { Err(problems) }
     }
 
-    pub(super) fn for_new_agent(self, mcp: &Mcp) -> Value {
-        self.keeping_tools(|tool| {
-            BUILT_IN_TOOLS.iter().any(|(key, ..)| *key == tool)
-                || CAPABILITIES.contains(&tool)
-                || has_known_server(tool, mcp)
-        })
-    }
-
-    /// An update checks only the MCP tools that it adds, so an unknown built-in gets through.
-    pub(super) fn for_update(self, document: &Value, mcp: &Mcp) -> Value {
-        let has =
-            |tool: &str| document["tools"].as_array().is_some_and(|own| own.contains(&tool.into()));
-        self.keeping_tools(|tool| {
-            !tool.contains(DELIMITER) || has(tool) || has_known_server(tool, mcp)
-        })
-    }
-
-    fn keeping_tools(mut self, keep: impl Fn(&str) -> bool) -> Value {
-        if let Some(Value::Array(tools)) = self.0.get_mut("tools") {
-            tools.retain(|tool| tool.as_str().is_some_and(&keep));
-        }
-        self.0.into()
+    pub(super) fn edges(&self) -> &[Value] {
+        self.0["edges"].as_array().map_or(&[], Vec::as_slice)
     }
 }
 
-/// Whether that server has the tool is never checked.
-fn has_known_server(tool: &str, mcp: &Mcp) -> bool {
-    tool.split_once(DELIMITER).is_some_and(|(_, server)| mcp.servers.contains_key(server))
-}
-
-fn wrong_type(name: &str, expected: &str, given: Option<&Value>) -> Value {
+pub(super) fn wrong_type(path: Value, expected: &str, given: Option<&Value>) -> Value {
     let received = given.map_or("undefined", type_of);
     json!({
-        "code": "invalid_type", "expected": expected, "received": received, "path": [name],
+        "code": "invalid_type", "expected": expected, "received": received, "path": path,
         "message": format!("Expected {expected}, received {received}"),
     })
     .with_if(given.is_none(), json!({"message": "Required"}))

@@ -19,7 +19,7 @@ pub static USERS: [User; 2] = [
 
 #[derive(Clone)]
 pub struct Sharing {
-    /// Each user's id and role. LibreChat does not check that the user exists.
+    /// Each user's id and role. v0.8.5 does not check that the user exists.
     grants: Vec<(String, String)>,
     /// Everyone's role.
     pub public_role: Option<String>,

@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 
 use super::{Fields, answers};
 use crate::librechat::Fault;
-use crate::librechat::agents::{Purpose, Settings};
+use crate::librechat::agents::{Agents, Purpose, Settings};
 use crate::librechat::json::Document;
 use crate::librechat::world::Shared;
 
 pub async fn create(State(shared): State<Shared>, fields: Fields) -> Response {
-    let settings = match Settings::parse(&fields.0, Purpose::Create) {
-        Ok(settings) => settings,
-        Err(problems) => return invalid(problems),
-    };
     shared.update(|world| {
+        let settings = match check(&world.agents, &fields, Purpose::Create) {
+            Ok(settings) => settings,
+            Err((status, body)) => return answers::json(status, body),
+        };
         let created = world.agents.create(settings, &world.mcp, world.now).with_versions();
         match world.take_fault(|fault| matches!(fault, Fault::LoseAgentReply)) {
             Some(_) => answers::cut_connection(),
@@ -34,9 +34,9 @@ pub async fn update(
         if let Err((status, message)) = world.agents.find(&id) {
             return answers::refusal(status, message);
         }
-        let settings = match Settings::parse(&fields.0, Purpose::Update) {
+        let settings = match check(&world.agents, &fields, Purpose::Update) {
             Ok(settings) => settings,
-            Err(problems) => return invalid(problems),
+            Err((status, body)) => return answers::json(status, body),
         };
         let agent = world.agents.update(&id, settings, &world.mcp, world.now);
         let agent = agent.expect("the agent has just been found");
@@ -54,7 +54,13 @@ pub async fn delete(State(shared): State<Shared>, Path(id): Path<String>) -> Res
     })
 }
 
-fn invalid(problems: Vec<Value>) -> Response {
-    let body = json!({"error": "Invalid request data", "details": problems});
-    answers::json(StatusCode::BAD_REQUEST, body)
+fn check(
+    agents: &Agents,
+    fields: &Fields,
+    purpose: Purpose,
+) -> Result<Settings, (StatusCode, Value)> {
+    let settings = Settings::parse(&fields.0, purpose).map_err(|problems| {
+        (StatusCode::BAD_REQUEST, json!({"error": "Invalid request data", "details": problems}))
+    })?;
+    agents.refuse_edges(&settings).map_or(Ok(settings), Err)
 }

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::answers;
-use crate::librechat::agents::StoredAgent;
+use crate::librechat::Version;
+use crate::librechat::agents::{StoredAgent, owner_contact};
+use crate::librechat::json::Document;
 use crate::librechat::options::{MODEL, PROVIDER};
 use crate::librechat::world::Shared;
 
@@ -35,7 +37,7 @@ pub async fn list(State(shared): State<Shared>, Query(query): Query<ListQuery>) 
         agents.truncate(limit);
         answers::ok(json!({
             "object": "list",
-            "data": agents.iter().map(|agent| summary(agent)).collect::<Value>(),
+            "data": agents.iter().map(|agent| summary(agent, world.options.version)).collect::<Value>(),
             "first_id": agents.first().map(|agent| agent.text("id")),
             "last_id": agents.last().map(|agent| agent.text("id")),
             "has_more": has_more,
@@ -57,10 +59,16 @@ pub async fn models() -> Response {
 }
 
 /// A list does not tell an agent's model.
-fn summary(agent: &StoredAgent) -> Value {
+fn summary(agent: &StoredAgent, version: Version) -> Value {
     let names =
         ["_id", "id", "name", "description", "author", "category", "is_promoted", "updatedAt"];
-    names.into_iter().filter_map(|name| Some((name, agent.document.get(name)?.clone()))).collect()
+    let fields =
+        names.into_iter().filter_map(|name| Some((name, agent.document.get(name)?.clone())));
+    let added = json!({
+        "conversation_starters": agent.document["conversation_starters"],
+        "owner_contact": owner_contact(), "isEditable": true,
+    });
+    Value::from_iter(fields).with_if(version == Version::V088, added)
 }
 
 fn cursor_after(agent: &StoredAgent) -> String {

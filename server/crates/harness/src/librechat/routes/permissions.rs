@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Fields, answers};
+use crate::librechat::Version;
 use crate::librechat::agents::{Sharing, USERS, User};
 use crate::librechat::json::Document;
 use crate::librechat::world::Shared;
@@ -61,6 +62,8 @@ pub async fn update(
     Path(id): Path<String>,
     fields: Fields,
 ) -> Response {
+    let is_v085 = shared.read(|world| world.options.version) == Version::V085;
+    let is_known = |id: &str| USERS.iter().any(|user| user.id == id);
     let users = |list: &str| {
         (fields.0[list].as_array().into_iter().flatten())
             .filter(|entry| entry["type"] == "user")
@@ -68,17 +71,20 @@ pub async fn update(
     };
     with_sharing(&shared, &id, |sharing| {
         let mut granted = Vec::new();
-        for (user_id, entry) in users("updated") {
+        for (user_id, entry) in users("updated").filter(|(id, _)| is_v085 || is_known(id)) {
             if sharing.grant(user_id, entry["accessRoleId"].as_str().unwrap_or_default()) {
                 granted.push(entry.clone().without(&["username", "provider"]));
             }
         }
         users("removed").for_each(|(user_id, _)| sharing.revoke(user_id));
-        // A request that does not mention `public` takes the agent from the public.
-        let is_public = fields.0["public"] == true;
-        let role = fields.text("publicAccessRoleId").filter(|_| is_public);
-        sharing.public_role = role.map(str::to_owned);
-        let results = json!({"principals": granted, "public": is_public})
+        // v0.8.5 takes the agent from the public unless the request says otherwise.
+        let public = fields.0["public"].as_bool().or(is_v085.then_some(false));
+        let role = fields.text("publicAccessRoleId").filter(|_| public == Some(true));
+        if public.is_some() {
+            sharing.public_role = role.map(str::to_owned);
+        }
+        let results = json!({"principals": granted})
+            .with_some("public", public)
             .with_some("publicAccessRoleId", role);
         json!({"message": "Permissions updated successfully", "results": results})
     })

@@ -5,18 +5,19 @@ use axum::response::Response;
 use serde_json::{Map, Value, json};
 
 use super::answers;
-use crate::librechat::agents::BUILT_IN_TOOLS;
+use crate::librechat::agents::built_in_tools;
 use crate::librechat::mcp::{self, Server};
 use crate::librechat::world::Shared;
 
-pub async fn built_in() -> Response {
-    let tools = BUILT_IN_TOOLS.map(|(key, name, description)| {
+/// The descriptions are made up, and no tool asks for a key.
+pub async fn built_in(State(shared): State<Shared>) -> Response {
+    let tools = built_in_tools(shared.read(|world| world.options.version)).map(|(key, name)| {
         json!({
-            "name": name, "pluginKey": key, "description": description,
+            "name": name, "pluginKey": key, "description": format!("Uses {name}."),
             "icon": format!("assets/{key}.svg"), "authConfig": [],
         })
     });
-    answers::ok(json!(tools))
+    answers::ok(tools.collect())
 }
 
 pub async fn of_mcp_servers(State(shared): State<Shared>) -> Response {

@@ -1,8 +1,8 @@
-import AxeBuilder from "@axe-core/playwright";
 import {
   button,
   ended,
   expect,
+  expectAccessible,
   field,
   link,
   open,
@@ -20,6 +20,12 @@ const LISTS = [
   "/runs/new",
   "/schedules",
   "/schedules/new",
+  "/todos",
+  "/projects",
+  "/skills",
+  "/agents",
+  "/runners/tasks",
+  "/runners/projects",
 ];
 const WIDE_TEXT = `ab${"語".repeat(150)}`;
 
@@ -73,13 +79,7 @@ for (const [width, colorScheme] of [
     await page.emulateMedia({ colorScheme });
     for (const path of [...LISTS, ...(await fill(forge, librechat)), "/sign-in"]) {
       await (path === "/sign-in" ? page.goto(path) : open(page, path));
-      expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBe(width);
-      // Without preloading, which the content security policy refuses.
-      const { violations } = await new AxeBuilder({ page }).options({ preload: false }).analyze();
-      expect(
-        violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
-        path,
-      ).toEqual([]);
+      await expectAccessible(page, width, path);
     }
   });
 }

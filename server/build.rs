@@ -23,6 +23,9 @@ fn main() -> Result<()> {
     for name in SKIP_WHEN_SET {
         println!("cargo::rerun-if-env-changed={name}");
     }
+    for embedded in ["server/starter", "examples/workspace"] {
+        println!("cargo::rerun-if-changed={}", root.join(embedded).display());
+    }
     let mut assets = Vec::new();
     if SKIP_WHEN_SET.iter().all(|name| env::var_os(name).is_none()) {
         for input in INPUTS {

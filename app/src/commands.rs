@@ -24,6 +24,17 @@ pub enum Verb {
     AbortAll,
     TestAlert,
     SetTheme,
+    Todo,
+    Approve,
+    OptIn,
+    OptOut,
+    StartPhase,
+    Tick,
+    Refresh,
+    Accept,
+    CheckAgents,
+    SyncAgents,
+    Revoke,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +130,10 @@ impl Commands {
         }
     }
 
+    pub fn send(self, verb: Verb, subject: String) {
+        self.action.dispatch(Command { verb, subject, key: self.key.get_untracked(), back: None });
+    }
+
     pub fn is_sending(self, verb: Verb, subject: &str) -> bool {
         let input = self.action.input();
         input.read().as_ref().is_some_and(|sent| sent.verb == verb && sent.subject == subject)
@@ -146,6 +161,20 @@ pub fn CommandButton(
             <input type="hidden" name="key" value=move || commands.key() />
             {back.map(|back| view! { <input type="hidden" name="back" value=back /> })}
             <button class=class on:click=ignore_second_press>{children()}</button>
+        </ActionForm>
+    }
+    .into_any()
+}
+
+/// One form for several buttons, each of which sends its own `subject`.
+#[component]
+pub fn CommandChoices(verb: Verb, children: Children) -> impl IntoView {
+    let commands = commands();
+    view! {
+        <ActionForm action=commands.action>
+            <input type="hidden" name="verb" value=verb.to_string() />
+            <input type="hidden" name="key" value=move || commands.key() />
+            {children()}
         </ActionForm>
     }
     .into_any()

@@ -1,4 +1,4 @@
-//! Asks before an abort or a deletion: in a dialog, or without scripts on a page of its own.
+//! Asks before an abort, a deletion or a revocation: in a dialog, or without scripts on a page of its own.
 
 use crate::{
     commands::{CommandButton, Verb, commands},
@@ -6,7 +6,7 @@ use crate::{
     loading::{loaded, path_id},
     ui::{Icon, PageHeader, shapes},
 };
-use contract::{RunId, ScheduleId, text};
+use contract::{RunId, ScheduleId, TokenId, text};
 use leptos::{ev::SubmitEvent, html::Dialog, prelude::*};
 use serde::{Deserialize, Serialize};
 
@@ -38,9 +38,12 @@ impl Question {
                 "Abort every run",
             ),
             Verb::Abort => (
-                "The agent and any reviewer stop, and its transcript so far is kept. A tool that is at work may still finish.",
+                "The agent and any runs that it started stop, and its transcript so far is kept. A tool that is at work may still finish.",
                 "Abort run",
             ),
+            Verb::Revoke => {
+                ("Whatever uses it is refused from now on. This cannot be undone.", "Revoke token")
+            }
             _ => (
                 "It will not fire again. Its past runs are kept, and one that has begun goes on.",
                 "Delete schedule",
@@ -146,6 +149,18 @@ pub fn DeleteButton(schedule: ScheduleId, #[prop(into)] name: Signal<String>) ->
 }
 
 #[component]
+pub fn RevokeButton(token: TokenId, name: String) -> impl IntoView {
+    let page = format!("/settings/tokens/{token}/revoke");
+    let question = move || Question {
+        verb: Verb::Revoke,
+        subject: token.to_string(),
+        name: name.clone(),
+        back: None,
+    };
+    ask(page, question, view! { <button class="button danger">"Revoke"</button> }.into_any())
+}
+
+#[component]
 pub fn ConfirmPage() -> impl IntoView {
     let id = path_id();
     loaded(
@@ -171,6 +186,14 @@ async fn load_question(subject: String) -> Result<Question, Fault> {
     let (verb, name, back) = match subject.parse() {
         Ok(schedule) => {
             (Verb::Delete, engine.schedule(&schedule).await?.spec.name, "/schedules".to_owned())
+        }
+        Err(_) if subject.parse::<TokenId>().is_ok() => {
+            let token = engine.tokens().await?.into_iter().find(|it| it.id.as_str() == subject);
+            (
+                Verb::Revoke,
+                token.ok_or(engine::Error::NotFound("token"))?.name,
+                "/settings".to_owned(),
+            )
         }
         Err(_) => {
             (Verb::Abort, engine.run(&subject.parse()?).await?.name, format!("/runs/{subject}"))

@@ -27,7 +27,10 @@ impl Fault {
         match self.is_signed_out() {
             true => "Your sign-in has ended. Sign in again in another tab, then try again here."
                 .to_owned(),
-            false => self.0.detail.clone(),
+            false => match &self.0.errors[..] {
+                [only] => only.message.clone(),
+                _ => self.0.detail.clone(),
+            },
         }
     }
 }
@@ -69,6 +72,9 @@ pub fn FaultPage(fault: Fault) -> impl IntoView {
     let (list, name) = match path.split('/').nth(1) {
         Some("runs") => ("/runs", "All runs"),
         Some("schedules") => ("/schedules", "All schedules"),
+        Some("todos") => ("/todos", "All todos"),
+        Some("projects") => ("/projects", "All projects"),
+        Some("skills") => ("/skills", "All skills"),
         _ => ("/", "Today"),
     };
     let is_missing = fault.0.status == 404;

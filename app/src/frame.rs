@@ -1,7 +1,7 @@
 //! What the server knows when it renders a page, whichever page that is.
 
 use crate::{commands::Notice, fault::Fault, loading::keep_fresh, time::Clock, work_form::Draft};
-use contract::{DisplayZone, Standing, Time};
+use contract::{DisplayZone, MadeToken, Standing, Time};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub struct Frame {
     pub key: String,
     pub standing: Standing,
     pub flash: Flash,
+    /// What came of a request to make a token, if this page answers one.
+    pub token: Option<Result<MadeToken, Fault>>,
 }
 
 /// What a form that was sent without scripts leaves for the next page.

@@ -11,11 +11,23 @@ use crate::{
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-const PAGES: [(&str, &str, &str); 4] = [
+/// Its address, its name and its icon.
+type Destination = (&'static str, &'static str, &'static str);
+
+const DAILY: [Destination; 4] = [
     ("/", "Today", shapes::SUN),
     ("/inbox", "Inbox", shapes::TRAY),
     ("/runs", "Runs", shapes::LIST),
-    ("/schedules", "Schedules", shapes::CALENDAR),
+    ("/todos", "Todos", shapes::TICK),
+];
+/// On a phone these are under More.
+const GROUPS: [&[Destination]; 2] = [
+    &[("/schedules", "Schedules", shapes::CALENDAR), ("/projects", "Projects", shapes::FOLDER)],
+    &[
+        ("/agents", "Agents", shapes::ROBOT),
+        ("/skills", "Skills", shapes::BOOK),
+        ("/settings", "Settings", shapes::SLIDERS),
+    ],
 ];
 
 #[component]
@@ -57,7 +69,7 @@ fn Navigation() -> impl IntoView {
             .filter(|count| *count > 0)
             .map(|count| view! { <span class=class>{count}</span> })
     };
-    let link = move |(href, label, shape): (&'static str, &'static str, _)| {
+    let link = move |(href, label, shape): Destination| {
         let is_current = move || path.read().split('/').nth(1) == href.split('/').nth(1);
         view! { <a href=href class=item aria-current=move || is_current().then_some("page")><Icon shape />{label}{(href == "/inbox").then_some(count)}</a> }
     };
@@ -70,11 +82,11 @@ fn Navigation() -> impl IntoView {
                 <img src="/favicon.svg" alt="" class="size-6" />
                 "Forge"
             </a>
-            {PAGES.map(link)}
-            <div class="max-md:hidden">{link(("/settings", "Settings", shapes::SLIDERS))}</div>
+            {DAILY.map(link)}
+            {GROUPS.map(|group| view! { <div class="mt-3 space-y-1 max-md:hidden">{group.iter().copied().map(link).collect_view()}</div> })}
             <div class="flex-1 md:hidden">
                 <Menu class=item opens_up=true label=view! { <Icon shape=shapes::MORE />"More" }.into_any()>
-                    <a class="button px-2!" href="/settings">"Settings"</a>
+                    {GROUPS.concat().into_iter().map(|(href, label, _)| view! { <a class="button px-2!" href=href>{label}</a> }).collect_view()}
                     <Preferences />
                 </Menu>
             </div>

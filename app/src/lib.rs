@@ -50,6 +50,15 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/schedules/new") view=EditorPage />
                     <Route path=path!("/schedules/:id") view=EditorPage />
                     <Route path=path!("/schedules/:id/delete") view=confirm::ConfirmPage />
+                    <Route path=path!("/settings/tokens/:id/revoke") view=confirm::ConfirmPage />
+                    <Route path=path!("/todos") view=TodosPage />
+                    <Route path=path!("/todos/:id") view=TodoPage />
+                    <Route path=path!("/projects") view=ProjectsPage />
+                    <Route path=path!("/projects/:id") view=ProjectPage />
+                    <Route path=path!("/runners/:id") view=RunnerPage />
+                    <Route path=path!("/skills") view=SkillsPage />
+                    <Route path=path!("/skills/details") view=SkillPage />
+                    <Route path=path!("/agents") view=AgentsPage />
                 </FlatRoutes>
             </Layout>
         </Router>

@@ -15,8 +15,13 @@ struct Chunk {
 
 /// As text streams in, only the block that changed is redrawn, so a selection above it survives.
 #[component]
-pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
-    let chunks = Memo::new(move |_| text.with(|text| chunks(text)));
+pub fn Markdown(
+    #[prop(into)] text: Signal<String>,
+    /// Its lines are wrapped by hand, so a line break is only a space.
+    #[prop(optional)]
+    is_document: bool,
+) -> impl IntoView {
+    let chunks = Memo::new(move |_| text.with(|text| chunks(text, is_document)));
     let block = move |index: usize| {
         let chunk = Memo::new(move |_| chunks.read().get(index).cloned().unwrap_or_default());
         let is_code = Memo::new(move |_| chunk.read().code.is_some());
@@ -39,7 +44,7 @@ pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
 }
 
 #[component]
-fn CopyButton(text: Signal<String>) -> impl IntoView {
+pub fn CopyButton(text: Signal<String>) -> impl IntoView {
     let (is_possible, copied) = (RwSignal::new(false), RwSignal::new(None));
     // Browsers offer the clipboard only over https and on localhost.
     Effect::new(move || is_possible.set(window().is_secure_context()));
@@ -57,7 +62,7 @@ fn CopyButton(text: Signal<String>) -> impl IntoView {
     .into_any()
 }
 
-fn chunks(source: &str) -> Vec<Chunk> {
+fn chunks(source: &str, is_document: bool) -> Vec<Chunk> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     let (mut chunks, mut block, mut depth, mut links) = (Vec::new(), Vec::new(), 0, Vec::new());
     for event in Parser::new_ext(source, options) {
@@ -66,7 +71,8 @@ fn chunks(source: &str) -> Vec<Chunk> {
             Event::End(_) => depth -= 1,
             _ => {}
         }
-        defuse(event, &mut links, &mut block);
+        let is_hard = event == Event::SoftBreak && !is_document;
+        defuse(if is_hard { Event::HardBreak } else { event }, &mut links, &mut block);
         if depth == 0 {
             chunks.push(chunk(std::mem::take(&mut block)));
         }
@@ -116,7 +122,7 @@ fn defuse<'a>(event: Event<'a>, links: &mut Vec<bool>, out: &mut Vec<Event<'a>>)
             Event::Start(Tag::Heading { level: below_the_page(level), id, classes, attrs })
         }
         Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(below_the_page(level))),
-        Event::SoftBreak => Event::HardBreak,
+
         other => other,
     };
     out.push(safe);
@@ -132,7 +138,7 @@ mod tests {
 
     #[track_caller]
     fn check(source: &str, expected: &str) {
-        let html: String = chunks(source).into_iter().map(|chunk| chunk.html).collect();
+        let html: String = chunks(source, false).into_iter().map(|chunk| chunk.html).collect();
         assert_eq!(html.replace('\n', ""), expected);
     }
 
@@ -184,7 +190,7 @@ mod tests {
     #[test]
     fn an_open_fence_is_code_and_leaves_earlier_blocks_alone() {
         let (before, after) =
-            (chunks("# Plan\n\nFirst."), chunks("# Plan\n\nFirst.\n\n```sh\nls -l"));
+            (chunks("# Plan\n\nFirst.", false), chunks("# Plan\n\nFirst.\n\n```sh\nls -l", false));
         assert_eq!(before, after[..2]);
         assert_eq!(after[2].code.as_deref(), Some("ls -l"));
     }

@@ -1,4 +1,4 @@
-//! The forms that the operator types in: a schedule, a run, a reply and the settings.
+//! The forms that the operator types in: a schedule, a run, a reply, a todo and the settings.
 
 use crate::{
     commands::{Outcome, commands},
@@ -20,16 +20,23 @@ pub enum Kind {
     Run,
     Reply,
     Settings,
+    NewTodos,
+    Todo,
+    SendBack,
+    Routing,
 }
+
+/// Marks a runner among the agents that a schedule can run.
+pub const RUNNER_PREFIX: &str = "runner:";
 
 /// Every field is text, as it was typed, so that a form that is refused can be shown again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkForm {
     pub kind: Kind,
-    /// The schedule that is edited, or the run that is replied to.
+    /// What it is about: the schedule, the run, the todo or the document.
     pub subject: String,
-    /// When the schedule had last been changed as the editor opened.
+    /// How that stood as the form opened.
     pub base: String,
     pub key: String,
     pub name: String,
@@ -41,8 +48,14 @@ pub struct WorkForm {
     pub timezone: String,
     /// One to a line.
     pub markers: String,
-    /// Agent ids, with spaces between.
+    /// With commas between.
     pub reviewers: String,
+    /// Paths in the workspace and ids of todos, each one to a line.
+    pub files: String,
+    pub todos: String,
+    pub lock: String,
+    /// Those of a todo, or of the lists' agents.
+    pub fields: BTreeMap<String, String>,
     pub mode: String,
     pub overlap: String,
     pub missed: String,
@@ -103,7 +116,9 @@ impl Filling {
         let address = format!(
             "{}?{}",
             location.pathname.get_untracked(),
-            location.query.get_untracked().get("copy").unwrap_or_default()
+            ["copy", "agent"]
+                .map(|name| location.query.get_untracked().get(name).unwrap_or_default())
+                .concat()
         );
         let unsent = expect_context::<Unsent>().0.read_value().get(&address).cloned();
         let Draft { form, fault } =
@@ -123,7 +138,12 @@ pub fn message_for(problems: &[FieldProblem], field: &str) -> Option<String> {
 }
 
 #[component]
-pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) -> impl IntoView {
+pub fn WorkFormFrame(
+    filling: Filling,
+    label: &'static str,
+    #[prop(optional)] is_secondary: bool,
+    children: Children,
+) -> impl IntoView {
     let (action, commands, form) =
         (ServerAction::<Submit>::new(), commands(), filling.form.get_value());
     let (Unsent(unsent), element) = (expect_context(), NodeRef::<leptos::html::Form>::new());
@@ -150,7 +170,13 @@ pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) 
         Some(())
     });
     let summary = move |fault: Fault| {
-        let is_conflict = fault.0.status == 409 && form.kind == Kind::Schedule;
+        let choice = match form.kind {
+            _ if fault.0.status != 409 => None,
+            Kind::Schedule => Some("Save mine anyway"),
+            Kind::Todo => Some("Keep mine"),
+            _ => None,
+        };
+        let theirs = choice.filter(|_| form.kind == Kind::Todo).map(|_| view! { <a class="button ml-2" rel="external" href=format!("/todos/{}", filling.form.read_value().subject)>"Use theirs"</a> });
         let words = match fault.0.errors.is_empty() {
             true => fault.sentence(),
             false => "That was not accepted. Mend what is marked above.".to_owned(),
@@ -158,7 +184,7 @@ pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) 
         view! {
             <Callout tone=Tone::Red>
                 <p>{words}</p>
-                {is_conflict.then(|| view! { <button class="button" name="form[overwrite]" value="yes">"Save mine anyway"</button> })}
+                {choice.map(|label| view! { <button class="button" name="form[overwrite]" value="yes">{label}</button>{theirs} })}
             </Callout>
         }
     };
@@ -172,7 +198,7 @@ pub fn WorkFormFrame(filling: Filling, label: &'static str, children: Children) 
             <input type="hidden" name="form[key]" value=move || commands.key() />
             {children()}
             <div role="alert" class="empty:hidden">{move || filling.fault.get().map(summary)}</div>
-            <button class="button primary" disabled=action.pending()>{label}</button>
+            <button class="button" class:primary=!is_secondary disabled=action.pending()>{label}</button>
         </ActionForm>
     }
     .into_any()

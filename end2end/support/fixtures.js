@@ -1,5 +1,6 @@
 // Each test gets its own Forge and a page that is signed in. A console error fails the test.
 
+import AxeBuilder from "@axe-core/playwright";
 import { test as base, expect } from "@playwright/test";
 import { Forge, LibreChat, PASSWORD } from "./programs.js";
 
@@ -16,8 +17,11 @@ export const test = base.extend({
     librechat.stop();
   },
 
-  forge: async ({ librechat }, use, info) => {
-    const forge = new Forge(librechat.account);
+  // The demo brings its own LibreChat and workspace.
+  isDemo: [false, { option: true }],
+
+  forge: async ({ librechat, isDemo }, use, info) => {
+    const forge = new Forge(librechat.account, isDemo ? ["demo"] : []);
     await forge.start();
     await expect.poll(() => forge.list("agents")).not.toEqual([]);
     await use(forge);
@@ -43,6 +47,16 @@ export const test = base.extend({
 export async function open(page, path) {
   await page.goto(path);
   await page.locator("body[data-hydrated]").waitFor();
+}
+
+export async function expectAccessible(page, width, label) {
+  expect(await page.evaluate(() => document.documentElement.scrollWidth), label).toBe(width);
+  // Without preloading, which the content security policy refuses.
+  const { violations } = await new AxeBuilder({ page }).options({ preload: false }).analyze();
+  expect(
+    violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+    label,
+  ).toEqual([]);
 }
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });

@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -48,7 +48,8 @@ export class LibreChat {
 export class Forge {
   log = "";
 
-  constructor(account) {
+  constructor(account, command) {
+    this.command = command;
     this.folder = mkdtempSync(path.join(tmpdir(), "forge-"));
     // Root runs Postgres as another user.
     chmodSync(this.folder, 0o755);
@@ -67,7 +68,10 @@ export class Forge {
   }
 
   async start() {
-    this.child = spawn(path.resolve(TARGET, "debug/forge"), { env: this.env, cwd: this.folder });
+    this.child = spawn(path.resolve(TARGET, "debug/forge"), this.command, {
+      env: this.env,
+      cwd: this.folder,
+    });
     this.exited = once(this.child, "exit");
     this.child.stderr.on("data", (chunk) => (this.log += chunk));
     const greeting = await lines(this.child)();
@@ -91,7 +95,29 @@ export class Forge {
     const request = { method, headers, body: body && JSON.stringify(body) };
     const response = await fetch(new URL(`api/${route}`, this.url), request);
     if (!response.ok) throw new Error(await response.text());
-    return response.json();
+    return response.status === 204 ? null : response.json();
+  }
+
+  /** Writes a file into the demo's workspace. */
+  write(file, text) {
+    const target = path.join(this.folder, "demo/workspace", file);
+    mkdirSync(path.dirname(target), { recursive: true });
+    writeFileSync(target, text);
+  }
+
+  /** Changes a todo as an agent does. */
+  async updateItem(fields) {
+    const headers = {
+      authorization: `Bearer ${API_KEY}`,
+      accept: "application/json, text/event-stream",
+      "content-type": "application/json",
+    };
+    const params = { name: "update_item", arguments: fields };
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
+    const { result } = await (
+      await fetch(new URL("mcp/todo", this.url), { method: "POST", headers, body })
+    ).json();
+    if (result.isError) throw new Error(result.content[0].text);
   }
 
   async list(route) {

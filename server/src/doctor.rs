@@ -2,7 +2,7 @@
 
 use crate::{flags::Flags, settings::Settings, wiring};
 use anyhow::Result;
-use private_postgres::InUse;
+use contract::Health;
 use runtimes::Finding;
 use std::process::ExitCode;
 
@@ -15,34 +15,31 @@ pub async fn examine(flags: Flags) -> ExitCode {
 /// Stops at a failure that the later checks depend on.
 async fn check_all(flags: Flags, report: &mut Report) -> Option<()> {
     let settings = report.step("Settings", Settings::read(flags), "all can be read")?;
-    let (started, private_url) = match wiring::start_postgres(&settings, false)
-        .await
-        .map_err(anyhow::Error::downcast::<InUse>)
-    {
-        Ok(postgres) => {
-            let url = postgres.as_ref().map(|postgres| postgres.url().to_owned());
-            (postgres, url)
+    let which = match settings.db_url {
+        None => format!("the private Postgres in {} answers", settings.data_dir.display()),
+        Some(_) => "the Postgres of FORGE_DB_URL answers".to_owned(),
+    };
+    let (database, _postgres) =
+        report.step("Database", wiring::join_database(&settings).await, &which)?;
+    let checks = async {
+        let engine = wiring::engine(&settings, database, None).await?;
+        if settings.workspace.is_some() {
+            report.step(
+                "Workspace",
+                engine.refresh_workspace().await.map_err(Into::into),
+                "it can be read",
+            );
         }
-        Err(Ok(running)) => (None, Some(running.url)),
-        Err(Err(error)) => return report.step("Database", Err(error), ""),
+        let findings = engine.diagnose().await?;
+        let is_signed_in = engine.connection().health == Health::Good;
+        findings.into_iter().for_each(|finding| report.add(finding));
+        if is_signed_in {
+            engine.diagnose_tools().await?.into_iter().for_each(|finding| report.add(finding));
+        }
+        anyhow::Ok(())
     };
-    let which = match private_url {
-        Some(_) => format!("the private Postgres in {} answers", settings.data_dir.display()),
-        None => "the Postgres of FORGE_DB_URL answers".to_owned(),
-    };
-    let database = report.step(
-        "Database",
-        wiring::open_database(&settings, private_url.as_deref()).await,
-        &which,
-    )?;
-    let findings =
-        async { anyhow::Ok(wiring::engine(&settings, database, None).await?.diagnose().await?) };
-    match findings.await {
-        Ok(findings) => findings.into_iter().for_each(|finding| report.add(finding)),
-        Err(error) => report.step("LibreChat", Err(error), "")?,
-    }
-    drop(started);
-    Some(())
+    let error = checks.await.err()?;
+    report.step("LibreChat", Err(error), "")
 }
 
 struct Report {
@@ -60,7 +57,6 @@ impl Report {
     fn add(&mut self, Finding { subject, result }: Finding) {
         self.is_well &= result.is_ok();
         let (mark, words) = result.map_or_else(|fix| ("FAIL", fix), |seen| ("ok  ", seen));
-        // An agent's name is anyone's text, and must not steer the terminal.
-        println!("{mark}  {subject}: {}", words.replace(char::is_control, " "));
+        crate::say(&format!("{mark}  {subject}: {words}"));
     }
 }

@@ -50,6 +50,18 @@ pub struct Flags {
     /// Conversations at once, across all Forge processes [default: 2]
     #[arg(long, global = true, env = "LIBRECHAT_MAX_CONCURRENT")]
     pub librechat_max_concurrent: Option<String>,
+    /// A folder or a git URL, with your projects, skills and agent files
+    #[arg(long, global = true, env = "FORGE_WORKSPACE", hide_env_values = true)]
+    pub workspace: Option<String>,
+    /// Branch of the git URL [default: its default branch]
+    #[arg(long, global = true, env = "FORGE_GIT_BRANCH")]
+    pub git_branch: Option<String>,
+    /// Token that may pull from and push to an https git URL
+    #[arg(long, global = true, env = "FORGE_GIT_TOKEN", hide_env_values = true)]
+    pub git_token: Option<String>,
+    /// Author of approvals' commits, as a name or as Name <email> [default: Forge]
+    #[arg(long, global = true, env = "FORGE_GIT_AUTHOR")]
+    pub git_author: Option<String>,
     /// Webhook that alerts are sent to
     #[arg(long, global = true, env = "FORGE_ALERT_URL", hide_env_values = true)]
     pub alert_url: Option<String>,

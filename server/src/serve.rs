@@ -39,10 +39,17 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     let shown_password = demo.and_then(|demo| demo.shown_password(&settings, address));
     let chosen = settings.password.clone().or(shown_password.map(Into::into));
     let made_password = engine.set_up_password(chosen).await?;
-    if let Some(demo) = demo {
-        demo.add_schedules(&engine, settings.zone).await?;
-    }
+    let zone = settings.zone;
     let router = router(&engine, settings, public_url.clone(), demo.is_some(), shown_password)?;
+    let (stop, stopped) = oneshot::channel::<()>();
+    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+    let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
+    let server =
+        tokio::spawn(server.with_graceful_shutdown(async { _ = stopped.await }).into_future());
+    if let Some(demo) = demo {
+        demo.add_schedules(&engine, zone).await?;
+        demo.add_work(&engine, &public_url, zone).await?;
+    }
     engine.start();
 
     match (made_password, shown_password) {
@@ -54,11 +61,6 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     }
     println!("Forge is at {public_url}");
 
-    let (stop, stopped) = oneshot::channel::<()>();
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-    let server =
-        tokio::spawn(server.with_graceful_shutdown(async { _ = stopped.await }).into_future());
     stop_requested.await;
     tracing::info!("Stopping. Live runs go on, and the next Forge takes them over");
     drop(stop);

@@ -7,8 +7,9 @@ use engine::Webhook;
 use nix::unistd::Uid;
 use runtimes::librechat;
 use secrecy::SecretString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use url::Url;
+use workspace::{Remote, Workspace};
 
 pub struct Settings {
     pub db_url: Option<SecretString>,
@@ -21,6 +22,7 @@ pub struct Settings {
     pub password: Option<SecretString>,
     pub api_key: Option<SecretString>,
     pub librechat: Option<librechat::Settings>,
+    pub workspace: Option<Workspace>,
     pub postgres_bin: Option<PathBuf>,
     pub postgres_mirror: Option<Url>,
     pub zone: Tz,
@@ -62,9 +64,11 @@ impl Settings {
             postgres_bin.as_ref().is_none_or(|bin| bin.join("postgres").exists()),
             "FORGE_POSTGRES_BIN must be the folder that holds the programs postgres and initdb."
         );
+        let data_dir = given(&flags.data_dir).map(folder).map_or_else(default_data_dir, Ok)?;
         Ok(Self {
             db_url: db_url.map(Into::into),
-            data_dir: given(&flags.data_dir).map(folder).map_or_else(default_data_dir, Ok)?,
+            workspace: workspace(&flags, &data_dir)?,
+            data_dir,
             host: given(&flags.host).unwrap_or("127.0.0.1").trim_matches(['[', ']']).to_owned(),
             port: port.map_err(|_| anyhow!("PORT must be a number from 0 to 65535."))?,
             public_url,
@@ -79,6 +83,14 @@ impl Settings {
             webhook: webhook(&flags)?,
             heartbeat: secret_address("FORGE_HEARTBEAT_URL", &flags.heartbeat_url)?,
         })
+    }
+
+    /// Where a command writes files. With a git URL that is the operator's own checkout.
+    pub fn writable_folder(&self) -> PathBuf {
+        match &self.workspace {
+            Some(Workspace::Folder(folder)) => folder.clone(),
+            Some(Workspace::Git(_)) | None => ".".into(),
+        }
     }
 }
 
@@ -110,6 +122,43 @@ fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
     bail!(
         "{missing} is not set. Set LIBRECHAT_URL, LIBRECHAT_EMAIL and LIBRECHAT_PASSWORD together."
     )
+}
+
+fn workspace(flags: &Flags, data_dir: &Path) -> Result<Option<Workspace>> {
+    let Some(source) = given(&flags.workspace) else { return Ok(None) };
+    let path = folder(source);
+    let is_bare = path.join("HEAD").is_file() && path.join("objects").is_dir();
+    if path.is_dir() && !is_bare {
+        return Ok(Some(Workspace::Folder(path.canonicalize()?)));
+    }
+    // As in git@example.com:owner/name.git, or with a scheme.
+    let is_address =
+        source.split('/').next().is_some_and(|start| start.contains(':') && !start.contains("::"));
+    ensure!(
+        is_bare || is_address,
+        "FORGE_WORKSPACE is neither a folder that exists nor a git URL."
+    );
+    let branch = given(&flags.git_branch).map(str::to_owned);
+    let is_odd = |c: char| c.is_whitespace() || "~^:?*[\\".contains(c);
+    ensure!(
+        branch.as_ref().is_none_or(|it| !it.contains(is_odd)),
+        "FORGE_GIT_BRANCH must be a branch's name, such as main."
+    );
+    let author = given(&flags.git_author).unwrap_or("Forge");
+    let (name, email) =
+        author.trim_end_matches('>').split_once('<').unwrap_or((author, "forge@localhost"));
+    ensure!(!name.trim().is_empty(), "FORGE_GIT_AUTHOR must look like Name <name@example.com>.");
+    Ok(Some(Workspace::Git(Remote {
+        url: if is_bare {
+            path.canonicalize()?.display().to_string().into()
+        } else {
+            source.into()
+        },
+        branch,
+        token: given(&flags.git_token).map(Into::into),
+        author: (name.trim().to_owned(), email.trim().to_owned()),
+        home: std::path::absolute(data_dir.join("checkouts"))?,
+    })))
 }
 
 fn webhook(flags: &Flags) -> Result<Option<Webhook>> {

@@ -3,7 +3,7 @@
 use crate::settings::Settings;
 use anyhow::{Context, Result};
 use engine::{Channels, Database, Engine};
-use private_postgres::{Options, PrivatePostgres};
+use private_postgres::{InUse, Options, PrivatePostgres};
 use runtimes::{Runtime, librechat::LibreChat};
 use secrecy::{ExposeSecret, SecretString};
 use std::{fs, io::Write, path::Path, sync::Arc};
@@ -18,6 +18,20 @@ pub async fn start_postgres(settings: &Settings, afresh: bool) -> Result<Option<
         settings.postgres_bin.clone().map_or(options.bin_folders, |bin| vec![bin]);
     options.mirror = settings.postgres_mirror.clone().unwrap_or(options.mirror);
     PrivatePostgres::start(options).await.map(Some)
+}
+
+/// For a command: it uses the private Postgres of a Forge that is serving, or starts that itself.
+pub async fn join_database(settings: &Settings) -> Result<(Database, Option<PrivatePostgres>)> {
+    let (started, url) =
+        match start_postgres(settings, false).await.map_err(anyhow::Error::downcast::<InUse>) {
+            Ok(postgres) => {
+                let url = postgres.as_ref().map(|postgres| postgres.url().to_owned());
+                (postgres, url)
+            }
+            Err(Ok(running)) => (None, Some(running.url)),
+            Err(Err(error)) => return Err(error),
+        };
+    Ok((open_database(settings, url.as_deref()).await?, started))
 }
 
 pub async fn open_database(settings: &Settings, private_url: Option<&str>) -> Result<Database> {
@@ -50,7 +64,7 @@ pub async fn engine(
         heartbeat: settings.heartbeat.clone(),
         public_url,
     };
-    Ok(Engine::new(database, runtime, settings.zone, channels).await?)
+    Ok(Engine::new(database, runtime, settings.workspace.clone(), settings.zone, channels).await?)
 }
 
 /// Of two processes that start together, one makes the key and both read it.

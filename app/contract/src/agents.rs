@@ -1,4 +1,4 @@
-use crate::Time;
+use crate::{RunMark, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,4 +26,48 @@ pub enum Health {
     Good,
     /// Says what is wrong and how to mend it.
     Bad(String),
+}
+
+word_enum! {
+    /// How an agent in the runtime compares with its file.
+    pub enum SyncState { Pending, Synced, Drifted, Failed }
+}
+
+/// An agent that a file defines or the runtime lists, and how it has been doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentOverview {
+    /// What a run calls it: its file's `name`, or else the runtime's id.
+    pub name: String,
+    pub title: String,
+    pub description: Option<String>,
+    pub remote_id: Option<String>,
+    /// These three are for an agent with a file. `details` is the drift, or why the sync failed.
+    pub path: Option<String>,
+    pub sync: Option<SyncState>,
+    pub details: Vec<String>,
+    /// Its latest runs, oldest first.
+    pub history: Vec<RunMark>,
+}
+
+/// What a sync did to one agent, or would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct SyncReport {
+    pub name: String,
+    pub result: SyncResult,
+    /// Each difference, or why it failed.
+    pub details: Vec<String>,
+}
+
+word_enum! {
+    pub enum SyncResult { Unchanged, Created, Updated, Drifted, Failed }
+}
+
+/// A change under `.forge/` that widens what agents may do, and waits for the operator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub path: String,
+    pub digest: String,
+    pub widenings: Vec<String>,
 }

@@ -57,7 +57,10 @@ macro_rules! id {
 id!(RunId, "run", "run");
 id!(InboxId, "inb", "inbox item");
 id!(JobId, "agt", "job");
+id!(ProjectId, "prj", "project");
 id!(ScheduleId, "sch", "schedule");
+id!(TodoId, "tdo", "todo");
+id!(TokenId, "tkn", "token");
 
 fn is_cuid(text: &str) -> bool {
     text.len() == CUID_LENGTH && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())

@@ -1,4 +1,4 @@
-use crate::{InboxId, RunId, ScheduleId, Time};
+use crate::{InboxId, ProjectId, RunId, ScheduleId, Time};
 use serde::{Deserialize, Serialize};
 
 /// Something that waits for the operator. It is open until it is dismissed or resolved.
@@ -16,6 +16,10 @@ pub struct InboxItem {
     pub run_id: Option<RunId>,
     pub run_name: Option<String>,
     pub schedule_id: Option<ScheduleId>,
+    pub project_id: Option<ProjectId>,
+    /// The file that it asks about, and that file's digest as it was asked.
+    pub path: Option<String>,
+    pub digest: Option<String>,
     /// Where a run that waits can be answered.
     pub conversation_url: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
@@ -29,7 +33,14 @@ pub struct InboxItem {
 }
 
 word_enum! {
-    /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, or
-    /// the runtime cannot be used.
-    pub enum InboxKind { Waiting, Failure, Paused, Budget, Outage }
+    /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, the
+    /// runtime cannot be used, a document is in review, or a change under `.forge/` waits.
+    pub enum InboxKind { Waiting, Failure, Paused, Budget, Outage, Approval, Change }
+}
+
+impl InboxKind {
+    /// It asks for a decision, and is no mere alert.
+    pub fn is_question(self) -> bool {
+        matches!(self, Self::Waiting | Self::Approval | Self::Change)
+    }
 }

@@ -1,3 +1,4 @@
+use crate::TodoId;
 use serde::{Deserialize, Serialize};
 
 /// The limits that a run or schedule sets. One that is left out has its default.
@@ -105,4 +106,23 @@ pub enum Check {
     Marker(String),
     /// This agent reads the task and the final reply, and approves.
     Reviewer(String),
+    /// This todo is completed.
+    Todo(TodoId),
+    /// This file in the workspace has changed since the run began.
+    File(String),
+    /// Set by the Task Runner: this todo has been given an agent, or completed.
+    Routed(TodoId),
+    /// Set by the Project Runner: a document of this phase has changed, and is ready for review.
+    Phase(String),
+}
+
+impl Check {
+    /// It looks at a todo or at the workspace, and not at the reply.
+    pub fn is_outside(&self) -> bool {
+        !matches!(self, Self::Marker(_) | Self::Reviewer(_))
+    }
+
+    pub fn reads_workspace(&self) -> bool {
+        matches!(self, Self::File(_) | Self::Phase(_))
+    }
 }

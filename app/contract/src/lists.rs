@@ -10,6 +10,21 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
+    /// One page of a whole list: the items after the one that `cursor` gives for `after`.
+    pub fn of_all(
+        all: Vec<T>,
+        after: Option<&str>,
+        limit: u32,
+        cursor: impl Fn(&T) -> String,
+    ) -> Self {
+        let last = all.iter().position(|item| Some(cursor(item).as_str()) == after);
+        Self::from_overfetch(
+            all.into_iter().skip(last.map_or(0, |last| last + 1)).collect(),
+            limit,
+            cursor,
+        )
+    }
+
     /// Makes a page from up to `limit + 1` rows: the extra one only shows that more follow.
     pub fn from_overfetch(mut items: Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) -> Self {
         let more = items.len() > limit as usize;

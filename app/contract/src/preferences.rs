@@ -20,6 +20,13 @@ pub struct Preferences {
     pub max_concurrent_per_agent: Option<u32>,
     /// A schedule pauses itself after this many failures in a row. 0 means never.
     pub pause_after_failures: u32,
+    /// How deep runs may start runs, and how many each may start.
+    pub max_child_depth: u32,
+    pub max_children: u32,
+    /// By list, the agent for its todos that name none.
+    pub list_agents: BTreeMap<String, String>,
+    /// Gets the todos that have no other agent.
+    pub routing_agent: Option<String>,
     /// By agent id, or `default`.
     pub prices: BTreeMap<String, Price>,
     pub retention_days: u32,
@@ -36,6 +43,10 @@ impl Default for Preferences {
             max_concurrent: None,
             max_concurrent_per_agent: None,
             pause_after_failures: 3,
+            max_child_depth: 2,
+            max_children: 10,
+            list_agents: BTreeMap::new(),
+            routing_agent: None,
             prices: BTreeMap::new(),
             retention_days: 90,
             display_zone: None,

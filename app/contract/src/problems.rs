@@ -1,4 +1,6 @@
+use crate::{VariantArray, text};
 use serde::{Deserialize, Serialize};
+use std::{fmt::Display, str::FromStr};
 
 /// What is wrong with one field of a request or form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,4 +40,19 @@ impl Problem {
         let (kind, title) = ("about:blank".to_owned(), title.unwrap_or_default().to_owned());
         Self { kind, title, status, detail: detail.into(), ..Self::default() }
     }
+}
+
+/// Reads the words of an enum, with commas between them.
+pub fn read_words<T>(field: &str, words: &str) -> Result<Vec<T>, FieldProblem>
+where
+    T: FromStr + VariantArray + Display,
+{
+    let read = |word: &str| {
+        word.parse().map_err(|_| {
+            let all = T::VARIANTS.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+            let word = text::shorten(word, 40);
+            FieldProblem::new(field, format!("Use one of {all}; you wrote “{word}”."))
+        })
+    };
+    words.split(',').map(str::trim).filter(|word| !word.is_empty()).map(read).collect()
 }

@@ -1,4 +1,4 @@
-use crate::{Check, FieldProblem, JobId, Limits, RunId, ScheduleId, Time, VariantArray, text};
+use crate::{Check, JobId, Limits, ProjectId, RunId, Runner, ScheduleId, Time, TodoId, text};
 use serde::{Deserialize, Serialize};
 
 /// One piece of work, supervised until it ends.
@@ -9,8 +9,12 @@ pub struct Run {
     pub id: RunId,
     /// The schedule's name, or the start of the prompt.
     pub name: String,
+    /// Set on a runner's tick, whose agent and prompt are empty.
+    pub runner: Option<Runner>,
     pub agent: String,
     pub prompt: String,
+    /// Runs that share it go one at a time.
+    pub lock: Option<String>,
     pub limits: Limits,
     pub done_when: Vec<Check>,
     pub mode: Mode,
@@ -28,6 +32,11 @@ pub struct Run {
     pub parent_id: Option<RunId>,
     /// The run that this one retries or replies to.
     pub follows_id: Option<RunId>,
+    /// The tick that started it, and the todo or the project's phase that it works on.
+    pub tick_id: Option<RunId>,
+    pub todo_id: Option<TodoId>,
+    pub project_id: Option<ProjectId>,
+    pub phase: Option<String>,
     /// The fire that made it. Null on a run that someone asked for.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub due_at: Option<Time>,
@@ -99,18 +108,6 @@ word_enum! {
 }
 
 impl RunStatus {
-    /// Reads states with commas between them.
-    pub fn read_list(words: &str) -> Result<Vec<Self>, FieldProblem> {
-        let read = |word: &str| {
-            word.parse().map_err(|_| {
-                let all = Self::VARIANTS.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
-                let word = text::shorten(word, 40);
-                FieldProblem::new("status", format!("Use one of {all}; you wrote “{word}”."))
-            })
-        };
-        words.split(',').map(str::trim).filter(|word| !word.is_empty()).map(read).collect()
-    }
-
     pub fn has_ended(self) -> bool {
         match self {
             Self::Queued | Self::Running | Self::Waiting => false,
@@ -135,17 +132,19 @@ impl From<JobStatus> for RunStatus {
 }
 
 word_enum! {
-    /// Why a run failed (the first seven), was skipped (the next three) or was aborted.
+    /// Why a run failed (the first seven), was skipped (the next four) or was aborted.
     pub enum Reason {
         Stalled, Timeout, NotDone, AgentError, Limit, Unreachable, Blocked,
-        Overlap, Missed, Paused,
-        Operator, Replaced, Parent,
+        Overlap, Missed, Paused, NoWork,
+        Operator, Replaced, Parent, Edited,
     }
 }
 
 word_enum! {
     /// What made a run.
-    pub enum Origin { Schedule, RunNow, OneOff, Retry, Reply, Review }
+    pub enum Origin {
+        Schedule, RunNow, OneOff, Retry, Reply, Review, Runner, Delegation, Approval, SentBack,
+    }
 }
 
 word_enum! {
@@ -158,7 +157,7 @@ word_enum! {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewRun {
-    /// A LibreChat agent id.
+    /// The name of an agent that a file defines, or a LibreChat id.
     pub agent: String,
     pub prompt: String,
     #[serde(default)]
@@ -167,6 +166,8 @@ pub struct NewRun {
     pub done_when: Vec<Check>,
     #[serde(default)]
     pub mode: Mode,
+    /// Runs that share it go one at a time.
+    pub lock: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -174,7 +175,10 @@ pub struct RunFilter {
     /// Any of these. Empty means all.
     pub statuses: Vec<RunStatus>,
     pub schedule_id: Option<ScheduleId>,
+    /// Its children, or the runs that this tick started.
     pub parent_id: Option<RunId>,
+    pub project_id: Option<ProjectId>,
+    pub todo_id: Option<TodoId>,
     pub without_children: bool,
     pub agent: Option<String>,
     /// Text to find in the name, the prompt, the output or the transcript.

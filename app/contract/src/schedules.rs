@@ -1,4 +1,4 @@
-use crate::{Budget, Check, Limits, Mode, RunId, RunStatus, ScheduleId, Time};
+use crate::{Budget, Check, Limits, Mode, RunId, RunStatus, Runner, ScheduleId, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Schedule {
 }
 
 /// The part of a schedule that the operator writes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ScheduleSpec {
@@ -29,9 +29,15 @@ pub struct ScheduleSpec {
     pub cron: String,
     /// An IANA name such as `Europe/Stockholm`.
     pub timezone: String,
+    /// In place of an agent and a prompt. The runs that it starts get this schedule's limits and lock.
+    pub runner: Option<Runner>,
+    #[serde(default)]
     pub agent: String,
     /// May use `{{date}}`, `{{time}}` and `{{lastRunAt}}`.
+    #[serde(default)]
     pub prompt: String,
+    /// Runs that share it go one at a time.
+    pub lock: Option<String>,
     #[serde(default)]
     pub limits: Limits,
     #[serde(default)]

@@ -16,6 +16,11 @@ pub fn headline(text: &str, max_chars: usize) -> String {
     shorten(&line.strip_prefix("- ").unwrap_or(line).replace("**", ""), max_chars)
 }
 
+/// The text without the space around it, unless there is nothing else.
+pub fn given(text: &str) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
 /// "1 run", "2 runs".
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     let number = number.into();

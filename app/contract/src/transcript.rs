@@ -76,6 +76,12 @@ pub struct ToolOutput {
     pub at: Time,
 }
 
+pub fn blocks(events: impl IntoIterator<Item = Event>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    events.into_iter().for_each(|event| _ = fold(&mut blocks, event));
+    blocks
+}
+
 /// Adds `event` to `blocks` and returns the index of the block that it changed or began.
 pub fn fold(blocks: &mut Vec<Block>, event: Event) -> Option<usize> {
     let last = blocks.len().checked_sub(1);

@@ -5,7 +5,7 @@ use crate::{
     loading::{keep_fresh, loaded, part},
     ui::{Empty, InboxList, PageHeader, Section},
 };
-use contract::{InboxItem, InboxKind};
+use contract::InboxItem;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -35,12 +35,7 @@ pub fn InboxPage() -> impl IntoView {
 fn show(inbox: Memo<Inbox>) -> AnyView {
     let open = |waiting: bool| {
         part(inbox, move |inbox| {
-            inbox
-                .open
-                .iter()
-                .filter(|item| (item.kind == InboxKind::Waiting) == waiting)
-                .cloned()
-                .collect()
+            inbox.open.iter().filter(|item| item.kind.is_question() == waiting).cloned().collect()
         })
     };
     view! {

@@ -1,18 +1,28 @@
+mod agents;
 mod editor;
 mod inbox;
+mod projects;
 mod run;
+mod runner;
 mod runs;
 mod schedules;
 mod settings;
+mod skills;
 mod today;
+mod todos;
 
+pub use agents::AgentsPage;
 pub use editor::{EditorPage, NewRunPage};
 pub use inbox::InboxPage;
+pub use projects::{ProjectPage, ProjectsPage};
 pub use run::{ComparePage, RunPage};
+pub use runner::RunnerPage;
 pub use runs::RunsPage;
 pub use schedules::SchedulesPage;
 pub use settings::SettingsPage;
+pub use skills::{SkillPage, SkillsPage};
 pub use today::TodayPage;
+pub use todos::{TodoPage, TodosPage};
 
 use crate::fault::{Fault, FaultPage};
 use leptos::prelude::*;

@@ -4,7 +4,7 @@ use crate::{
     fault::Fault,
     loading::{keep_fresh, loaded, part, rows},
     time::{capitalised, clock},
-    ui::{Callout, Empty, PageHeader, RunList, Tone},
+    ui::{Callout, Choices, Empty, PageHeader, RunList, Tone, select},
 };
 use chrono::NaiveDate;
 use contract::{Page, Run, RunStatus, VariantArray};
@@ -18,6 +18,7 @@ pub struct Filters {
     status: String,
     schedule: String,
     agent: String,
+    project: String,
     date: String,
     q: String,
     cursor: String,
@@ -25,11 +26,12 @@ pub struct Filters {
 
 impl Filters {
     fn link(&self, cursor: &str) -> String {
-        let Self { status, schedule, agent, date, q, .. } = self;
+        let Self { status, schedule, agent, project, date, q, .. } = self;
         let all = [
             ("status", &**status),
             ("schedule", schedule),
             ("agent", agent),
+            ("project", project),
             ("date", date),
             ("q", q),
             ("cursor", cursor),
@@ -43,8 +45,6 @@ impl Filters {
     }
 }
 
-type Choices = Vec<(String, String)>;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
     filters: Filters,
@@ -52,6 +52,7 @@ pub struct Listing {
     found: Result<Found, String>,
     schedules: Choices,
     agents: Choices,
+    projects: Choices,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,8 +74,10 @@ async fn load_runs(filters: Filters, anchor: Option<String>) -> Result<Listing, 
     let mut schedules: Choices = schedules.map(|it| (it.id.to_string(), it.spec.name)).collect();
     schedules.sort_by_cached_key(|(_, name)| name.to_lowercase());
     let agents =
-        engine.connection().agents.into_iter().map(|agent| (agent.id, agent.name)).collect();
-    Ok(Listing { filters, found, schedules, agents })
+        engine.agent_choices().await?.into_iter().map(|agent| (agent.id, agent.name)).collect();
+    let projects = engine.projects(&Default::default(), None, 500).await?.items;
+    let projects = projects.iter().map(|it| (it.id.to_string(), it.label())).collect();
+    Ok(Listing { filters, found, schedules, agents, projects })
 }
 
 #[cfg(feature = "ssr")]
@@ -93,10 +96,15 @@ async fn find(
     let day =
         day.transpose().map_err(|()| FieldProblem::new("date", "Write a date as 2027-01-31."))?;
     let filter = RunFilter {
-        statuses: RunStatus::read_list(&filters.status)?,
+        statuses: contract::read_words("status", &filters.status)?,
         schedule_id: schedule
             .map_err(|why| FieldProblem::new("schedule", format!("This is {why}.")))?,
         parent_id: None,
+        todo_id: None,
+        project_id: given(&filters.project)
+            .map(|id| id.parse())
+            .transpose()
+            .map_err(|why| FieldProblem::new("project", format!("This is {why}.")))?,
         without_children: filters.agent.is_empty(),
         agent: given(&filters.agent),
         text: given(&filters.q),
@@ -117,10 +125,10 @@ async fn find(
 #[component]
 pub fn RunsPage() -> impl IntoView {
     let filters = part(use_query_map(), |query| {
-        let [status, schedule, agent, date, q, cursor] =
-            ["status", "schedule", "agent", "date", "q", "cursor"]
+        let [status, schedule, agent, project, date, q, cursor] =
+            ["status", "schedule", "agent", "project", "date", "q", "cursor"]
                 .map(|name| query.get(name).unwrap_or_default());
-        Filters { status, schedule, agent, date, q, cursor }
+        Filters { status, schedule, agent, project, date, q, cursor }
     });
     loaded(move || filters.get(), |filters| load_runs(filters, None), show)
 }
@@ -193,7 +201,7 @@ fn nothing(is_filtered: bool) -> AnyView {
     view! { <Empty><p>{words}</p><a class="button" href=href>{label}</a></Empty> }.into_any()
 }
 
-fn filter_form(Listing { filters, schedules, agents, .. }: &Listing) -> AnyView {
+fn filter_form(Listing { filters, schedules, agents, projects, .. }: &Listing) -> AnyView {
     let states =
         RunStatus::VARIANTS.iter().map(|state| (state.to_string(), capitalised(state.into())));
     let selects = [
@@ -201,10 +209,13 @@ fn filter_form(Listing { filters, schedules, agents, .. }: &Listing) -> AnyView 
         select("schedule", "Schedule", "Any schedule", schedules.clone(), &filters.schedule),
         select("agent", "Agent", "Any agent", agents.clone(), &filters.agent),
     ];
+    let by_project = (!projects.is_empty())
+        .then(|| select("project", "Project", "Any project", projects.clone(), &filters.project));
     let (date, q, are_set) = (filters.date.clone(), filters.q.clone(), filters.are_set());
     view! {
-        <Form action="/runs" attr:role="search" attr:class="grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex">
+        <Form action="/runs" attr:role="search" attr:class="grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex xl:flex-wrap">
             {selects}
+            {by_project}
             <input type="date" name="date" value=date aria-label="Date" class="control xl:w-40" />
             <input type="search" name="q" value=q aria-label="Search" placeholder="Search all text" class="control xl:w-auto xl:flex-1" />
             <div class="flex gap-2">
@@ -214,24 +225,4 @@ fn filter_form(Listing { filters, schedules, agents, .. }: &Listing) -> AnyView 
         </Form>
     }
     .into_any()
-}
-
-fn select(
-    name: &'static str,
-    label: &'static str,
-    any: &'static str,
-    mut choices: Choices,
-    chosen: &str,
-) -> AnyView {
-    choices.insert(0, (String::new(), any.to_owned()));
-    if !choices.iter().any(|(value, _)| value == chosen) {
-        choices.push((chosen.to_owned(), capitalised(&chosen.replace(',', " or "))));
-    }
-    let option = |(value, label): (String, String)| {
-        let is_chosen = value == chosen;
-        view! { <option value=value selected=is_chosen>{label}</option> }
-    };
-    let options = choices.into_iter().map(option).collect_view();
-    view! { <select name=name aria-label=label class="control xl:w-40">{options}</select> }
-        .into_any()
 }

@@ -6,8 +6,8 @@ use crate::{
     fault::Fault,
 };
 use axum::http::{HeaderValue, header};
-use contract::{Preferences, Run, Schedule, ScheduleSpec, text};
-use engine::Engine;
+use contract::{Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text};
+use engine::{Engine, SyncMode};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
@@ -76,11 +76,66 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
             engine.send_test_alert().await?;
             say("The webhook took the test alert.".to_owned())
         }
+        Verb::Todo => super::todo_commands::carry_out(&engine, subject).await?,
+        Verb::Approve => {
+            let (digest, document) = two_parts(subject);
+            let (project, path) = two_parts(document);
+            engine.approve(&project.parse()?, path, digest).await?;
+            say(format!("Approved {}.", contract::file_name(path)))
+        }
+        Verb::OptIn | Verb::OptOut => engine
+            .opt_in(&subject.parse()?, verb == Verb::OptIn)
+            .await
+            .map(|_| Outcome::default())?,
+        Verb::StartPhase => open(&engine.start_phase(&subject.parse()?, Some(&key)).await?),
+        Verb::Tick => {
+            let runner = subject.parse().map_err(|_| engine::Error::NotFound("runner"))?;
+            open(&engine.run_runner(runner, Some(&key)).await?)
+        }
+        Verb::Refresh => engine
+            .refresh_workspace()
+            .await
+            .map(|()| say("The workspace is up to date.".to_owned()))?,
+        Verb::Accept => {
+            let (digest, path) = two_parts(subject);
+            engine.accept_change(path, digest).await?;
+            say("Accepted.".to_owned())
+        }
+        Verb::CheckAgents => {
+            if engine.workspace_state().await?.source.is_some() {
+                sync_agents(&engine, SyncMode::KeepEdits).await?;
+            }
+            engine.diagnose().await.map(|_| say("The list is up to date.".to_owned()))?
+        }
+        Verb::SyncAgents => {
+            let reports = sync_agents(&engine, SyncMode::Overwrite).await?;
+            let count = |wanted: &[SyncResult]| {
+                reports.iter().filter(|it| wanted.contains(&it.result)).count()
+            };
+            say(format!(
+                "{} changed, {} failed.",
+                count(&[SyncResult::Created, SyncResult::Updated]),
+                count(&[SyncResult::Failed])
+            ))
+        }
+        Verb::Revoke => {
+            say(format!("Revoked “{}”.", engine.revoke_token(&subject.parse()?).await?.name))
+        }
         Verb::SetTheme => {
             set_theme(THEMES.into_iter().find(|theme| *theme == subject));
             Outcome::default()
         }
     })
+}
+
+async fn sync_agents(engine: &Engine, mode: SyncMode) -> engine::Result<Vec<SyncReport>> {
+    engine.refresh_workspace().await?;
+    engine.sync_agents(mode, false).await
+}
+
+/// The first word of a subject, and the rest.
+pub fn two_parts(subject: &str) -> (&str, &str) {
+    subject.split_once(' ').unwrap_or((subject, ""))
 }
 
 pub fn say(text: String) -> Outcome {

@@ -1,16 +1,16 @@
 //! Turns what was typed in a form into a request to the engine, and what is stored into a form.
 
 use super::{
-    commands::{next_run, open, say},
+    commands::{next_run, open, say, two_parts},
     engine,
     numbers::{self, Typed},
 };
 use crate::{
     commands::Outcome,
     fault::Fault,
-    work_form::{Kind, WorkForm},
+    work_form::{Kind, RUNNER_PREFIX, WorkForm},
 };
-use contract::{Check, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec};
+use contract::{Check, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec, text};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -22,11 +22,15 @@ pub fn blank(kind: Kind, timezone: String) -> WorkForm {
 }
 
 pub fn of_schedule(schedule: Schedule) -> WorkForm {
-    let (spec, mut markers, mut reviewers) = (schedule.spec, Vec::new(), Vec::new());
+    let spec = schedule.spec;
+    let [mut markers, mut reviewers, mut files, mut todos] = [(); 4].map(|()| Vec::new());
     for check in spec.done_when {
         match check {
             Check::Marker(marker) => markers.push(marker),
             Check::Reviewer(agent) => reviewers.push(agent),
+            Check::File(path) => files.push(path),
+            Check::Todo(id) => todos.push(id.to_string()),
+            Check::Routed(_) | Check::Phase(_) => {}
         }
     }
     WorkForm {
@@ -34,10 +38,13 @@ pub fn of_schedule(schedule: Schedule) -> WorkForm {
         subject: schedule.id.to_string(),
         base: schedule.updated_at.to_rfc3339(),
         markers: markers.join("\n"),
-        reviewers: reviewers.join(" "),
+        reviewers: reviewers.join(","),
+        files: files.join("\n"),
+        todos: todos.join("\n"),
+        lock: spec.lock.unwrap_or_default(),
         numbers: numbers::by_path(&json!({"limits": spec.limits, "budget": spec.budget})),
         name: spec.name,
-        agent: spec.agent,
+        agent: spec.runner.map_or(spec.agent, |runner| format!("{RUNNER_PREFIX}{runner}")),
         prompt: spec.prompt,
         cron: spec.cron,
         timezone: spec.timezone,
@@ -71,8 +78,19 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
             return Ok(open(&engine.reply(&form.subject.parse()?, work.prompt, Some(&key)).await?));
         }
         Kind::Settings => {
-            engine.update_preferences(|old| Ok::<_, Fault>(preferences(form, old.paused))).await?;
+            engine.update_preferences(|old| Ok::<_, Fault>(preferences(form, old))).await?;
             return Ok(Outcome { zone: Some(engine.display_zone()), ..say("Saved.".to_owned()) });
+        }
+        Kind::Todo => return super::todo_form::submit(form).await,
+        Kind::NewTodos => return Err(Fault::new(400, "Todos are added on their own page.")),
+        Kind::SendBack => {
+            let (project, path) = two_parts(&form.subject);
+            engine.send_back(&project.parse()?, path, &form.base, &work.prompt).await?;
+            return Ok(say("Sent back. It returns to the inbox once it is revised.".to_owned()));
+        }
+        Kind::Routing => {
+            engine.update_preferences(|old| Ok::<_, Fault>(routing(form, old))).await?;
+            return Ok(Outcome { go_to: Some("/todos".to_owned()), ..say("Saved.".to_owned()) });
         }
         Kind::NewSchedule => {
             let id = ScheduleId::from_cuid(&format!("f{}", &key[..23]));
@@ -97,24 +115,32 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
 
 fn work(form: &WorkForm) -> NewRun {
     let agent = if form.typed_agent.trim().is_empty() { &form.agent } else { &form.typed_agent };
-    let markers = form
-        .markers
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .map(|it| Check::Marker(it.to_owned()));
-    let reviewers = form.reviewers.split_whitespace().map(|it| Check::Reviewer(it.to_owned()));
+    let markers = form.markers.lines().filter_map(text::given).map(Check::Marker);
+    let reviewers = form.reviewers.split(',').filter_map(text::given).map(Check::Reviewer);
+    let files = form.files.lines().filter_map(text::given).map(Check::File);
+    let todos = form.todos.split_whitespace().filter_map(|id| id.parse().ok()).map(Check::Todo);
     NewRun {
         agent: agent.clone(),
         // Browsers send every line break as CRLF.
         prompt: form.prompt.replace("\r\n", "\n"),
         limits: Typed(&form.numbers).limits(),
-        done_when: markers.chain(reviewers).collect(),
+        done_when: markers.chain(reviewers).chain(files).chain(todos).collect(),
+        lock: text::given(&form.lock),
         mode: form.mode.parse().unwrap_or_default(),
     }
 }
 
 fn spec(form: &WorkForm, work: NewRun, enabled: bool) -> ScheduleSpec {
+    let runner = work.agent.strip_prefix(RUNNER_PREFIX).and_then(|name| name.parse().ok());
+    // With a runner the other fields are hidden, but are sent all the same.
+    let work = if runner.is_some() {
+        NewRun { limits: work.limits, lock: work.lock, ..NewRun::default() }
+    } else {
+        work
+    };
     ScheduleSpec {
+        runner,
+        lock: work.lock,
         name: form.name.clone(),
         cron: form.cron.clone(),
         timezone: form.timezone.clone(),
@@ -130,10 +156,23 @@ fn spec(form: &WorkForm, work: NewRun, enabled: bool) -> ScheduleSpec {
     }
 }
 
-fn preferences(form: &WorkForm, paused: bool) -> Preferences {
+fn routing(form: &WorkForm, mut preferences: Preferences) -> Preferences {
+    let field = |name, index| form.fields.get(&format!("{name}.{index}"));
+    for (list, agent) in (0..).map_while(|index| field("list", index).zip(field("agent", index))) {
+        preferences.list_agents.remove(list);
+        preferences.list_agents.extend(text::given(agent).map(|agent| (list.clone(), agent)));
+    }
+    Preferences { routing_agent: text::given(&form.agent), ..preferences }
+}
+
+fn preferences(form: &WorkForm, old: Preferences) -> Preferences {
     let (typed, defaults) = (Typed(&form.numbers), Preferences::default());
     Preferences {
-        paused,
+        paused: old.paused,
+        list_agents: old.list_agents,
+        routing_agent: old.routing_agent,
+        max_child_depth: typed.get("maxChildDepth").unwrap_or(defaults.max_child_depth),
+        max_children: typed.get("maxChildren").unwrap_or(defaults.max_children),
         limits: typed.limits(),
         budget: typed.budget(),
         max_concurrent: typed.get("maxConcurrent"),

@@ -4,6 +4,8 @@ pub(crate) mod commands;
 mod document;
 pub(crate) mod forms;
 mod numbers;
+mod todo_commands;
+pub(crate) mod todo_form;
 
 pub use document::sign_in_page;
 
@@ -15,12 +17,13 @@ use crate::{
     work_form::{Draft, WorkForm},
 };
 use axum::{
-    Router,
+    Form, Router,
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use contract::{MadeToken, NewToken};
 use engine::Engine;
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
@@ -43,7 +46,10 @@ pub fn router(dashboard: Dashboard) -> Router {
     any_spawner::Executor::init_tokio().ok();
     let functions =
         function_paths().fold(Router::new(), |router, path| router.route(path, post(function)));
-    functions.fallback(get(page)).with_state(dashboard)
+    functions
+        .route("/settings", get(page).post(make_token))
+        .fallback(get(page))
+        .with_state(dashboard)
 }
 
 pub fn function_paths() -> impl Iterator<Item = &'static str> {
@@ -56,6 +62,31 @@ async fn function(State(dashboard): State<Dashboard>, request: Request) -> Respo
 }
 
 async fn page(State(dashboard): State<Dashboard>, session: Session, request: Request) -> Response {
+    render(dashboard, session, request, None).await
+}
+
+async fn make_token(
+    State(dashboard): State<Dashboard>,
+    session: Session,
+    parts: Parts,
+    Form(fields): Form<Vec<(String, String)>>,
+) -> Response {
+    let values =
+        |name| fields.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str());
+    let new = NewToken {
+        name: values("name").collect(),
+        scopes: values("scope").filter_map(|it| it.parse().ok()).collect(),
+    };
+    let made = dashboard.engine.create_token(new).await.map_err(Fault::from);
+    render(dashboard, session, Request::from_parts(parts, Default::default()), Some(made)).await
+}
+
+async fn render(
+    dashboard: Dashboard,
+    session: Session,
+    request: Request,
+    token: Option<Result<MadeToken, Fault>>,
+) -> Response {
     let Dashboard { engine, options, build, is_demo } = dashboard;
     let flash = match session.get::<Flash>(FLASH).await {
         Ok(Some(flash)) => session.remove_value(FLASH).await.map(|_| flash).unwrap_or_default(),
@@ -70,6 +101,7 @@ async fn page(State(dashboard): State<Dashboard>, session: Session, request: Req
         key: uuid::Uuid::new_v4().simple().to_string(),
         standing: engine.standing().await.unwrap_or_default(),
         flash,
+        token,
     };
     let context = move || {
         provide_context(engine.clone());

@@ -78,3 +78,32 @@ pub fn TextArea(
     }
     .into_any()
 }
+
+/// Each value, and what it is called.
+pub type Choices = Vec<(String, String)>;
+
+/// `none` names the empty value. A chosen value that is not among the choices is added to them.
+pub fn options(none: Option<&'static str>, mut choices: Choices, chosen: &str) -> AnyView {
+    choices.splice(..0, none.map(|label| (String::new(), label.to_owned())));
+    if !choices.iter().any(|(value, _)| value == chosen) {
+        choices.push((chosen.to_owned(), chosen.replace(',', " or ")));
+    }
+    let option = |(value, label): (String, String)| {
+        let is_chosen = value == chosen;
+        view! { <option value=value selected=is_chosen>{label}</option> }
+    };
+    choices.into_iter().map(option).collect_view().into_any()
+}
+
+/// One filter of a list.
+pub fn select(
+    name: &'static str,
+    label: &'static str,
+    any: &'static str,
+    choices: Choices,
+    chosen: &str,
+) -> AnyView {
+    let options = options(Some(any), choices, chosen);
+    view! { <select name=name aria-label=label class="control xl:w-40">{options}</select> }
+        .into_any()
+}

@@ -23,14 +23,14 @@ fn body(item: InboxItem) -> AnyView {
     let is_open = item.dismissed_at.is_none() && item.resolved_at.is_none();
     let icon = match item.kind {
         _ if !is_open => view! { <Icon shape=shapes::TICK class="text-muted" /> }.into_any(),
-        InboxKind::Waiting | InboxKind::Paused => {
+        InboxKind::Waiting | InboxKind::Paused | InboxKind::Approval | InboxKind::Change => {
             view! { <StateIcon status=RunStatus::Waiting /> }.into_any()
         }
         InboxKind::Failure | InboxKind::Budget | InboxKind::Outage => {
             view! { <StateIcon status=RunStatus::Failed /> }.into_any()
         }
     };
-    let page = item.run_id.as_ref().map_or("/settings".to_owned(), |run| format!("/runs/{run}"));
+    let page = page(&item);
     let repeats = (item.count > 1).then(|| view! { " · "<a class="link" href="/runs?status=failed">{format!("{} runs in all", item.count)}</a> });
     let foot = match is_open {
         true => view! { <div class="flex shrink-0 flex-wrap gap-2 max-lg:mt-2">{actions(&item)}</div> }.into_any(),
@@ -41,7 +41,7 @@ fn body(item: InboxItem) -> AnyView {
         <div class="min-w-0 flex-1 items-start gap-6 lg:flex">
             <div class="min-w-0 flex-1 space-y-0.5">
                 <p><a class="font-medium hover:underline" href=page>{item.title}</a></p>
-                <p class="line-clamp-4 text-muted">{item.message}</p>
+                <p class="text-muted" class=("line-clamp-4", item.kind != InboxKind::Change)>{item.message}</p>
                 <p class="text-xs text-muted">{move || clock.ago(at)}{repeats}</p>
             </div>
             {foot}
@@ -50,11 +50,37 @@ fn body(item: InboxItem) -> AnyView {
     .into_any()
 }
 
+fn page(item: &InboxItem) -> String {
+    match (&item.run_id, &item.project_id, &item.path) {
+        (Some(run), ..) => format!("/runs/{run}"),
+        (_, Some(project), Some(path)) => {
+            let query = serde_urlencoded::to_string([("document", contract::file_name(path))]);
+            format!("/projects/{project}?{}", query.unwrap_or_default())
+        }
+        (.., Some(_)) => "/agents".to_owned(),
+        _ => "/settings".to_owned(),
+    }
+}
+
 fn actions(item: &InboxItem) -> Vec<AnyView> {
     let command = |verb, subject: String, label: &'static str| {
         view! { <CommandButton verb subject>{label}</CommandButton> }.into_any()
     };
+    let (digest, path) =
+        (item.digest.clone().unwrap_or_default(), item.path.clone().unwrap_or_default());
     let own = match item.kind {
+        InboxKind::Approval => {
+            let read = view! { <a class="button primary" href=page(item)>"Read and decide"</a> }
+                .into_any();
+            let approve = item
+                .project_id
+                .as_ref()
+                .map(|id| command(Verb::Approve, format!("{digest} {id} {path}"), "Approve"));
+            return [read].into_iter().chain(approve).collect();
+        }
+        InboxKind::Change => {
+            Some(command(Verb::Accept, format!("{digest} {path}"), "Accept change"))
+        }
         InboxKind::Waiting => {
             let answer = item.conversation_url.clone().map(|url| {
                 view! { <a class="button primary" href=url target="_blank" rel="noopener">"Answer in LibreChat"</a> }.into_any()

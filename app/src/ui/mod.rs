@@ -6,12 +6,14 @@ mod inbox_row;
 mod run_row;
 pub mod shapes;
 mod state;
+mod workspace;
 
-pub use fields::{Field, TextArea, TextInput};
+pub use fields::{Choices, Field, TextArea, TextInput, options, select};
 pub use history::HistoryStrip;
 pub use inbox_row::InboxList;
 pub use run_row::{RunList, cost, job_cost};
 pub use state::{State, StateIcon, Tone};
+pub use workspace::{NothingInWorkspace, RefreshButton, Warnings, WorkspaceTrouble};
 
 use leptos::{ev, html::Details, prelude::*};
 use leptos_meta::Title;
@@ -109,10 +111,10 @@ pub fn Empty(children: Children) -> impl IntoView {
 #[component]
 pub fn DemoBanner() -> impl IntoView {
     view! {
-        <p role="note" class="bg-amber-tint px-4 py-2 text-center text-amber">
+        <aside aria-label="Demo" class="bg-amber-tint px-4 py-2 text-center text-amber">
             <strong class="font-semibold">"Demo. "</strong>
             "LibreChat and its agents are simulated, and no model is called."
-        </p>
+        </aside>
     }
     .into_any()
 }

@@ -32,7 +32,8 @@ fn row(run: Memo<Run>, query: String) -> AnyView {
     let prefix = match run.read_untracked().origin {
         Origin::Reply => "Reply: ",
         Origin::Retry => "Retry: ",
-        Origin::Schedule | Origin::RunNow | Origin::OneOff | Origin::Review => "",
+        Origin::SentBack => "Sent back: ",
+        _ => "",
     };
     let state = move || view! { <State status=status.get() /> };
     // Why a run needs the operator is worth more room than a result.

@@ -91,7 +91,7 @@ fn auditor() -> Vec<Step> {
     .concat()
 }
 
-fn say(text: &str) -> Vec<Step> {
+pub fn say(text: &str) -> Vec<Step> {
     let word = |word| [Step::text(word), Step::Pause(Duration::from_millis(110))];
     text.split_inclusive(' ').flat_map(word).collect()
 }

@@ -1,13 +1,12 @@
 //! `forge demo`: the real Forge, with a simulated LibreChat and a database that starts empty.
 
 mod agents;
+mod work;
 
 use crate::{flags::Flags, settings::Settings};
 use anyhow::Result;
 use chrono_tz::Tz;
-use contract::{
-    ANY_AGENT, Budget, Check, Limits, Missed, Mode, Overlap, Preferences, Price, ScheduleSpec,
-};
+use contract::{ANY_AGENT, Check, Limits, Preferences, Price, ScheduleSpec};
 use engine::Engine;
 use harness::librechat::{API_KEY, EMAIL, LibreChat, Options, PASSWORD};
 use std::net::SocketAddr;
@@ -15,7 +14,7 @@ use std::net::SocketAddr;
 const MAX_CONCURRENT: u32 = 8;
 
 pub struct Demo {
-    _librechat: LibreChat,
+    librechat: LibreChat,
 }
 
 pub async fn serve(flags: Flags) -> Result<()> {
@@ -32,6 +31,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
         public_url: None,
         alert_url: None,
         heartbeat_url: None,
+        workspace: None,
         librechat_api_key: Some(API_KEY.to_owned()),
         librechat_url: Some(librechat.url()),
         librechat_public_url: None,
@@ -41,7 +41,8 @@ pub async fn serve(flags: Flags) -> Result<()> {
         ..flags
     })?;
     settings.data_dir.push("demo");
-    crate::serve::serve(settings, Some(&Demo { _librechat: librechat })).await
+    settings.workspace = Some(work::lay_out(&settings.data_dir.join("workspace"), &librechat)?);
+    crate::serve::serve(settings, Some(&Demo { librechat })).await
 }
 
 impl Demo {
@@ -78,9 +79,6 @@ impl Demo {
         ];
         for (name, cron, agent, prompt) in examples {
             let spec = ScheduleSpec {
-                name: name.to_owned(),
-                cron: cron.to_owned(),
-                timezone: zone.name().to_owned(),
                 agent: agent.to_owned(),
                 prompt: prompt.to_owned(),
                 limits: Limits {
@@ -89,14 +87,20 @@ impl Demo {
                     ..Limits::default()
                 },
                 done_when: vec![Check::Marker("DONE".to_owned())],
-                mode: Mode::Stream,
-                budget: Budget::default(),
-                overlap: Overlap::Skip,
-                missed: Missed::Latest,
-                enabled: true,
+                ..schedule(name, cron, zone)
             };
             engine.run_now(&engine.create_schedule(spec).await?.id, None).await?;
         }
         Ok(())
+    }
+}
+
+fn schedule(name: &str, cron: &str, zone: Tz) -> ScheduleSpec {
+    ScheduleSpec {
+        name: name.to_owned(),
+        cron: cron.to_owned(),
+        timezone: zone.name().to_owned(),
+        enabled: true,
+        ..ScheduleSpec::default()
     }
 }

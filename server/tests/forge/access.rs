@@ -43,7 +43,10 @@ async fn every_route(forge: &Forge) -> Vec<(Method, String)> {
         "/Cargo.toml",
     ];
     let reads = PAGES.into_iter().chain(others).map(|path| (Method::GET, path));
-    let all = api.chain(functions).chain(reads).chain([(Method::POST, "/sign-out")]);
+    let all = api
+        .chain(functions)
+        .chain(reads)
+        .chain(["/sign-out", "/settings"].map(|path| (Method::POST, path)));
     all.map(|(method, path)| (method, path.replace("{id}", SOME_RUN))).collect()
 }
 

@@ -2,13 +2,17 @@
 
 mod access;
 mod account;
+mod agents;
 mod alerts;
 mod api;
 mod checks;
+mod children;
 mod faults;
 mod history;
 mod limits;
 mod live;
+mod mcp;
+mod project_runner;
 mod recovery;
 mod runs;
 mod schedules;
@@ -16,3 +20,6 @@ mod starts;
 mod startup;
 mod support;
 mod synchronous;
+mod task_runner;
+mod todos;
+mod workspace;

@@ -27,7 +27,7 @@ pub struct Editing {
 
 /// With a schedule's id as `source`, the form starts from that schedule.
 #[server(prefix = "/ui", endpoint = "editor")]
-async fn load_editor(kind: Kind, source: String) -> Result<Editing, Fault> {
+async fn load_editor(kind: Kind, source: String, agent: String) -> Result<Editing, Fault> {
     use crate::{frame::Frame, server::forms};
     let engine = crate::server::engine();
     let mut form = match source.as_str() {
@@ -42,32 +42,28 @@ async fn load_editor(kind: Kind, source: String) -> Result<Editing, Fault> {
             ..form
         };
     }
+    if let Some(runner) = agent
+        .strip_prefix(crate::work_form::RUNNER_PREFIX)
+        .and_then(|it| it.parse::<contract::Runner>().ok())
+    {
+        (form.name, form.cron) = (runner.title().to_owned(), "* * * * *".to_owned());
+    }
+    form.agent = contract::text::given(&agent).unwrap_or(form.agent);
+    let connection = Connection { agents: engine.agent_choices().await?, ..engine.connection() };
     let default_limits = engine.preferences().await?.limits;
     if kind == Kind::Run {
-        return Ok(Editing {
-            form,
-            connection: engine.connection(),
-            default_limits,
-            zones: Vec::new(),
-            preview: None,
-        });
+        return Ok(Editing { form, connection, default_limits, zones: Vec::new(), preview: None });
     }
     let sent_back =
         use_context::<Frame>().and_then(|frame| frame.flash.draft).map(|draft| draft.form);
     let WorkForm { cron, timezone, .. } = sent_back.unwrap_or_else(|| form.clone());
     let preview = Some(timetable::load_preview(cron, timezone).await);
-    Ok(Editing {
-        form,
-        connection: engine.connection(),
-        default_limits,
-        zones: engine.zone_names(),
-        preview,
-    })
+    Ok(Editing { form, connection, default_limits, zones: engine.zone_names(), preview })
 }
 
 #[component]
 pub fn EditorPage() -> impl IntoView {
-    let (id, copy) = (path_id(), query("copy"));
+    let (id, copy, agent) = (path_id(), query("copy"), query("agent"));
     let key = move || {
         if id.read().is_empty() {
             (Kind::NewSchedule, copy.get())
@@ -75,7 +71,11 @@ pub fn EditorPage() -> impl IntoView {
             (Kind::Schedule, id.get())
         }
     };
-    loaded(key, |(kind, source)| load_editor(kind, source), schedule)
+    loaded(
+        move || (key(), agent.get()),
+        |((kind, source), agent)| load_editor(kind, source, agent),
+        schedule,
+    )
 }
 
 fn schedule(Editing { form, connection, default_limits, zones, preview }: Editing) -> AnyView {
@@ -102,6 +102,7 @@ fn schedule(Editing { form, connection, default_limits, zones, preview }: Editin
                     <options::DoneChecks filling agents />
                     <options::Policies filling />
                     <options::Numbers filling title="Limits" unset="The defaults" fields=numbers::limits(default_limits) />
+                    <options::Lock filling />
                     <options::Numbers filling title="Daily budget" unset="None" fields=numbers::budget() />
                     <options::ModeChoice filling />
                 </div>
@@ -113,7 +114,7 @@ fn schedule(Editing { form, connection, default_limits, zones, preview }: Editin
 
 #[component]
 pub fn NewRunPage() -> impl IntoView {
-    loaded(|| (), |()| load_editor(Kind::Run, String::new()), one_run)
+    loaded(|| (), |()| load_editor(Kind::Run, String::new(), String::new()), one_run)
 }
 
 fn one_run(Editing { form, connection, default_limits, .. }: Editing) -> AnyView {
@@ -126,6 +127,7 @@ fn one_run(Editing { form, connection, default_limits, .. }: Editing) -> AnyView
                 <div class="card divide-y">
                     <options::DoneChecks filling agents />
                     <options::Numbers filling title="Limits" unset="The defaults" fields=numbers::limits(default_limits) />
+                    <options::Lock filling />
                     <options::ModeChoice filling />
                 </div>
             </WorkFormFrame>

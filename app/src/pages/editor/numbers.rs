@@ -75,7 +75,7 @@ pub fn budget() -> Vec<Number> {
 }
 
 pub fn overall() -> Vec<Number> {
-    let failures = Some(Preferences::default().pause_after_failures.into());
+    let defaults = Preferences::default();
     let others = vec![
         number("maxConcurrent", "Runs at once", "LIBRECHAT_MAX_CONCURRENT holds too.", None),
         number(
@@ -88,7 +88,19 @@ pub fn overall() -> Vec<Number> {
             "pauseAfterFailures",
             "Failures in a row",
             "After this many, a schedule pauses itself. 0 means never.",
-            failures,
+            Some(defaults.pause_after_failures.into()),
+        ),
+        number(
+            "maxChildren",
+            "Runs that one run may start",
+            "Through the runs server.",
+            Some(defaults.max_children.into()),
+        ),
+        number(
+            "maxChildDepth",
+            "How deep runs may start runs",
+            "0 means that none may.",
+            Some(defaults.max_child_depth.into()),
         ),
     ];
     [budget(), others].concat()

@@ -2,7 +2,7 @@
 
 use super::numbers::{self, Number};
 use crate::{
-    ui::{Field, TextArea},
+    ui::{Field, TextArea, TextInput, options},
     work_form::{Filling, WorkForm},
 };
 use contract::Agent;
@@ -55,25 +55,22 @@ fn fold(
 
 #[component]
 pub fn DoneChecks(filling: Filling, agents: Vec<Agent>) -> impl IntoView {
-    let (WorkForm { markers, reviewers, .. }, error) =
+    let (WorkForm { markers, reviewers, files, todos, .. }, error) =
         (filling.form.get_value(), filling.error("doneWhen"));
     let summary = Signal::derive(move || {
         let typed = filling.typed.read();
         let markers = typed.markers.split_whitespace().collect::<Vec<_>>().join(" ");
-        match (markers.is_empty(), typed.reviewers.is_empty()) {
-            (true, true) => "Any clean reply".to_owned(),
-            (true, false) => "A reviewer approves".to_owned(),
-            (false, true) => format!("The reply has {markers}"),
-            (false, false) => format!("The reply has {markers}, and a reviewer approves"),
-        }
+        let checks = [
+            (!markers.is_empty()).then(|| format!("the reply has {markers}")),
+            (!typed.files.trim().is_empty()).then(|| "its files have changed".to_owned()),
+            (!typed.todos.is_empty()).then(|| "its todos are completed".to_owned()),
+            (!typed.reviewers.is_empty()).then(|| "a reviewer approves".to_owned()),
+        ];
+        let checks = checks.into_iter().flatten().collect::<Vec<_>>().join(", and ");
+        crate::time::capitalised(if checks.is_empty() { "any clean reply" } else { &checks })
     });
-    let mut choices: Vec<_> = agents.into_iter().map(|agent| (agent.id, agent.name)).collect();
-    choices.insert(0, (String::new(), "None".to_owned()));
-    if !choices.iter().any(|(id, _)| *id == reviewers) {
-        choices.push((reviewers.clone(), reviewers.clone()));
-    }
-    let option = |(id, name): (String, String)| view! { <option selected=id == reviewers value=id.clone()>{name}</option> };
-    let options = choices.into_iter().map(option).collect_view();
+    let options =
+        options(Some("None"), agents.into_iter().map(|it| (it.id, it.name)).collect(), &reviewers);
     let hint = "Forge tells the agent to write this on a line by itself when all is done. A reply without it, \
         such as “Shall I proceed?”, starts another attempt. Leave it empty to accept any clean reply.";
     let body = view! {
@@ -84,20 +81,43 @@ pub fn DoneChecks(filling: Filling, agents: Vec<Agent>) -> impl IntoView {
             <Field id="reviewers" label="Reviewer" hint="Another agent reads the task and the final reply. If it rejects them, its reasons go to the next attempt.">
                 <select id="reviewers" name="form[reviewers]" class="control" aria-describedby="reviewers-note">{options}</select>
             </Field>
+            <Field id="files" label="Files" hint="Paths in the workspace, one to a line. Each must have changed since the run began.">
+                <TextArea id="files" name="form[files]" value=files rows=1 error=Signal::stored(None::<String>) />
+            </Field>
+            <input type="hidden" name="form[todos]" value=todos />
         </div>
     };
-    fold("Done when", summary, vec![error], body.into_any())
+    for_an_agent(fold("Done when", summary, vec![error], body.into_any()))
+}
+
+/// It is hidden while a runner is chosen.
+fn for_an_agent(part: AnyView) -> AnyView {
+    view! { <div class="for-an-agent">{part}</div> }.into_any()
+}
+
+#[component]
+pub fn Lock(filling: Filling) -> impl IntoView {
+    let (error, value) = (filling.error("lock"), filling.form.get_value().lock);
+    let summary = Signal::derive(move || {
+        contract::text::given(&filling.typed.read().lock).unwrap_or("None".to_owned())
+    });
+    let body = view! {
+        <Field id="lock" label="Name of the lock" hint="Runs that share a lock, such as all that write to one checkout, go one at a time." error>
+            <TextInput id="lock" name="form[lock]" value error verbatim=true />
+        </Field>
+    };
+    fold("Lock", summary, vec![error], body.into_any())
 }
 
 #[component]
 pub fn ModeChoice(filling: Filling) -> impl IntoView {
-    choose(
+    for_an_agent(choose(
         "How it runs",
         "form[mode]",
         &MODE,
         &filling.form.read_value().mode,
         filling.error("mode"),
-    )
+    ))
 }
 
 #[component]

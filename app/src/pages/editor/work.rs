@@ -4,15 +4,22 @@ use super::set_value;
 use crate::{
     time::clock,
     ui::{Field, TextArea, TextInput},
-    work_form::{Filling, WorkForm},
+    work_form::{Filling, Kind, RUNNER_PREFIX, WorkForm},
 };
-use contract::{Agent, Connection, Health};
+use contract::{Agent, Connection, Health, Runner, VariantArray};
 use leptos::prelude::*;
 
 #[component]
 pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> impl IntoView {
     let WorkForm { agent, typed_agent, prompt, .. } = filling.form.get_value();
-    let is_listed = connection.agents.iter().any(|listed| listed.id == agent);
+    let is_listed = agent.starts_with(RUNNER_PREFIX)
+        || connection.agents.iter().any(|listed| listed.id == agent);
+    let runner = |runner: &Runner| {
+        let value = format!("{RUNNER_PREFIX}{runner}");
+        view! { <option selected=value == agent value=value.clone() data-runner>{runner.title()}</option> }
+    };
+    let runners = (filling.form.read_value().kind != Kind::Run)
+        .then(|| Runner::VARIANTS.iter().map(runner).collect_view());
     let typed = if is_listed || !typed_agent.is_empty() { typed_agent } else { agent.clone() };
     let list_hint = match (&connection.health, connection.listed_at) {
         (Health::Good, _) => String::new(),
@@ -45,15 +52,18 @@ pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> imp
                 >
                     <option value="">"Choose an agent"</option>
                     {options}
+                    {runners.map(|runners| view! { <optgroup label="Or find work with">{runners}</optgroup> })}
                 </select>
             </Field>
             <Field id="typed-agent" label="Or its id" hint="The list leaves out other accounts' private agents.">
                 <TextInput id="typed-agent" name="form[typed_agent]" value=typed verbatim=true on:input=|_| set_value("agent", "") />
             </Field>
         </div>
-        <Field id="prompt" label="Prompt" hint error=prompt_error>
-            <TextArea id="prompt" name="form[prompt]" value=prompt rows=6 error=prompt_error />
-        </Field>
+        <div class="for-an-agent">
+            <Field id="prompt" label="Prompt" hint error=prompt_error>
+                <TextArea id="prompt" name="form[prompt]" value=prompt rows=6 error=prompt_error />
+            </Field>
+        </div>
     }
     .into_any()
 }

@@ -20,6 +20,15 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         Origin::Review => {
             run.parent_id.as_ref().map(|id| link(format!("/runs/{id}"), "The run that it reviews"))
         }
+        Origin::Runner => {
+            run.tick_id.as_ref().map(|id| link(format!("/runs/{id}"), "A runner's tick"))
+        }
+        Origin::Delegation => run
+            .parent_id
+            .as_ref()
+            .map(|id| link(format!("/runs/{id}"), "The run that delegated it")),
+        Origin::Approval => Some("Your approval".into_any()),
+        Origin::SentBack => Some("Your comment on its document".into_any()),
         Origin::Retry => earlier("A retry of an earlier run"),
         Origin::Reply => earlier("A reply to an earlier run"),
     };
@@ -27,6 +36,11 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
     let checks = run.done_when.iter().map(|check| match check {
         Check::Marker(marker) => format!("The reply has {marker} on a line by itself."),
         Check::Reviewer(agent) => format!("{agent} approves."),
+        Check::Todo(id) if run.todo_id.as_ref() == Some(id) => "Its todo is completed.".to_owned(),
+        Check::Todo(id) => format!("The todo {id} is completed."),
+        Check::Routed(_) => "Its todo has an agent, or is completed.".to_owned(),
+        Check::File(path) => format!("{path} has changed."),
+        Check::Phase(phase) => format!("The {phase} document is ready for review."),
     });
     let checks = Some(checks.collect::<Vec<_>>().join(" ")).filter(|checks| !checks.is_empty());
     let limit = |limit: &Limit| Some(format!("{} {}", limit.name(), run.limits.chosen(*limit)?));
@@ -36,7 +50,14 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
     let export = |format, label: &'static str| view! { <a class="link mr-3" download href=format!("/api/runs/{}/export?format={format}", run.id)>{label}</a> };
     let agent = view! { <p>{agent_name}</p><p class="font-mono text-code">{run.agent.clone()}</p> };
     let facts = [
-        ("Agent", Some(agent.into_any())),
+        ("Agent", run.runner.is_none().then(|| agent.into_any())),
+        ("Runner", run.runner.map(|runner| link(format!("/runners/{runner}"), runner.title()))),
+        ("Todo", run.todo_id.as_ref().map(|id| link(format!("/todos/{id}"), "Its todo"))),
+        (
+            "Project",
+            run.project_id.as_ref().map(|id| link(format!("/projects/{id}"), "Its project")),
+        ),
+        ("Lock", run.lock.clone().map(IntoAny::into_any)),
         ("Started by", origin),
         (
             "Schedule",
@@ -49,7 +70,9 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         ("Ended", time(run.completed_at)),
         (
             "Done when",
-            Some(checks.unwrap_or("The agent gives a clean reply.".to_owned()).into_any()),
+            run.runner
+                .is_none()
+                .then(|| checks.unwrap_or("The agent gives a clean reply.".to_owned()).into_any()),
         ),
         ("Limits", limits.filter(|limits| !limits.is_empty()).map(IntoAny::into_any)),
         ("Export", Some([export("markdown", "Markdown"), export("json", "JSON")].into_any())),
@@ -62,7 +85,7 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
     view! {
         <dl class="grid grid-cols-[5rem_1fr] gap-x-3 gap-y-2 tabular-nums">{facts.map(fact)}</dl>
         <ol class="*:mt-4 *:border-t *:pt-4">{(1..).zip(run.jobs).map(attempt).collect_view()}</ol>
-        <details class="fold mt-4 border-t pt-2">
+        <details class="fold mt-4 border-t pt-2" class:hidden=run.runner.is_some()>
             <summary class="text-muted">"The run's prompt"</summary>
             <p class="whitespace-pre-wrap">{run.prompt}</p>
         </details>

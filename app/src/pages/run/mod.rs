@@ -149,7 +149,7 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
         <div data-wide class="gap-12 lg:flex">
             <div class="min-w-0 flex-1 space-y-4 text-base lg:max-w-[72ch] *:text-sm">
                 <Verdict run />
-                <Show when=move || !children.read().is_empty()><section aria-label="Reviews"><RunList runs=children /></section></Show>
+                <Show when=move || !children.read().is_empty()><section aria-label="Runs that it started"><RunList runs=children /></section></Show>
                 <PaneTabs run shows_details />
                 <div class="space-y-4" class=("max-lg:hidden", shows_details)>
                     <Attempts run shown_job />

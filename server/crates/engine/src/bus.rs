@@ -16,6 +16,9 @@ pub struct Bus {
     pub deliveries: Notify,
     pub preferences: Notify,
     pub survey: Notify,
+    pub ticks: Notify,
+    pub agents: Notify,
+    pub workspace: Notify,
     /// Something that a list shows has changed.
     pub lists: watch::Sender<()>,
     /// Each watched run, and how often its state has changed.
@@ -37,7 +40,16 @@ impl Bus {
                 self.reports.notify_one();
                 self.lists.send_replace(());
             }
-            Notice::Queue => self.queue.notify_one(),
+            Notice::Queue => [&self.queue, &self.ticks].into_iter().for_each(Notify::notify_one),
+            Notice::Lists => _ = self.lists.send_replace(()),
+            Notice::Workspace => {
+                self.reports.notify_one();
+                self.lists.send_replace(());
+            }
+            Notice::Agents => {
+                [&self.agents, &self.queue].into_iter().for_each(Notify::notify_one);
+                self.lists.send_replace(());
+            }
             Notice::Abort => self.leases.notify_one(),
             Notice::Schedules => {
                 self.schedules.notify_one();
@@ -49,7 +61,7 @@ impl Bus {
             }
             Notice::Settings => {
                 // A hold on starts is the first sign of an outage.
-                [&self.queue, &self.preferences, &self.survey]
+                [&self.queue, &self.ticks, &self.preferences, &self.survey]
                     .into_iter()
                     .for_each(Notify::notify_one);
                 self.lists.send_replace(());
@@ -59,7 +71,13 @@ impl Bus {
                     .values()
                     .for_each(|run| run.send_modify(|changes| *changes += 1));
                 self.reports.notify_one();
-                for notice in [Notice::Abort, Notice::Schedules, Notice::Settings, Notice::Inbox] {
+                for notice in [
+                    Notice::Abort,
+                    Notice::Schedules,
+                    Notice::Settings,
+                    Notice::Inbox,
+                    Notice::Agents,
+                ] {
                     self.deliver(notice);
                 }
             }

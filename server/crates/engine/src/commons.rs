@@ -7,7 +7,7 @@ use chacha20poly1305::{
     aead::{Aead, OsRng},
 };
 use chrono::TimeDelta;
-use contract::Time;
+use contract::{Preferences, Time};
 use runtimes::{Commons, Trouble};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -85,10 +85,15 @@ async fn unbroken_hold(conn: &mut Conn, now: Time) -> store::Result<Option<Hold>
     Ok((!store::jobs::any_accepted_since(conn, last.since).await?).then_some(last))
 }
 
-pub(crate) async fn capacity(conn: &mut Conn, configured: u32) -> store::Result<u32> {
+pub(crate) async fn capacity(
+    conn: &mut Conn,
+    configured: u32,
+    preferences: &Preferences,
+) -> store::Result<u32> {
     let learned = hint::<LearnedCapacity>(conn, CAPACITY).await?;
     let learned = learned.filter(|learned| learned.configured == configured);
-    Ok(learned.map_or(configured, |learned| learned.allowed))
+    let allowed = learned.map_or(configured, |learned| learned.allowed);
+    Ok(allowed.min(preferences.max_concurrent.unwrap_or(u32::MAX)))
 }
 
 pub(crate) async fn forget_limits(conn: &mut Conn) -> store::Result<()> {

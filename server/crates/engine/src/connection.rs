@@ -111,7 +111,15 @@ impl Engine {
     }
 
     async fn survey_once(&self, runtime: &dyn Runtime) -> Result<Known> {
-        let in_use = store::schedules::agents_in_use(&mut *self.db.conn().await?).await?;
+        let mut in_use = Vec::new();
+        let mut conn = self.db.conn().await?;
+        for name in store::schedules::agents_in_use(&mut conn).await? {
+            let defined = store::agents::called(&mut conn, &name).await?;
+            let problem = crate::agents::unusable(&name, defined.as_ref());
+            let id = defined.and_then(|it| it.remote_id).unwrap_or(name.clone());
+            in_use.push((name, problem.map_or(Ok(id), Err)));
+        }
+        drop(conn);
         let held = commons::lasting_hold(&mut *self.db.conn().await?).await?;
         let found = look(runtime, in_use).await.and_then(|found| match held {
             Some(message) => Err(Trouble::Passing { message, retry_after: WHILE_BAD }),
@@ -139,12 +147,19 @@ impl Engine {
     }
 }
 
-async fn look(runtime: &dyn Runtime, in_use: Vec<String>) -> std::result::Result<Known, Trouble> {
+/// `in_use` has each agent's name, with the runtime's id for it or why there is none.
+async fn look(
+    runtime: &dyn Runtime,
+    in_use: Vec<(String, std::result::Result<String, String>)>,
+) -> std::result::Result<Known, Trouble> {
     let agents = runtime.agents().await?;
     let mut scheduled = BTreeMap::new();
-    for id in in_use {
-        let checked = runtime.check_agent(&id).await?;
-        scheduled.insert(id, checked);
+    for (name, id) in in_use {
+        let checked = match id {
+            Ok(id) => runtime.check_agent(&id).await?,
+            Err(problem) => Err(problem),
+        };
+        scheduled.insert(name, checked);
     }
     let connection = Connection { health: Health::Good, agents, listed_at: Some(Utc::now()) };
     Ok(Known { connection, trouble: None, scheduled })

@@ -1,10 +1,10 @@
 //! Takes runs from the queue and from processes that are gone, and gives each a supervisor.
 
 use crate::{
-    Engine, commons, preferences, reviews,
+    Engine, agents, commons, delegation, preferences, reviews,
     supervisor::{Assignment, Clock},
 };
-use contract::{JobId, Preferences, Time};
+use contract::{JobId, Origin, Preferences, Reason, RunStatus, Time, TodoState};
 use rules::{
     prompts,
     supervision::{Next, RunEnd},
@@ -51,7 +51,8 @@ impl Engine {
         reviews::advance(&mut tx, &preferences, now).await?;
         let hold = commons::hold(&mut tx, now).await?;
         if hold.is_none() && !preferences.paused {
-            let capacity = commons::capacity(&mut tx, runtime.max_concurrent()).await?;
+            let capacity =
+                commons::capacity(&mut tx, runtime.max_concurrent(), &preferences).await?;
             assignments.extend(self.admit(&mut tx, capacity, &preferences, now).await?);
         }
         let next_change = queue::next_change(&mut tx).await?;
@@ -74,36 +75,64 @@ impl Engine {
         preferences: &Preferences,
         now: Time,
     ) -> store::Result<Vec<Assignment>> {
-        let capacity = capacity.min(preferences.max_concurrent.unwrap_or(u32::MAX));
-        let (per_agent, mut admitted) = (preferences.max_concurrent_per_agent, Vec::new());
-        loop {
-            let claimed = queue::claim(tx, capacity, per_agent).await?;
-            let is_last_batch = per_agent.is_none() || claimed.is_empty();
-            for run in claimed {
-                let (id, is_new) = (&run.lease.run, run.job_count == 0 && run.parent_id.is_none());
-                if let Some(message) = self
-                    .over_budget(tx, &[id.as_str()], preferences.budget, is_new, now)
-                    .await?
-                    .remove(id)
-                {
-                    let end = RunEnd::over_budget(message);
-                    leases::finish(tx, id, &Next::End(end), run.spent).await?;
-                    continue;
-                }
-                let job = next_job(&run, now);
-                jobs::insert(tx, std::slice::from_ref(&job)).await?;
-                admitted.push(Assignment::new(run, job, false, preferences));
+        let mut admitted = Vec::new();
+        while let Some(run) =
+            queue::claim(tx, capacity, preferences.max_concurrent_per_agent).await?
+        {
+            if let Some(end) = self.needless_or_barred(tx, &run, preferences, now).await? {
+                leases::finish(tx, &run.lease.run, &Next::End(end), run.spent).await?;
+                continue;
             }
-            if is_last_batch {
-                return Ok(admitted);
-            }
+            let children = match run.job_count {
+                0 => Vec::new(),
+                _ => delegation::delegated_by(tx, &run.lease.run).await?,
+            };
+            let prompt = prompts::for_attempt(prompts::Attempt {
+                prompt: &run.prompt,
+                hand_off: run.hand_off.as_deref(),
+                children: &children,
+                checks: &run.done_when,
+                must_push: self.workspace_is_git(),
+            });
+            let job = next_job(&run, prompt, now);
+            jobs::insert(tx, &job).await?;
+            admitted.push(Assignment::new(run, job, false, preferences));
         }
+        Ok(admitted)
+    }
+
+    /// How a run ends that should get no further attempt.
+    async fn needless_or_barred(
+        &self,
+        tx: &mut Conn,
+        run: &Claimed,
+        preferences: &Preferences,
+        now: Time,
+    ) -> store::Result<Option<RunEnd>> {
+        if let Some(todo) = &run.todo_id
+            && store::todos::get(tx, todo)
+                .await?
+                .is_some_and(|it| it.todo.state == TodoState::Completed)
+        {
+            let message = "Its todo was completed while it waited.".to_owned();
+            return Ok(Some(match run.job_count {
+                0 => RunEnd::unfinished(RunStatus::Skipped, Reason::NoWork, message),
+                _ => RunEnd::completed(message, true),
+            }));
+        }
+        if let Some(message) = agents::unusable(&run.agent, run.defined.as_ref()) {
+            return Ok(Some(RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, message)));
+        }
+        let (id, is_new) = (&run.lease.run, run.job_count == 0 && run.origin != Origin::Review);
+        let mut over_budget =
+            self.over_budget(tx, &[id.as_str()], preferences.budget, is_new, now).await?;
+        Ok(over_budget.remove(id).map(RunEnd::over_budget))
     }
 }
 
 /// The ids follow from the run and the job's place in it. So a job that was withdrawn comes back
 /// with the same ones, and a runtime that honours them cannot start it twice.
-fn next_job(run: &Claimed, now: Time) -> LiveJob {
+fn next_job(run: &Claimed, task_prompt: String, now: Time) -> LiveJob {
     let position = run.job_count + 1;
     let id_of = |what: &str| {
         let name = format!("{what} {} {position}", run.lease.run);
@@ -116,8 +145,8 @@ fn next_job(run: &Claimed, now: Time) -> LiveJob {
         run_id: run.lease.run.clone(),
         position,
         turn: Turn { conversation_id, turn_id: id_of("turn") },
-        agent_id: run.agent.clone(),
-        task_prompt: prompts::for_attempt(&run.prompt, run.hand_off.as_deref(), &run.done_when),
+        agent_id: run.remote_agent().to_owned(),
+        task_prompt,
         retry_count: run.spent.attempts,
         started_at: now,
         accepted_at: None,

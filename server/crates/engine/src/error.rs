@@ -52,6 +52,23 @@ impl From<FieldProblem> for Error {
     }
 }
 
+impl From<workspace::Error> for Error {
+    fn from(error: workspace::Error) -> Self {
+        match error {
+            workspace::Error::Changed(_) | workspace::Error::Unfit(_) => {
+                Self::Conflict(error.to_string())
+            }
+            workspace::Error::Outside(message) => Self::Outside(message),
+        }
+    }
+}
+
+impl From<runtimes::RosterError> for Error {
+    fn from(error: runtimes::RosterError) -> Self {
+        Self::Outside(error.to_string())
+    }
+}
+
 fn list(problems: &[FieldProblem]) -> String {
     let each = problems.iter().map(|problem| format!("{}: {}", problem.field, problem.message));
     each.collect::<Vec<_>>().join(" ")

@@ -1,7 +1,7 @@
 //! How Forge itself is doing: for the Settings page, and as gauges for a monitor.
 
 use crate::{Engine, Result, locked};
-use contract::{Health, Mode, RunStatus};
+use contract::{Health, Mode, RunStatus, WorkspaceState};
 use metrics::gauge;
 use store::{deliveries, summaries};
 
@@ -16,6 +16,8 @@ pub struct Dependency {
 
 impl Engine {
     pub async fn dependencies(&self) -> Result<Vec<Dependency>> {
+        let WorkspaceState { source, problem, .. } = self.workspace_state().await?;
+        let workspace = source.map(|source| problem.map_or(Ok(format!("Reads {source}.")), Err));
         let conn = &mut *self.db.conn().await?;
         let (version, undelivered) =
             (store::server_version(conn).await?, deliveries::count(conn).await?);
@@ -40,6 +42,7 @@ impl Engine {
         let all = [
             ("Database", "FORGE_DB_URL", Some(Ok(format!("Postgres {version} answers.")))),
             ("LibreChat", "LIBRECHAT_URL, LIBRECHAT_EMAIL, LIBRECHAT_PASSWORD", librechat),
+            ("Workspace", "FORGE_WORKSPACE", workspace),
             ("Synchronous runs", "LIBRECHAT_API_KEY", has_key.then(set)),
             ("Alerts", "FORGE_ALERT_URL", alerts),
             ("Heartbeat", "FORGE_HEARTBEAT_URL", self.channels.heartbeat.as_ref().map(|_| set())),

@@ -19,15 +19,38 @@ impl Engine {
         Ok(self.with_links(inbox::closed(&mut *self.db.conn().await?, limit).await?))
     }
 
+    /// A yes approves a document or accepts a change, and a no sends the document back with `text`.
+    /// Any other answer only dismisses the item.
+    pub async fn answer(&self, id: &InboxId, approve: bool, text: &str) -> Result<InboxItem> {
+        let item = self.item(id).await?;
+        let (Some(path), Some(digest)) = (&item.path, &item.digest) else {
+            return self.dismiss(id).await;
+        };
+        if let Some(resolution) = item.resolution {
+            return Err(Error::Conflict(format!("This waits no longer. {resolution}")));
+        }
+        match (&item.project_id, approve) {
+            (Some(project), true) => _ = self.approve(project, path, digest).await?,
+            (Some(project), false) => _ = self.send_back(project, path, digest, text).await?,
+            (None, true) => self.accept_change(path, digest).await?,
+            (None, false) => return self.dismiss(id).await,
+        }
+        self.item(id).await
+    }
+
+    async fn item(&self, id: &InboxId) -> Result<InboxItem> {
+        let found = inbox::get(&mut *self.db.conn().await?, id).await?;
+        found.map(|(item, _)| item).ok_or(Error::NotFound("inbox item"))
+    }
+
     pub async fn dismiss(&self, id: &InboxId) -> Result<InboxItem> {
-        let conn = &mut *self.db.conn().await?;
-        let (item, _) = inbox::get(conn, id).await?.ok_or(Error::NotFound("inbox item"))?;
+        let item = self.item(id).await?;
         if item.kind == InboxKind::Waiting && item.resolved_at.is_none() {
             let why = "This run waits for an answer in its conversation. Give it there, or abort the run.";
             return Err(Error::Conflict(why.to_owned()));
         }
-        inbox::dismiss(conn, id).await?;
-        Ok(inbox::get(conn, id).await?.map_or(item, |(item, _)| item))
+        inbox::dismiss(&mut *self.db.conn().await?, id).await?;
+        self.item(id).await
     }
 
     pub(crate) fn with_links(&self, items: Vec<inbox::Listed>) -> Vec<InboxItem> {

@@ -1,14 +1,20 @@
 //! Keeps this process's leases alive, and tells each supervisor what has been asked of its run.
 
-use crate::{Engine, locked};
+use crate::{Engine, commons, locked};
 use contract::Reason;
 use std::{collections::HashMap, sync::Mutex, time::Duration};
-use store::leases::{self, LEASE, Lease};
+use store::{
+    Conn, children,
+    leases::{self, LEASE, Lease},
+};
 use tokio::{sync::watch, time::Instant};
 
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// A start must be on its way well before anyone can take the run over and look for it.
 const START_MARGIN: Duration = Duration::from_secs(3);
+
+/// Time for a parent that is in its children's way to start the rest of them, or to end by itself.
+const PARENT_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Leases(Mutex<HashMap<Lease, watch::Sender<Grip>>>);
@@ -20,6 +26,8 @@ pub struct Grip {
     pub abort: Option<Reason>,
     /// Why the day's budget lets it go no further.
     pub over_budget: Option<String>,
+    /// Children cannot start while it is live.
+    pub must_make_room: bool,
 }
 
 impl Grip {
@@ -59,19 +67,31 @@ impl Engine {
         let renewed_at = Instant::now();
         let conn = &mut *self.db.conn().await?;
         let held = leases::renew(conn, &wanted).await?;
-        let (budget, now) = (crate::preferences::read(conn).await?.budget, store::now(conn).await?);
-        let runs: Vec<&str> = wanted.iter().map(|lease| lease.run.as_str()).collect();
-        let over_budget = self.over_budget(conn, &runs, budget, false, now).await?;
-        let held: HashMap<_, _> =
-            held.into_iter().map(|held| (held.lease, held.abort_reason)).collect();
-        let mut leases = locked(&self.leases.0);
-        for lease in &wanted {
-            match (held.get(lease), leases.get(lease)) {
-                (Some(&abort), Some(sender)) => {
-                    let over_budget = over_budget.get(&lease.run).cloned();
-                    sender.send_replace(Grip { renewed_at, abort, over_budget });
-                }
-                _ => drop(leases.remove(lease)),
+        let held: HashMap<_, _> = held.into_iter().map(|it| (it.lease, it.abort_reason)).collect();
+        // Before anything else can fail, so that no renewal or abort is held back.
+        locked(&self.leases.0).retain(|lease, grip| match held.get(lease) {
+            Some(&abort) => {
+                grip.send_modify(|grip| (grip.renewed_at, grip.abort) = (renewed_at, abort));
+                true
+            }
+            None => !wanted.contains(lease),
+        });
+        self.hold_to_limits(conn, &wanted).await
+    }
+
+    async fn hold_to_limits(&self, conn: &mut Conn, leases: &[Lease]) -> store::Result<()> {
+        let (preferences, now) = (crate::preferences::read(conn).await?, store::now(conn).await?);
+        let runs: Vec<&str> = leases.iter().map(|lease| lease.run.as_str()).collect();
+        let mut over_budget = self.over_budget(conn, &runs, preferences.budget, false, now).await?;
+        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
+        let capacity = commons::capacity(conn, configured, &preferences).await?;
+        let per_agent = preferences.max_concurrent_per_agent;
+        let in_the_way =
+            children::parent_in_the_way(conn, capacity, per_agent, PARENT_GRACE).await?;
+        for (lease, grip) in locked(&self.leases.0).iter() {
+            let limits = (over_budget.remove(&lease.run), in_the_way.as_ref() == Some(&lease.run));
+            if limits != (None, false) {
+                grip.send_modify(|grip| (grip.over_budget, grip.must_make_room) = limits);
             }
         }
         Ok(())

@@ -1,11 +1,14 @@
 //! The scheduler, the dispatcher and the supervisors, and every operation that a page or a program
 //! can ask for. It is the only caller of the store.
 
+mod agents;
 mod alerts;
 mod budgets;
 mod bus;
+mod callers;
 mod commons;
 mod connection;
+mod delegation;
 mod dispatcher;
 mod error;
 mod health;
@@ -14,18 +17,25 @@ mod inbox;
 mod leases;
 mod live;
 mod preferences;
+mod projects;
 mod reviews;
+mod runners;
 mod runs;
 mod scheduler;
 mod schedules;
 mod sign_in;
+mod skills;
 mod supervisor;
 mod timeline;
 mod today;
+mod todos;
 mod transcripts;
+mod workspace;
 mod zones;
 
+pub use agents::SyncMode;
 pub use alerts::{AlertFormat, Channels, Webhook};
+pub use callers::{Caller, Grant};
 pub use commons::Database;
 pub use error::{Error, Result};
 pub use health::Dependency;
@@ -34,6 +44,7 @@ pub use sign_in::SIGN_IN_WINDOW;
 pub use store::SessionStore;
 pub use transcripts::Around;
 
+use ::workspace::Workspace;
 use chrono_tz::Tz;
 use contract::{FieldProblem, Time};
 use runtimes::Runtime;
@@ -59,6 +70,8 @@ pub struct Core {
     db: Db,
     /// Without one, runs wait in the queue.
     runtime: Option<Arc<dyn Runtime>>,
+    workspace: Option<Workspace>,
+    last_reading: workspace::LastReading,
     server_zone: Tz,
     chosen_zone: Mutex<Option<Tz>>,
     channels: Channels,
@@ -87,6 +100,7 @@ impl Engine {
     pub async fn new(
         database: Database,
         runtime: Option<Arc<dyn Runtime>>,
+        workspace: Option<Workspace>,
         server_zone: Tz,
         channels: Channels,
     ) -> Result<Self> {
@@ -94,6 +108,8 @@ impl Engine {
         let engine = Self(Arc::new(Core {
             db: database.0.clone(),
             runtime,
+            workspace,
+            last_reading: Default::default(),
             server_zone,
             channels,
             awake_since: store::now(conn).await?,
@@ -116,6 +132,10 @@ impl Engine {
         self.spawn(self.clone().fire_schedules());
         self.spawn(self.clone().report_runs());
         self.spawn(self.clone().keep_house());
+        self.spawn(self.clone().run_ticks());
+        if let Some(workspace) = &self.workspace {
+            self.spawn(self.clone().follow_workspace(workspace.clone()));
+        }
         if let Some(webhook) = &self.channels.webhook {
             self.tasks.spawn(self.clone().deliver_alerts(webhook.clone()));
         }
@@ -124,6 +144,7 @@ impl Engine {
         }
         if let Some(runtime) = &self.runtime {
             self.spawn(self.clone().renew_leases());
+            self.tasks.spawn(self.clone().keep_agents_synced());
             self.spawn(self.clone().survey_runtime(runtime.clone()));
             self.tasks.spawn(self.clone().dispatch(runtime.clone()));
         }
@@ -146,6 +167,12 @@ impl Engine {
         Ok(store::now(&mut *self.db.conn().await?).await?)
     }
 
+    fn runtime(&self) -> Result<&dyn Runtime> {
+        self.runtime
+            .as_deref()
+            .ok_or_else(|| Error::Conflict(connection::NOT_CONFIGURED.to_owned()))
+    }
+
     /// For a loop that may be cut off anywhere.
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(task));
@@ -165,8 +192,16 @@ impl Engine {
 }
 
 fn read_cursor(cursor: Option<&str>) -> Result<Option<Cursor>> {
-    let bad = || FieldProblem::new("cursor", "Use the nextCursor of an earlier answer.").into();
-    cursor.map(|cursor| Cursor::read(cursor).ok_or_else(bad)).transpose()
+    cursor.map(|cursor| Cursor::read(cursor).ok_or_else(bad_cursor)).transpose()
+}
+
+/// A cursor that is the id of the last item.
+fn read_id_cursor<Id: std::str::FromStr>(cursor: Option<&str>) -> Result<Option<Id>> {
+    cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()
+}
+
+fn bad_cursor() -> Error {
+    FieldProblem::new("cursor", "Use the nextCursor of an earlier answer.").into()
 }
 
 /// No lock here guards anything that a panic could leave half done.

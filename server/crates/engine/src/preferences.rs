@@ -6,8 +6,8 @@ use contract::{Preferences, Reason, Standing};
 use rules::{supervision::RunEnd, validation};
 use store::{
     Conn,
+    aborts::AbortTarget,
     locks::{self, Lock},
-    runs::AbortTarget,
     settings,
 };
 
@@ -34,7 +34,16 @@ impl Engine {
             Ok::<_, Error>((read(&mut tx).await?, tx))
         };
         let (old, mut tx) = read_locked.await?;
-        let new = validation::preferences(change(old)?).map_err(Error::from)?;
+        let new = validation::preferences(change(old.clone())?).map_err(Error::from)?;
+        let named = |it: &Preferences| {
+            let lists = it.list_agents.values().map(|agent| ("listAgents", agent.clone()));
+            Vec::from_iter(
+                lists.chain(it.routing_agent.clone().map(|agent| ("routingAgent", agent))),
+            )
+        };
+        for (field, agent) in named(&new).into_iter().filter(|it| !named(&old).contains(it)) {
+            crate::agents::check_known(&mut tx, field, &agent).await?;
+        }
         settings::set(&mut tx, PREFERENCES, &new).await.map_err(Error::from)?;
         tx.commit().await.map_err(Error::from)?;
         self.adopt_zone(&new);
@@ -53,7 +62,7 @@ impl Engine {
     pub async fn abort_all(&self) -> Result<u64> {
         let mut tx = self.db.begin().await?;
         let count =
-            store::runs::abort(&mut tx, AbortTarget::All, &RunEnd::aborted(Reason::Operator))
+            store::aborts::abort(&mut tx, AbortTarget::All, &RunEnd::aborted(Reason::Operator))
                 .await?;
         tx.commit().await?;
         Ok(count)

@@ -16,7 +16,8 @@ pub(crate) async fn advance(
     now: Time,
 ) -> store::Result<()> {
     for mut run in reviews::lock_idle(tx).await? {
-        let limits = run.limits.or(preferences.limits);
+        let own_limits = run.defined.as_ref().map(|it| it.spec.limits).unwrap_or_default();
+        let limits = run.limits.or(own_limits).or(preferences.limits);
         let next = match run.answer.take() {
             None => {
                 let child = child(&run, limits);
@@ -26,7 +27,9 @@ pub(crate) async fn advance(
             }
             Some(answer) => {
                 run.spent.charged_usd += answer.spent.charged_usd;
-                let price = preferences.price_of(&run.agent);
+                let price = preferences.price_of(
+                    run.defined.as_ref().and_then(|it| it.remote_id.as_ref()).unwrap_or(&run.agent),
+                );
                 let terms = Terms {
                     limits,
                     spent: run.spent,
@@ -55,6 +58,7 @@ fn child(run: &UnderReview, limits: Limits) -> Draft {
         limits: Limits { max_cost_usd: left, ..run.limits },
         done_when: Vec::new(),
         mode: run.mode,
+        lock: None,
     };
     let name = format!("Review of {}", text::shorten(&run.name, 150));
     Draft { parent_id: Some(run.id.clone()), ..runs::draft(name, Origin::Review, work) }

@@ -1,15 +1,21 @@
 //! What the operator does with runs.
 
-use crate::{Engine, Error, Result, commons, connection::NOT_CONFIGURED, read_cursor, scheduler};
+use crate::{
+    Engine, Error, Result, agents, commons, connection::NOT_CONFIGURED, read_cursor, scheduler,
+    todos, workspace::NO_WORKSPACE,
+};
 use contract::{
-    FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, text,
+    Check, FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus,
+    SyncState, TodoId, TodoState, text,
 };
 use rules::{supervision::RunEnd, validation};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use store::{
-    Conn, Cursor, jobs, queue,
-    runs::{self, AbortTarget, Draft, Start},
+    Conn, Cursor,
+    aborts::AbortTarget,
+    jobs, queue,
+    runs::{self, Draft, Start},
 };
 
 const NAME_CHARS: usize = 80;
@@ -26,10 +32,9 @@ pub struct RunWindow {
 
 impl Engine {
     pub async fn create_run(&self, work: NewRun, key: Option<&str>) -> Result<Run> {
-        let work = validation::run(work)?;
-        self.check_mode(work.mode)?;
+        let work = self.checked_work(work).await?;
         let once = Once::new(key, ("run", &work))?;
-        let name = text::headline(&work.prompt, NAME_CHARS);
+        let name = name_of(&work);
         let id =
             once.enqueue(&mut *self.db.conn().await?, draft(name, Origin::OneOff, work)).await?;
         self.run(&id).await
@@ -39,6 +44,9 @@ impl Engine {
     pub async fn retry(&self, id: &RunId, key: Option<&str>) -> Result<Run> {
         let once = Once::new(key, ("retry", id))?;
         let mut draft = follow_up(self.ended_run(id, "retried").await?, Origin::Retry);
+        if let Some(todo) = draft.todo_id.clone() {
+            return self.run(&self.retry_todo(&todo, draft, once).await?).await;
+        }
         let mut conn = self.db.conn().await?;
         draft.continues = runs::continues(&mut conn, id).await?;
         draft.lane = match (&draft.continues, &draft.schedule_id) {
@@ -51,6 +59,29 @@ impl Engine {
         let id = once.enqueue(&mut conn, draft).await?;
         drop(conn);
         self.run(&id).await
+    }
+
+    /// The todo may have changed since, so the prompt is written afresh.
+    async fn retry_todo(&self, id: &TodoId, earlier: Draft, once: Once) -> Result<RunId> {
+        let mut tx = self.db.begin().await?;
+        let todo = store::todos::lock(&mut tx, id).await?.filter(|it| it.deleted_at.is_none());
+        if let Some(run) = once.earlier(&mut tx).await? {
+            return Ok(run);
+        }
+        let refusal = |why: &str| Error::Conflict(format!("Its todo {why}."));
+        let todo = todo.ok_or_else(|| refusal("has been deleted"))?;
+        if todo.todo.state == TodoState::Completed {
+            return Err(refusal("is completed. Reopen it to have it done again"));
+        }
+        let preferences = crate::preferences::read(&mut tx).await?;
+        let fresh = self.todo_run(&mut tx, &todo.todo, &preferences, None).await?;
+        let fresh = fresh.ok_or_else(|| refusal("has no agent"))?;
+        let (limits, lock) = (fresh.limits.or(earlier.limits), fresh.lock.clone().or(earlier.lock));
+        let run =
+            once.enqueue(&mut tx, Draft { origin: Origin::Retry, limits, lock, ..fresh }).await?;
+        todos::hold(&mut tx, &todo, &run).await?;
+        tx.commit().await?;
+        Ok(run)
     }
 
     /// A new run that goes on with the conversation.
@@ -70,8 +101,14 @@ impl Engine {
         let lane = Some(turn.conversation_id.clone());
         // The checks were about the first request. An answer to a question would fail them, and be
         // asked for again at a cost.
-        let draft =
-            Draft { prompt: text, done_when: Vec::new(), continues: Some(turn), lane, ..draft };
+        let draft = Draft {
+            prompt: text,
+            done_when: Vec::new(),
+            todo_id: None,
+            continues: Some(turn),
+            lane,
+            ..draft
+        };
         let id = once.enqueue(&mut conn, draft).await?;
         drop(conn);
         self.run(&id).await
@@ -82,7 +119,7 @@ impl Engine {
     pub async fn abort(&self, id: &RunId) -> Result<Run> {
         let end = RunEnd::aborted(Reason::Operator);
         let mut tx = self.db.begin().await?;
-        runs::abort(&mut tx, AbortTarget::Run(id), &end).await?;
+        store::aborts::abort(&mut tx, AbortTarget::Run(id), &end).await?;
         tx.commit().await?;
         self.run(id).await
     }
@@ -125,7 +162,7 @@ impl Engine {
     }
 
     async fn list(&self, filter: &RunFilter, start: Start<'_>, limit: u32) -> Result<Page<Run>> {
-        validation::filter(filter)?;
+        validation::filters(&[("q", &filter.text), ("agent", &filter.agent)])?;
         let rows = runs::list(&mut *self.db.conn().await?, filter, start, limit + 1).await?;
         Ok(Page::from_overfetch(
             rows.into_iter().map(|run| self.linked(run)).collect(),
@@ -145,6 +182,44 @@ impl Engine {
         run
     }
 
+    pub(crate) async fn checked_work(&self, work: NewRun) -> Result<NewRun> {
+        let work = validation::run(work)?;
+        self.check_mode(work.mode)?;
+        self.check_named(&mut *self.db.conn().await?, &work.agent, &work.done_when).await?;
+        Ok(work)
+    }
+
+    /// Checks that the agents and todos that some work names exist, and the workspace if it needs one.
+    pub(crate) async fn check_named(
+        &self,
+        conn: &mut Conn,
+        agent: &str,
+        checks: &[Check],
+    ) -> Result<()> {
+        let id = agents::check_known(conn, "agent", agent).await?;
+        for check in checks {
+            let problem = match check {
+                Check::Reviewer(reviewer)
+                    if agents::check_known(conn, "doneWhen", reviewer).await? == id
+                        && id.is_some() =>
+                {
+                    "An agent cannot review its own work.".to_owned()
+                }
+                Check::Todo(todo)
+                    if store::todos::get(conn, todo)
+                        .await?
+                        .is_none_or(|it| it.deleted_at.is_some()) =>
+                {
+                    format!("There is no todo {todo}.")
+                }
+                Check::File(_) if self.workspace.is_none() => NO_WORKSPACE.to_owned(),
+                _ => continue,
+            };
+            return Err(FieldProblem::new("doneWhen", problem).into());
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_mode(&self, mode: Mode) -> Result<()> {
         let lack = self.runtime.as_ref().and_then(|runtime| runtime.lacks(mode));
         lack.map_or(Ok(()), |lack| Err(FieldProblem::new("mode", lack).into()))
@@ -152,12 +227,20 @@ impl Engine {
 
     async fn explain_wait(&self, conn: &mut Conn, run: &Run) -> Result<Option<String>> {
         let (preferences, now) = (crate::preferences::read(conn).await?, store::now(conn).await?);
-        if self.runtime.is_none() {
+        if run.runner.is_some() && !preferences.paused {
+            return Ok(None);
+        } else if self.runtime.is_none() && run.runner.is_none() {
             return Ok(Some(NOT_CONFIGURED.to_owned()));
         } else if preferences.paused {
             return Ok(Some("Everything is paused. It starts when you resume.".to_owned()));
         } else if let Some(hold) = commons::hold(conn, now).await? {
             return Ok(Some(hold.message));
+        }
+        if store::agents::called(conn, &run.agent)
+            .await?
+            .is_some_and(|it| it.sync == SyncState::Pending)
+        {
+            return Ok(Some("It starts once its agent has been synced to LibreChat.".to_owned()));
         }
         let place = queue::place(conn, &run.id).await?;
         let cap = preferences.max_concurrent_per_agent.filter(|cap| place.live_of_agent >= *cap);
@@ -165,6 +248,10 @@ impl Engine {
             (own @ 1.., _, _) => {
                 Some(format!("Queued behind {} of the same work.", text::count(own, "run")))
             }
+            _ if place.lock_is_held => run
+                .lock
+                .as_ref()
+                .map(|lock| format!("It waits for the lock {lock}, which another run has first.")),
             (_, Some(cap), _) => {
                 Some(format!("Its agent is at its limit of {} at once.", text::count(cap, "run")))
             }
@@ -199,6 +286,13 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
         done_when: work.done_when,
         mode: work.mode,
         origin,
+        lock: work.lock,
+        runner: None,
+        tick_id: None,
+        todo_id: None,
+        project_id: None,
+        phase: None,
+        depth: 0,
         parent_id: None,
         schedule_id: None,
         follows_id: None,
@@ -213,9 +307,22 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
 }
 
 fn follow_up(earlier: Run, origin: Origin) -> Draft {
-    let Run { id, name, agent, prompt, limits, done_when, mode, schedule_id, .. } = earlier;
-    let work = NewRun { agent, prompt, limits, done_when, mode };
-    Draft { follows_id: Some(id), schedule_id, ..draft(name, origin, work) }
+    let Run { agent, prompt, limits, done_when, mode, lock, .. } = earlier;
+    let Run { id, name, schedule_id, runner, todo_id, project_id, phase, .. } = earlier;
+    let work = NewRun { agent, prompt, limits, done_when, mode, lock };
+    Draft {
+        follows_id: Some(id),
+        schedule_id,
+        runner,
+        todo_id,
+        project_id,
+        phase,
+        ..draft(name, origin, work)
+    }
+}
+
+pub(crate) fn name_of(work: &NewRun) -> String {
+    text::headline(&work.prompt, NAME_CHARS)
 }
 
 fn place_of(run: &Run) -> String {
@@ -253,7 +360,10 @@ impl Once {
     pub async fn enqueue(&self, conn: &mut Conn, mut draft: Draft) -> Result<RunId> {
         draft.request_digest = self.key.as_ref().map(|_| self.digest.clone());
         draft.idempotency_key = self.key.clone();
-        runs::enqueue(conn, std::slice::from_ref(&draft)).await?;
-        Ok(self.earlier(conn).await?.unwrap_or(draft.id))
+        if runs::enqueue(conn, std::slice::from_ref(&draft)).await? == 1 {
+            return Ok(draft.id);
+        }
+        let taken = || Error::Conflict("Another run is already at this work.".to_owned());
+        self.earlier(conn).await?.ok_or_else(taken)
     }
 }

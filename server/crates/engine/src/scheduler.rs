@@ -3,7 +3,7 @@
 
 use crate::{Engine, runs};
 use chrono_tz::Tz;
-use contract::{NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
+use contract::{Check, NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
 use rules::{
     fires::{self, Due, Fate},
     prompts,
@@ -11,11 +11,7 @@ use rules::{
     timetable::Timetable,
 };
 use std::time::Duration;
-use store::{
-    Conn,
-    runs::{AbortTarget, Draft},
-    schedules,
-};
+use store::{Conn, aborts::AbortTarget, runs::Draft, schedules};
 
 const SCHEDULES_PER_PASS: u32 = 50;
 
@@ -95,31 +91,41 @@ pub(crate) async fn drafts(
     let Schedule { id, spec, .. } = schedule;
     if fires.iter().any(|(_, fate)| *fate == Fate::Replace) {
         let end = RunEnd::aborted(Reason::Replaced);
-        store::runs::abort(tx, AbortTarget::UnfinishedOf(id), &end).await?;
+        store::aborts::abort(tx, AbortTarget::UnfinishedOf(id), &end).await?;
     }
     if fires.iter().any(|(_, fate)| *fate == Fate::Supersede) {
         let message = "It had not been able to start when a newer fire took its place.".to_owned();
         let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Missed, message);
-        store::runs::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await?;
+        store::aborts::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await?;
     }
-    let last_completed = match prompts::uses_last_run(&spec.prompt) {
-        true => schedules::last_completed(tx, id).await?,
-        false => None,
-    };
+    let in_a_path =
+        |check: &Check| matches!(check, Check::File(path) if prompts::uses_last_run(path));
+    let last_completed =
+        match prompts::uses_last_run(&spec.prompt) || spec.done_when.iter().any(in_a_path) {
+            true => schedules::last_completed(tx, id).await?,
+            false => None,
+        };
     let draft = |(at, fate)| {
         let (reason, message) = match fate {
             Fate::Skip { reason, message } => (Some(reason), Some(message)),
             Fate::Run | Fate::Replace | Fate::Supersede => (None, None),
         };
+        let fill = |template: &str| prompts::fill(template, zone, at, last_completed);
+        let fill_check = |check: &Check| match check {
+            Check::File(path) => Check::File(fill(path)),
+            other => other.clone(),
+        };
         let work = NewRun {
             agent: spec.agent.clone(),
-            prompt: prompts::fill(&spec.prompt, zone, at, last_completed),
+            prompt: fill(&spec.prompt),
             limits: spec.limits,
-            done_when: spec.done_when.clone(),
+            done_when: spec.done_when.iter().map(fill_check).collect(),
             mode: spec.mode,
+            lock: spec.lock.clone(),
         };
         Draft {
             schedule_id: Some(id.clone()),
+            runner: spec.runner,
             lane: lane(schedule),
             due_at: Some(at),
             reason,

@@ -8,8 +8,8 @@ use contract::{
 use rules::{fires, supervision::RunEnd, timetable::Timetable, validation};
 use store::{
     Conn, Cursor, Tx,
+    aborts::AbortTarget,
     inbox::{self, Which},
-    runs::AbortTarget,
     schedules,
 };
 
@@ -52,6 +52,10 @@ impl Engine {
     ) -> Result<Schedule> {
         let (spec, timetable) = validation::schedule(spec, now)?;
         self.check_mode(spec.mode)?;
+        // One whose agent is gone can still be paused.
+        if spec.enabled && spec.runner.is_none() {
+            self.check_named(&mut tx, &spec.agent, &spec.done_when).await?;
+        }
         let next = timetable.next_after(now).filter(|_| spec.enabled);
         if spec.enabled {
             inbox::resolve(&mut tx, Which::Pause(id), "You resumed it.").await?;
@@ -70,7 +74,7 @@ impl Engine {
         let (schedule, _) = self.lock_existing(&mut tx, id).await?;
         let message = "Its schedule was deleted before it began.".to_owned();
         let end = RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message);
-        store::runs::abort(&mut tx, AbortTarget::UnbegunOf(id), &end).await?;
+        store::aborts::abort(&mut tx, AbortTarget::UnbegunOf(id), &end).await?;
         inbox::resolve(&mut tx, Which::Pause(id), "You deleted it.").await?;
         schedules::delete(&mut tx, id).await?;
         tx.commit().await?;
@@ -124,6 +128,7 @@ impl Engine {
             let timetable = Timetable::parse(&spec.cron, &spec.timezone, schedule.created_at);
             let description = timetable.map_or(spec.cron.clone(), |timetable| timetable.describe());
             let (agent_name, agent_problem) = self.survey.of_agent(&spec.agent);
+            let agent_name = spec.runner.map(|runner| runner.title().to_owned()).or(agent_name);
             ScheduleOverview { schedule, description, agent_name, agent_problem, history }
         };
         let mut overviews: Vec<_> = all.into_iter().zip(histories).map(overview).collect();
@@ -169,5 +174,5 @@ impl Engine {
 pub(crate) async fn skip_backlog(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
     let message = "Its schedule was paused before it began. Retry it to run it now.".to_owned();
     let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Paused, message);
-    store::runs::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await.map(drop)
+    store::aborts::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await.map(drop)
 }

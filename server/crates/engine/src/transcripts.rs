@@ -35,10 +35,8 @@ impl Engine {
     pub async fn find(&self, id: &RunId, sought: &str) -> Result<Vec<Match>> {
         let (run, events) = self.whole_run(id).await?;
         let matches = (1..).zip(&run.jobs).flat_map(|(attempt, job)| {
-            let mut blocks = Vec::new();
-            for event in events.iter().filter(|event| event.job_id == job.id) {
-                transcript::fold(&mut blocks, event.clone());
-            }
+            let blocks =
+                transcript::blocks(events.iter().filter(|it| it.job_id == job.id).cloned());
             blocks.into_iter().filter_map(move |block| {
                 let excerpt =
                     block.content.texts().into_iter().find_map(|it| text::excerpt(it, sought))?;
@@ -64,12 +62,8 @@ impl Engine {
         let mut conn = self.db.conn().await?;
         let last_seq = events::last_seq(&mut conn, run).await?.ok_or(Error::NotFound("run"))?;
         let Some(job) = job else { return Ok(Window { last_seq, ..Window::default() }) };
-        let mut blocks = Vec::new();
-        for event in events::of_job(&mut conn, run, job).await? {
-            if event.seq <= last_seq {
-                transcript::fold(&mut blocks, event);
-            }
-        }
+        let events = events::of_job(&mut conn, run, job).await?.into_iter();
+        let mut blocks = transcript::blocks(events.filter(|event| event.seq <= last_seq));
         let before = |seq| blocks.partition_point(|block| block.seq < seq);
         let end = match around {
             Around::End => blocks.len(),

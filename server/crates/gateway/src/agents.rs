@@ -4,12 +4,14 @@ use crate::{
     problems::Answer,
 };
 use axum::{Json, extract::State};
-use contract::{Agent, Page};
-use engine::Engine;
+use contract::{Agent, Page, SyncReport};
+use engine::{Engine, SyncMode};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Gateway> {
-    OpenApiRouter::new().routes(routes!(list_agents))
+    OpenApiRouter::new().routes(routes!(list_agents)).routes(routes!(sync_agents))
 }
 
 /// List the agents that the service account saw when Forge last asked, by name
@@ -19,8 +21,32 @@ async fn list_agents(
     State(engine): State<Engine>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Agent>>> {
-    let (agents, limit) = (engine.connection().agents, paging.limit()?);
-    let start = agents.iter().position(|agent| Some(&agent.id) == paging.cursor.as_ref());
-    let rest = agents.into_iter().skip(start.map_or(0, |last| last + 1)).collect();
-    Ok(Json(Page::from_overfetch(rest, limit, |agent| agent.id.clone())))
+    let (agents, cursor) = (engine.connection().agents, paging.cursor.as_deref());
+    Ok(Json(Page::of_all(agents, cursor, paging.limit()?, |agent| agent.id.clone())))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct How {
+    /// Only report the differences.
+    #[serde(default)]
+    dry_run: bool,
+    /// Also take away tools that were added in LibreChat.
+    #[serde(default)]
+    force: bool,
+}
+
+/// Make LibreChat's agents what their files say
+///
+/// It overwrites edits that were made in LibreChat to the agents that Forge created.
+#[utoipa::path(post, path = "/api/agents/sync", tag = "agents", params(How),
+    responses((status = 200, description = "What became of each agent", body = Page<SyncReport>)))]
+async fn sync_agents(
+    State(engine): State<Engine>,
+    Query(how): Query<How>,
+) -> Answer<Json<Page<SyncReport>>> {
+    let mode = if how.force { SyncMode::Force } else { SyncMode::Overwrite };
+    engine.refresh_workspace().await?;
+    Ok(Json(Page { items: engine.sync_agents(mode, how.dry_run).await?, next_cursor: None }))
 }

@@ -86,6 +86,11 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// A filter that is empty is none.
+pub fn given(filter: Option<String>) -> Option<String> {
+    filter.as_deref().and_then(text::given)
+}
+
 fn deserialize<'a, T: Deserialize<'a>>(source: impl Deserializer<'a>) -> Answer<T> {
     serde_path_to_error::deserialize(source).map_err(|error| {
         let (path, message) = (error.path().to_string(), error.inner().to_string());

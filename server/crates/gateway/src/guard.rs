@@ -1,4 +1,4 @@
-//! Lets in the operator and nobody else.
+//! Lets in the operator, and agents as far as their tokens allow.
 //!
 //! A browser sends the cookie with requests that other sites make, so a request that changes
 //! something, or opens the websocket, must also come from one of Forge's own pages.
@@ -10,10 +10,12 @@ use crate::{
 };
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, header},
+    http::{HeaderMap, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use contract::Scope;
+use engine::Grant;
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 use tower_sessions::Session;
@@ -26,10 +28,7 @@ pub async fn admit_operator(
 ) -> Answer<Response> {
     let headers = request.headers();
     if let Some(token) = bearer(headers) {
-        let key = gateway.settings.api_key.as_ref().map(ExposeSecret::expose_secret);
-        if !key.is_some_and(|key| key.as_bytes().ct_eq(token.as_bytes()).into()) {
-            return Err(Refusal::new(401, "This bearer token is not Forge's API_KEY."));
-        }
+        check_token(&gateway, token, Scope::Operator).await?;
     } else if !sign_in::is_signed_in(&session).await? {
         let is_page = !request.uri().path().starts_with("/api/")
             && text(headers, header::ACCEPT).is_some_and(|accept| accept.contains("text/html"));
@@ -41,6 +40,55 @@ pub async fn admit_operator(
         check_origin(headers, &gateway.settings, false)?;
     }
     Ok(next.run(request).await)
+}
+
+/// An MCP server takes a token and never the cookie.
+pub async fn admit_agent(
+    State((gateway, scope)): State<(Gateway, Scope)>,
+    mut request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let (headers, settings) = (request.headers(), &gateway.settings);
+    let no_token = || Refusal::new(401, "Send a token from Forge's Settings as a bearer token.");
+    let host = text(headers, header::HOST).or(request.uri().authority().map(|it| it.as_str()));
+    if !is_own_host(host.unwrap_or_default(), settings) {
+        let host = contract::text::shorten(host.unwrap_or_default(), 100);
+        return Err(Refusal::new(
+            403,
+            format!("Forge is not known as {host}. Add that name to FORGE_ALLOWED_HOSTS."),
+        ));
+    }
+    check_origin(headers, settings, true)?;
+    let grant = check_token(&gateway, bearer(headers).ok_or_else(no_token)?, scope).await?;
+    request.extensions_mut().insert(grant);
+    Ok(next.run(request).await)
+}
+
+async fn check_token(gateway: &Gateway, token: &str, scope: Scope) -> Answer<Grant> {
+    let key = gateway.settings.api_key.as_ref().map(ExposeSecret::expose_secret);
+    if key.is_some_and(|key| key.as_bytes().ct_eq(token.as_bytes()).into()) {
+        return Ok(Grant { name: "API_KEY".to_owned(), scopes: vec![Scope::Operator] });
+    }
+    match gateway.engine.grant_of(token).await? {
+        Some(grant) if grant.allows(scope) => Ok(grant),
+        Some(_) => Err(Refusal::new(
+            403,
+            format!("This token lacks the scope {scope}. Make one in Settings that has it."),
+        )),
+        None => Err(Refusal::new(
+            401,
+            "This bearer token is neither Forge's API_KEY nor one from its Settings.",
+        )),
+    }
+}
+
+/// A name that is listed with no port holds for any port.
+fn is_own_host(host: &str, settings: &Settings) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else { return false };
+    let name = authority.host();
+    let own = ["localhost", "127.0.0.1", "[::1]"].into_iter().chain(settings.public_url.host_str());
+    own.chain(settings.allowed_hosts.iter().map(String::as_str))
+        .any(|own| own.eq_ignore_ascii_case(name) || own.eq_ignore_ascii_case(host))
 }
 
 /// Browsers always say where such a request comes from, so one that does not is from a program.

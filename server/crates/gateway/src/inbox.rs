@@ -26,7 +26,7 @@ async fn list_inbox(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "an alert asks nothing, so every answer to one means the same")]
+
 struct ItemAnswer {
     approve: bool,
     text: Option<String>,
@@ -34,6 +34,7 @@ struct ItemAnswer {
 
 /// Answer an inbox item
 ///
+/// Yes approves a document or accepts a change. No sends a document back, with `text` as the comment.
 /// Any answer dismisses an alert. A run that waits in LibreChat is answered there, so this is a 409.
 #[utoipa::path(post, path = "/api/inbox/{id}/answer", tag = "inbox", params(("id" = String, Path)),
     request_body = ItemAnswer, responses((status = 200, description = "The item", body = InboxItem)))]
@@ -42,6 +43,6 @@ async fn answer_item(
     Id(id): Id<InboxId>,
     body: Fields,
 ) -> Answer<Json<InboxItem>> {
-    body.read::<ItemAnswer>()?;
-    Ok(Json(engine.dismiss(&id).await?))
+    let ItemAnswer { approve, text } = body.read()?;
+    Ok(Json(engine.answer(&id, approve, &text.unwrap_or_default()).await?))
 }

@@ -1,4 +1,4 @@
-//! Forge's HTTP face: REST, the websocket and sign-in. It makes no decisions.
+//! Forge's HTTP face: REST, the websocket, MCP and sign-in. It makes no decisions.
 
 mod agents;
 mod extract;
@@ -7,13 +7,19 @@ mod headers;
 mod health;
 mod inbox;
 mod live;
+mod mcp;
 mod metrics;
 mod openapi;
 mod preferences;
 mod problems;
+mod projects;
+mod runners;
 mod runs;
 mod schedules;
 mod sign_in;
+mod todos;
+mod tokens;
+mod workspace;
 
 pub use sign_in::SignInPage;
 
@@ -61,7 +67,7 @@ impl FromRef<Gateway> for Engine {
 }
 
 /// Everything is behind the guard, `dashboard` and its fallback included, except the health
-/// routes, sign-in and `public`.
+/// routes, sign-in and `public`. The MCP servers have a guard of their own.
 pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Router) -> Router {
     let sessions = SessionManagerLayer::new(engine.sessions())
         .with_name(settings.cookie_name)
@@ -75,6 +81,11 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(schedules::routes())
         .merge(agents::routes())
         .merge(inbox::routes())
+        .merge(todos::routes())
+        .merge(projects::routes())
+        .merge(workspace::routes())
+        .merge(runners::routes())
+        .merge(tokens::routes())
         .merge(preferences::routes())
         .merge(metrics::routes())
         .merge(live::routes());
@@ -88,9 +99,11 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(dashboard)
         .layer(from_fn(extract::limit_body))
         .layer(from_fn_with_state(gateway.clone(), guard::admit_operator));
+    let mcp = mcp::routes(&gateway);
     health::routes()
         .merge(sign_in::routes())
         .with_state(gateway)
+        .merge(mcp)
         .merge(public)
         .merge(guarded)
         .layer(sessions)

@@ -9,7 +9,7 @@ use axum::{
     http::{HeaderName, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use contract::{Event, NewRun, Page, Run, RunFilter, RunId, RunStatus, ScheduleId, Time};
+use contract::{Event, NewRun, Page, ProjectId, Run, RunFilter, RunId, ScheduleId, Time, TodoId};
 use engine::Engine;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -55,6 +55,10 @@ struct Filter {
     schedule_id: Option<ScheduleId>,
     #[param(value_type = Option<String>)]
     parent_id: Option<RunId>,
+    #[param(value_type = Option<String>)]
+    project_id: Option<ProjectId>,
+    #[param(value_type = Option<String>)]
+    todo_id: Option<TodoId>,
     agent: Option<String>,
     /// Text to find in the name, the prompt, the output or the transcript.
     q: Option<String>,
@@ -73,14 +77,17 @@ async fn list_runs(
     Query(filter): Query<Filter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Run>>> {
-    let Filter { status, schedule_id, parent_id, agent, q, from, before } = filter;
+    let Filter { status, schedule_id, parent_id, project_id, todo_id, agent, q, from, before } =
+        filter;
     let statuses =
-        RunStatus::read_list(&status.unwrap_or_default()).map_err(engine::Error::from)?;
+        contract::read_words("status", &status.unwrap_or_default()).map_err(engine::Error::from)?;
     let text = q.filter(|text| !text.trim().is_empty());
     let filter = RunFilter {
         statuses,
         schedule_id,
         parent_id,
+        project_id,
+        todo_id,
         without_children: false,
         agent,
         text,

@@ -1,6 +1,6 @@
 //! Decides what the end of a run means for the inbox and for its schedule.
 
-use contract::{InboxKind, Origin, Reason, RunId, ScheduleId, text};
+use contract::{InboxKind, Origin, ProjectId, Reason, RunId, Runner, ScheduleId, TodoId, text};
 use serde::{Deserialize, Serialize};
 
 const NAME_CHARS: usize = 80;
@@ -15,6 +15,29 @@ pub struct Concern {
     pub message: String,
     pub run_id: Option<RunId>,
     pub schedule_id: Option<ScheduleId>,
+    pub project_id: Option<ProjectId>,
+    /// The file that it asks about, and its digest.
+    pub path: Option<String>,
+    pub digest: Option<String>,
+}
+
+impl Concern {
+    pub fn new(kind: InboxKind, subject: String, title: String, message: String) -> Self {
+        let (run_id, schedule_id, project_id, path, digest) = Default::default();
+        Self { kind, subject, title, message, run_id, schedule_id, project_id, path, digest }
+    }
+
+    /// A question about one version of a file.
+    pub fn about_file(
+        kind: InboxKind,
+        path: String,
+        digest: String,
+        title: String,
+        message: String,
+    ) -> Self {
+        let subject = format!("{digest} {path}");
+        Self { path: Some(path), digest: Some(digest), ..Self::new(kind, subject, title, message) }
+    }
 }
 
 /// A run that has completed or failed.
@@ -27,6 +50,9 @@ pub struct Ended {
     pub origin: Origin,
     pub schedule_id: Option<ScheduleId>,
     pub follows_id: Option<RunId>,
+    pub runner: Option<Runner>,
+    pub todo_id: Option<TodoId>,
+    pub phase: Option<String>,
     /// None if it completed.
     pub reason: Option<Reason>,
     pub message: Option<String>,
@@ -43,6 +69,12 @@ impl Ended {
                 (InboxKind::Budget, format!("{today} {work}"), format!("{name} is over a budget"))
             }
             // Each needs something of its own.
+            _ if self.todo_id.is_some() => {
+                (InboxKind::Failure, self.id.to_string(), format!("The todo {name} is blocked"))
+            }
+            _ if self.phase.is_some() => {
+                (InboxKind::Failure, self.id.to_string(), format!("{name} failed"))
+            }
             Reason::Blocked if self.schedule_id.is_none() => {
                 (InboxKind::Failure, self.id.to_string(), format!("{name} is blocked"))
             }
@@ -55,12 +87,9 @@ impl Ended {
             _ => (InboxKind::Failure, work, format!("{name} failed")),
         };
         Some(Concern {
-            kind,
-            subject,
-            title,
-            message,
             run_id: Some(self.id.clone()),
             schedule_id: self.schedule_id.clone(),
+            ..Concern::new(kind, subject, title, message)
         })
     }
 
@@ -83,16 +112,13 @@ impl Ended {
 
     pub fn pause(&self, schedule: &ScheduleId, failures: u32) -> Concern {
         let last = self.message.as_deref().unwrap_or_default();
+        let title = format!("{} has paused itself", quoted(&self.name));
+        let failures = text::count(failures, "failure");
+        let message = format!("It paused itself after {failures} in a row. The last: {last}");
         Concern {
-            kind: InboxKind::Paused,
-            subject: schedule.to_string(),
-            title: format!("{} has paused itself", quoted(&self.name)),
-            message: format!(
-                "It paused itself after {} in a row. The last: {last}",
-                text::count(failures, "failure")
-            ),
             run_id: Some(self.id.clone()),
             schedule_id: Some(schedule.clone()),
+            ..Concern::new(InboxKind::Paused, schedule.to_string(), title, message)
         }
     }
 }

@@ -33,10 +33,7 @@ pub fn markdown(run: &Run, events: &[Event]) -> String {
 }
 
 fn attempt(job: &Job, events: &[Event]) -> Vec<String> {
-    let mut blocks = Vec::new();
-    for event in events.iter().filter(|event| event.job_id == job.id) {
-        transcript::fold(&mut blocks, event.clone());
-    }
+    let blocks = transcript::blocks(events.iter().filter(|it| it.job_id == job.id).cloned());
     let blocks = blocks.into_iter().map(|block| match block.content {
         Content::Text(text) => labelled("Agent", &text),
         Content::Reasoning(text) => labelled("Reasoning", &text),

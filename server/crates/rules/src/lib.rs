@@ -1,13 +1,18 @@
 //! Forge's decisions. Nothing here does I/O or reads a clock: the time is always an argument.
 
 pub mod alerts;
+pub mod briefs;
 pub mod budgets;
 pub mod cost;
+pub mod definitions;
 pub mod export;
 pub mod fires;
+pub mod phases;
 pub mod preview;
 pub mod prompts;
+pub mod roster;
 pub mod supervision;
 pub mod timetable;
+pub mod todos;
 pub mod validation;
 pub mod zones;

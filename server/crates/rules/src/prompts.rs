@@ -1,11 +1,15 @@
 //! The text that an agent is sent.
 
+use crate::supervision::quoted;
 use chrono_tz::Tz;
-use contract::{Check, Time};
+use contract::{Check, Run, Time, text};
 
 const DATE: &str = "{{date}}";
 const TIME: &str = "{{time}}";
 const LAST_RUN_AT: &str = "{{lastRunAt}}";
+const RESULT_CHARS: usize = 4_000;
+const PUSH: &str = "Forge sees only what is pushed. Pull the workspace's repository before you \
+    begin. If you change it, commit and push before you finish.";
 
 pub fn uses_last_run(template: &str) -> bool {
     template.contains(LAST_RUN_AT)
@@ -23,26 +27,69 @@ pub fn fill(template: &str, zone: Tz, due: Time, last_completed: Option<Time>) -
         .replace(LAST_RUN_AT, &last)
 }
 
+pub struct Attempt<'a> {
+    pub prompt: &'a str,
+    pub hand_off: Option<&'a str>,
+    /// The runs that earlier attempts started.
+    pub children: &'a [Run],
+    pub checks: &'a [Check],
+    /// The workspace is a git URL.
+    pub must_push: bool,
+}
+
 /// The run's prompt, then what the last attempt left, then how to show that the work is done.
-pub fn for_attempt(prompt: &str, hand_off: Option<&str>, checks: &[Check]) -> String {
+pub fn for_attempt(Attempt { prompt, hand_off, children, checks, must_push }: Attempt) -> String {
     let mut paragraphs = vec![prompt.to_owned()];
     paragraphs.extend(hand_off.map(str::to_owned));
+    paragraphs.extend(children.iter().map(child));
+    if must_push && checks.iter().any(Check::is_outside) {
+        paragraphs.push(PUSH.to_owned());
+    }
     if !checks.is_empty() {
-        let each = checks.iter().map(|check| match check {
-            Check::Marker(marker) => format!(
-                "When all of the work is done, and only then, end your reply with {marker} on a \
-                 line by itself."
-            ),
-            Check::Reviewer(_) => {
-                "A reviewer reads only your final reply, so show there that the work is done."
-                    .to_owned()
-            }
-        });
         paragraphs.push(format!(
             "Nobody is watching, so do not ask questions. {} If you cannot go on without a person, \
              end your reply with a line that begins with BLOCKED: and says what you need.",
-            each.collect::<Vec<_>>().join(" ")
+            checks.iter().map(how_to_pass).collect::<Vec<_>>().join(" ")
         ));
     }
     paragraphs.join("\n\n")
+}
+
+fn child(run: &Run) -> String {
+    let said =
+        Vec::from_iter([&run.message, &run.output].into_iter().flatten().cloned()).join("\n");
+    format!(
+        "You have already started {} (“{}”). It has ended: {}.\n{}",
+        run.id,
+        run.name,
+        run.status,
+        quoted(&text::shorten(&said, RESULT_CHARS))
+    )
+}
+
+fn how_to_pass(check: &Check) -> String {
+    match check {
+        Check::Marker(marker) => format!(
+            "When all of the work is done, and only then, end your reply with {marker} on a line by itself."
+        ),
+        Check::Reviewer(_) => {
+            "A reviewer reads only your final reply, so show there that the work is done."
+                .to_owned()
+        }
+        Check::Todo(id) => format!(
+            "When the work of the todo {id} is done, and only then, call update_item with that id \
+             and the state completed."
+        ),
+        Check::Routed(id) => format!(
+            "Call update_item with the id {id} and the agent that should do it. If you do the work \
+             yourself, set its state to completed instead."
+        ),
+        Check::File(path) => {
+            format!("The work is done only once {path} in the workspace has been written.")
+        }
+        Check::Phase(phase) => format!(
+            "When the {phase} document is complete, put `status: review` in its frontmatter. Only \
+             the operator approves it."
+        ),
+    }
 }

@@ -2,8 +2,8 @@
 
 use crate::{timetable::Timetable, zones};
 use contract::{
-    ANY_AGENT, Budget, Check, FieldProblem, Limit, Limits, NewRun, Preferences, RunFilter,
-    ScheduleSpec, Time, VariantArray,
+    ANY_AGENT, Budget, Check, FieldProblem, Limit, Limits, Mode, NewRun, Preferences, ScheduleSpec,
+    Time, VariantArray,
 };
 use std::{fmt::Display, ops::RangeInclusive};
 
@@ -11,6 +11,7 @@ pub const MAX_PROMPT_CHARS: usize = 100_000;
 const MAX_NAME_CHARS: usize = 200;
 const MAX_AGENT_CHARS: usize = 128;
 const MAX_MARKER_CHARS: usize = 100;
+const MAX_PATH_CHARS: usize = 1_000;
 const MAX_CHECKS: usize = 10;
 const MAX_PRICES: usize = 1_000;
 const DOLLARS: RangeInclusive<f64> = 0.0..=1e6;
@@ -19,16 +20,35 @@ const WEEK_SECONDS: u32 = 7 * 86_400;
 pub type Problems = Vec<FieldProblem>;
 
 pub fn run(mut run: NewRun) -> Result<NewRun, Problems> {
-    let problems = work(&mut run.agent, &run.prompt, run.limits, &mut run.done_when);
+    let mut problems = work(&mut run.agent, &run.prompt, run.limits, &mut run.done_when);
+    run.lock = run.lock.as_deref().and_then(contract::text::given);
+    problems.extend(lock(&run.lock));
     if problems.is_empty() { Ok(run) } else { Err(problems) }
+}
+
+fn runner(spec: &ScheduleSpec) -> Problems {
+    let own = [
+        ("agent", !spec.agent.trim().is_empty()),
+        ("prompt", !spec.prompt.trim().is_empty()),
+        ("doneWhen", !spec.done_when.is_empty()),
+        ("mode", spec.mode != Mode::Stream),
+    ];
+    let message = "A runner chooses this for each run that it starts. Leave it out.";
+    let set = own.into_iter().filter(|(_, is_set)| *is_set);
+    set.map(|(field, _)| FieldProblem::new(field, message)).chain(limits(spec.limits)).collect()
 }
 
 /// Returns the schedule as it is stored: trimmed, and with its zone's proper name.
 pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Timetable), Problems> {
     spec.name = spec.name.trim().to_owned();
     spec.cron = spec.cron.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut problems = Problems::from_iter(line("name", "A name", &spec.name, MAX_NAME_CHARS));
-    problems.extend(work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when));
+    let mut problems = Problems::from_iter(name("name", &spec.name));
+    problems.extend(match spec.runner {
+        None => work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when),
+        Some(_) => runner(&spec),
+    });
+    spec.lock = spec.lock.as_deref().and_then(contract::text::given);
+    problems.extend(lock(&spec.lock));
     problems.extend(budget(spec.budget));
     match Timetable::parse(&spec.cron, &spec.timezone, now) {
         Ok(timetable) if problems.is_empty() => {
@@ -46,15 +66,26 @@ pub fn preferences(mut it: Preferences) -> Result<Preferences, Problems> {
         ("maxConcurrent", it.max_concurrent, 1..=100_000),
         ("maxConcurrentPerAgent", it.max_concurrent_per_agent, 1..=100_000),
         ("pauseAfterFailures", Some(it.pause_after_failures), 0..=1_000),
+        ("maxChildDepth", Some(it.max_child_depth), 0..=10),
+        ("maxChildren", Some(it.max_children), 0..=1_000),
         ("retentionDays", Some(it.retention_days), 1..=36_500),
     ];
     problems
         .extend(counts.into_iter().filter_map(|(field, value, range)| within(field, value, range)));
+    problems.extend(it.routing_agent.as_ref().and_then(|it| agent("routingAgent", it)));
+    for (list, taker) in &it.list_agents {
+        problems.extend(name("listAgents", list).or(agent("listAgents", taker)));
+    }
     if it.prices.len() > MAX_PRICES {
         problems.push(FieldProblem::new("prices", format!("Set at most {MAX_PRICES} prices.")));
     }
     for (agent, price) in it.prices.iter().take(MAX_PRICES) {
-        problems.extend(agent_id("prices", agent).filter(|_| agent != ANY_AGENT));
+        if agent != ANY_AGENT {
+            let message =
+                "A price is for `default`, or for a LibreChat id, which starts with agent_.";
+            let is_id = is_runtime_id(agent) && self::agent("prices", agent).is_none();
+            problems.extend((!is_id).then(|| FieldProblem::new("prices", message)));
+        }
         problems.extend(within(&format!("prices.{agent}.input"), Some(price.input), DOLLARS));
         problems.extend(within(&format!("prices.{agent}.output"), Some(price.output), DOLLARS));
     }
@@ -65,12 +96,12 @@ pub fn preferences(mut it: Preferences) -> Result<Preferences, Problems> {
     if problems.is_empty() { Ok(it) } else { Err(problems) }
 }
 
-pub fn filter(filter: &RunFilter) -> Result<(), Problems> {
-    let given = [("q", "A search", &filter.text), ("agent", "An agent", &filter.agent)];
-    let problem = |(field, what, value): (_, _, &Option<String>)| {
-        line(field, what, value.as_ref()?, MAX_NAME_CHARS)
+/// Each is a field's name, and the text that a list is filtered by.
+pub fn filters(given: &[(&str, &Option<String>)]) -> Result<(), Problems> {
+    let problem = |(field, value): &(&str, &Option<String>)| {
+        line(field, "A filter", value.as_ref()?, MAX_PATH_CHARS)
     };
-    let problems: Problems = given.into_iter().filter_map(problem).collect();
+    let problems: Problems = given.iter().filter_map(problem).collect();
     if problems.is_empty() { Ok(()) } else { Err(problems) }
 }
 
@@ -80,27 +111,33 @@ pub fn prompt(field: &str, prompt: &str) -> Option<FieldProblem> {
 
 fn work(agent: &mut String, task: &str, chosen: Limits, checks: &mut [Check]) -> Problems {
     *agent = agent.trim().to_owned();
-    let mut problems = Problems::from_iter(agent_id("agent", agent));
+    let mut problems = Problems::from_iter(self::agent("agent", agent));
     problems.extend(prompt("prompt", task));
     problems.extend(limits(chosen));
     if checks.len() > MAX_CHECKS {
         problems.push(FieldProblem::new("doneWhen", format!("Use at most {MAX_CHECKS} checks.")));
     }
     for check in checks {
-        let (Check::Marker(text) | Check::Reviewer(text)) = check;
-        *text = text.trim().to_owned();
+        if let Check::Marker(text) | Check::Reviewer(text) | Check::File(text) = check {
+            *text = text.trim().to_owned();
+        }
         problems.extend(match check {
             Check::Marker(marker) => line("doneWhen", "A marker", marker, MAX_MARKER_CHARS),
             Check::Reviewer(reviewer) if reviewer == agent => {
                 Some(FieldProblem::new("doneWhen", "An agent cannot review its own work."))
             }
-            Check::Reviewer(reviewer) => agent_id("doneWhen", reviewer),
+            Check::Reviewer(reviewer) => self::agent("doneWhen", reviewer),
+            Check::File(path) => file(path),
+            Check::Todo(_) => None,
+            Check::Routed(_) | Check::Phase(_) => {
+                Some(FieldProblem::new("doneWhen", "Only a runner sets this check."))
+            }
         });
     }
     problems
 }
 
-fn limits(limits: Limits) -> Problems {
+pub(crate) fn limits(limits: Limits) -> Problems {
     let check = |limit: &Limit| {
         within(&format!("limits.{}", limit.name()), limits.chosen(*limit), range(*limit))
     };
@@ -113,13 +150,36 @@ fn budget(budget: Budget) -> impl Iterator<Item = FieldProblem> {
     runs.into_iter().chain(within("budget.maxCostUsdPerDay", budget.max_cost_usd_per_day, DOLLARS))
 }
 
-fn agent_id(field: &str, agent: &str) -> Option<FieldProblem> {
-    let is_id = |rest: &str| {
-        !rest.is_empty() && rest.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+fn file(path: &str) -> Option<FieldProblem> {
+    let leaves = path.starts_with('/') || path.split(['/', '\\']).any(|part| part == "..");
+    let message = "Name a file by its path within the workspace, such as Reports/today.md.";
+    line("doneWhen", "A path", path, MAX_PATH_CHARS)
+        .or(leaves.then(|| FieldProblem::new("doneWhen", message)))
+}
+
+pub fn is_runtime_id(agent: &str) -> bool {
+    agent.starts_with("agent_")
+}
+
+/// Checks only its shape.
+pub fn agent(field: &str, agent: &str) -> Option<FieldProblem> {
+    let fits = |c: char| match is_runtime_id(agent) {
+        true => c.is_ascii_alphanumeric() || "-_".contains(c),
+        false => c.is_alphanumeric() || "-_.& ".contains(c),
     };
-    let message = "Choose an agent, or type its LibreChat id, which starts with agent_.";
-    let valid = agent.len() <= MAX_AGENT_CHARS && agent.strip_prefix("agent_").is_some_and(is_id);
+    let message = "Name an agent in letters, digits and hyphens, or give its LibreChat id, which \
+        starts with agent_.";
+    let length = agent.trim_start_matches("agent_").len();
+    let valid = length > 0 && agent.len() <= MAX_AGENT_CHARS && agent.chars().all(fits);
     (!valid).then(|| FieldProblem::new(field, message))
+}
+
+pub fn name(field: &str, name: &str) -> Option<FieldProblem> {
+    line(field, "A name", name, MAX_NAME_CHARS)
+}
+
+pub(crate) fn lock(lock: &Option<String>) -> Option<FieldProblem> {
+    name("lock", lock.as_ref()?)
 }
 
 fn range(limit: Limit) -> RangeInclusive<u32> {
@@ -131,7 +191,7 @@ fn range(limit: Limit) -> RangeInclusive<u32> {
     }
 }
 
-fn within<T: PartialOrd + Display>(
+pub(crate) fn within<T: PartialOrd + Display>(
     field: &str,
     value: Option<T>,
     range: RangeInclusive<T>,
@@ -143,14 +203,14 @@ fn within<T: PartialOrd + Display>(
     ))
 }
 
-fn line(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
+pub fn line(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
     text(field, what, value, max_chars).or_else(|| {
         let broken = value.contains(char::is_control);
         broken.then(|| FieldProblem::new(field, format!("{what} must be one line of text.")))
     })
 }
 
-fn text(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
+pub(crate) fn text(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
     let message = if value.trim().is_empty() {
         format!("{what} cannot be empty.")
     } else if value.chars().nth(max_chars).is_some() {

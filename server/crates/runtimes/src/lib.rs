@@ -5,7 +5,10 @@ pub mod librechat;
 use async_trait::async_trait;
 use contract::{Agent, EventBody, Mode, Time, Usage};
 use futures::stream::BoxStream;
-use rules::supervision::{Ending, Signal, StartAnswer};
+use rules::{
+    roster::{Blueprint, Offered},
+    supervision::{Ending, Signal, StartAnswer},
+};
 use std::time::Duration;
 
 #[async_trait]
@@ -35,6 +38,31 @@ pub trait Runtime: Send + Sync {
     async fn diagnose(&self) -> Vec<Finding>;
 
     fn conversation_url(&self, conversation_id: &str) -> Option<String>;
+
+    fn roster(&self) -> &dyn Roster;
+}
+
+/// Reads and writes the runtime's agents.
+#[async_trait]
+pub trait Roster: Send + Sync {
+    async fn offered(&self) -> Result<Offered, RosterError>;
+
+    /// None if there is no such agent.
+    async fn read(&self, id: &str) -> Result<Option<Blueprint>, RosterError>;
+
+    /// The id of the agent that has this one's description. It is created if there is none.
+    async fn find_or_create(&self, agent: &Blueprint) -> Result<String, RosterError>;
+
+    async fn write(&self, id: &str, old: &Blueprint, new: &Blueprint) -> Result<(), RosterError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RosterError {
+    /// It is about this one agent.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Trouble(#[from] Trouble),
 }
 
 /// The ids of one prompt and its reply. Forge chooses and stores them before the start, so that

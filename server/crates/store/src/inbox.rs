@@ -5,17 +5,17 @@ use contract::{InboxId, InboxItem, InboxKind, RunId, ScheduleId};
 use rules::alerts::{Concern, Ended};
 use sqlx::types::Json;
 
-/// Runs that have completed or failed since the last call, oldest first. Children are left out:
-/// their parents speak for them.
+/// Runs that have completed or failed since the last call, oldest first. Reviews are left out:
+/// the reviewed runs speak for them.
 pub async fn take_ended(tx: &mut Conn, limit: u32) -> Result<Vec<Ended>> {
     let sql = r#"
         WITH taken AS (
             UPDATE "Run" SET "reported" = true WHERE "id" = ANY(ARRAY(
                 SELECT "id" FROM "Run" WHERE NOT "reported" AND "status" IN ('completed', 'failed')
                 ORDER BY "completedAt" LIMIT $1))
-            RETURNING "id", "name", "agent", "origin", "scheduleId", "followsId", "parentId",
+            RETURNING "id", "name", "agent", "origin", "scheduleId", "followsId", "runner", "todoId", "phase",
                 "reason", "message", "completedAt", "overBudget")
-        SELECT to_jsonb(taken) FROM taken WHERE "parentId" IS NULL ORDER BY "completedAt""#;
+        SELECT to_jsonb(taken) FROM taken WHERE "origin" <> 'review' ORDER BY "completedAt""#;
     sqlx::query_scalar(sql).bind(i64::from(limit)).fetch_all(tx).await.map(unwrap_json)
 }
 
@@ -31,8 +31,9 @@ pub async fn newly_waiting(conn: &mut Conn) -> Result<Vec<(RunId, String, String
 /// Returns the id of a new item. If the same trouble is unresolved, that item is brought up to date.
 pub async fn raise(conn: &mut Conn, concern: &Concern) -> Result<Option<InboxId>> {
     let sql = r#"
-        INSERT INTO "InboxItem" AS i ("id", "kind", "subject", "title", "message", "runId", "scheduleId")
-        SELECT $1, "kind", "subject", "title", "message", "runId", "scheduleId"
+        INSERT INTO "InboxItem" AS i ("id", "kind", "subject", "title", "message", "runId", "scheduleId",
+            "projectId", "path", "digest")
+        SELECT $1, "kind", "subject", "title", "message", "runId", "scheduleId", "projectId", "path", "digest"
         FROM jsonb_populate_record(NULL::"InboxItem", $2)
         ON CONFLICT ("kind", "subject") WHERE "resolvedAt" IS NULL DO UPDATE
         SET "count" = i."count" + (excluded."runId" IS NOT NULL)::int, "title" = excluded."title",
@@ -79,6 +80,29 @@ pub async fn resolve(
         RETURNING to_jsonb(i)"#;
     let query = sqlx::query_scalar(sql).bind(<&str>::from(kind)).bind(subject).bind(run);
     query.bind(resolution).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// Closes the open question about this file.
+pub async fn answer(conn: &mut Conn, path: &str, resolution: &str) -> Result<()> {
+    let sql = r#"UPDATE "InboxItem" SET "resolvedAt" = now(), "resolution" = $2, "updatedAt" = now()
+        WHERE "resolvedAt" IS NULL AND "path" = $1"#;
+    sqlx::query(sql).bind(path).bind(resolution).execute(conn).await.map(drop)
+}
+
+pub async fn withdraw_stale_approvals(conn: &mut Conn) -> Result<()> {
+    let sql = r#"
+        UPDATE "InboxItem" i SET "resolvedAt" = now(), "updatedAt" = now(),
+            "resolution" = 'The document or its project has changed.'
+        WHERE "resolvedAt" IS NULL AND "kind" = 'approval'
+            AND NOT EXISTS (SELECT FROM "AwaitedDocument" WHERE "path" = i."path" AND "digest" = i."digest")"#;
+    sqlx::query(sql).execute(conn).await.map(drop)
+}
+
+pub async fn withdraw_changes_but(conn: &mut Conn, subjects: &[&str]) -> Result<()> {
+    let sql = r#"
+        UPDATE "InboxItem" SET "resolvedAt" = now(), "updatedAt" = now(), "resolution" = 'The file has changed again.'
+        WHERE "resolvedAt" IS NULL AND "kind" = 'change' AND "subject" <> ALL($1)"#;
+    sqlx::query(sql).bind(subjects).execute(conn).await.map(drop)
 }
 
 /// A failure is also resolved, so that the next one alerts again. Anything else goes on being the

@@ -37,14 +37,17 @@ pub struct LiveJob {
     pub stop_cause: Option<StopCause>,
 }
 
-pub async fn insert(tx: &mut Conn, jobs: &[LiveJob]) -> Result<()> {
+pub async fn insert(tx: &mut Conn, job: &LiveJob) -> Result<()> {
     let sql = r#"
         INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", "status")
+            "taskPrompt", "retryCount", "startedAt", "status", "parentJobId")
         SELECT "id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", 'running'
-        FROM jsonb_populate_recordset(NULL::"AgentJob", $1)"#;
-    sqlx::query(sql).bind(Json(jobs)).execute(tx).await.map(drop)
+            "taskPrompt", "retryCount", "startedAt", 'running', (
+                SELECT parent."id" FROM "Run" r JOIN "AgentJob" parent ON parent."runId" = r."parentId"
+                WHERE r."id" = new."runId" AND parent."startedAt" <= r."createdAt"
+                ORDER BY parent."position" DESC LIMIT 1)
+        FROM jsonb_populate_record(NULL::"AgentJob", $1) AS new"#;
+    sqlx::query(sql).bind(Json(job)).execute(tx).await.map(drop)
 }
 
 pub async fn live(conn: &mut Conn, run: &RunId) -> Result<LiveJob> {

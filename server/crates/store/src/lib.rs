@@ -2,13 +2,18 @@
 //!
 //! Columns are named as the API's fields are, so most rows are read as one JSON value.
 
+pub mod aborts;
+pub mod agents;
+pub mod children;
 pub mod deliveries;
 pub mod events;
 pub mod inbox;
 pub mod jobs;
 pub mod leases;
 pub mod locks;
+pub mod mirror;
 pub mod notices;
+pub mod projects;
 pub mod queue;
 pub mod retention;
 pub mod reviews;
@@ -16,8 +21,14 @@ pub mod runs;
 pub mod schedules;
 pub mod settings;
 pub mod sign_ins;
+pub mod skills;
 pub mod spending;
 pub mod summaries;
+pub mod ticks;
+pub mod todo_history;
+pub mod todos;
+pub mod tokens;
+pub mod workspace;
 
 use contract::Time;
 use sqlx::{

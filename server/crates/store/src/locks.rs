@@ -11,6 +11,8 @@ pub enum Lock {
     Housekeeping = 2,
     SignIn = 3,
     Reports = 4,
+    /// Two changes that are each sound could together make a circle.
+    Dependencies = 5,
 }
 
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {

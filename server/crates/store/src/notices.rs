@@ -14,6 +14,10 @@ pub enum Notice {
     Schedules,
     Settings,
     Inbox,
+    Workspace,
+    Agents,
+    /// Something that only pages show.
+    Lists,
     /// The connection was lost, and notices with it.
     Gap,
 }
@@ -47,6 +51,9 @@ fn parse(payload: &str) -> Option<Notice> {
         ("schedules", _) => Some(Notice::Schedules),
         ("settings", _) => Some(Notice::Settings),
         ("inbox", _) => Some(Notice::Inbox),
+        ("workspace", _) => Some(Notice::Workspace),
+        ("agents", _) => Some(Notice::Agents),
+        ("lists", _) => Some(Notice::Lists),
         _ => None,
     }
 }

@@ -1,4 +1,5 @@
-//! Lets go of what is older than the retention setting. A run's own row, with its result, stays.
+//! Lets go of what is older than the retention setting. A run's own row, with its result, stays,
+//! but for a tick that found nothing to do.
 
 use crate::{Conn, Result};
 
@@ -14,6 +15,12 @@ pub async fn prune(conn: &mut Conn, days: u32, limit: u32) -> Result<u32> {
             DELETE FROM "Event" WHERE "runId" IN (TABLE expired)
         ), texts AS (
             DELETE FROM "SearchText" WHERE "jobId" IN (SELECT "id" FROM "AgentJob" WHERE "runId" IN (TABLE expired))
+        ), ticks AS (
+            DELETE FROM "Run" r WHERE "runner" IS NOT NULL AND "reason" = 'no_work'
+                AND "completedAt" < now() - interval '1 day'
+                AND NOT EXISTS (SELECT FROM "Run" WHERE "followsId" = r."id")
+        ), todos AS (
+            DELETE FROM "Todo" WHERE "deletedAt" < now() - make_interval(days => $1)
         ), items AS (
             DELETE FROM "InboxItem" WHERE "createdAt" < now() - make_interval(days => $1)
                 AND ("resolvedAt" IS NOT NULL OR ("dismissedAt" IS NOT NULL AND "kind" = 'budget'))

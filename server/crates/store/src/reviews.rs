@@ -17,6 +17,7 @@ pub struct UnderReview {
     pub spent: Spent,
     pub hand_off: Option<String>,
     pub review: Review,
+    pub defined: Option<crate::agents::Defined>,
     /// None if the next reviewer has yet to be asked.
     pub answer: Option<Answer>,
 }
@@ -31,7 +32,8 @@ pub struct Answer {
 /// Those that no reviewer is at work on.
 pub async fn lock_idle(tx: &mut Conn) -> Result<Vec<UnderReview>> {
     let sql = r#"
-        SELECT to_jsonb(r) || jsonb_build_object('answer', to_jsonb(asked))
+        SELECT to_jsonb(r) || jsonb_build_object('answer', to_jsonb(asked),
+            'defined', (SELECT to_jsonb(a) FROM "agentCalled"(r."agent") a))
         FROM "Run" r LEFT JOIN "Run" asked ON asked."id" = r."review"->>'asked'
         WHERE r."review" IS NOT NULL AND r."status" = 'queued'
             AND (asked."id" IS NULL OR asked."completedAt" IS NOT NULL)

@@ -1,12 +1,13 @@
-//! Making, reading and aborting runs.
+//! Making and reading runs.
 
 use crate::{Conn, Cursor, Result, jobs::Turn, unwrap_json};
 use contract::{
-    Check, Limits, Mode, Origin, Reason, Run, RunFilter, RunId, RunStatus, ScheduleId, Time,
+    Check, Limits, Mode, Origin, ProjectId, Reason, Run, RunFilter, RunId, RunStatus, Runner,
+    ScheduleId, Time, TodoId,
 };
-use rules::supervision::RunEnd;
 use serde::Serialize;
 use sqlx::{Postgres, QueryBuilder, types::Json};
+use std::collections::BTreeMap;
 
 /// Selects each run `r` as JSON, with its jobs.
 pub(crate) const SELECT: &str = r#"
@@ -24,7 +25,14 @@ pub struct Draft {
     pub limits: Limits,
     pub done_when: Vec<Check>,
     pub mode: Mode,
+    pub lock: Option<String>,
+    pub runner: Option<Runner>,
+    pub tick_id: Option<RunId>,
+    pub todo_id: Option<TodoId>,
+    pub project_id: Option<ProjectId>,
+    pub phase: Option<String>,
     pub parent_id: Option<RunId>,
+    pub depth: u32,
     pub origin: Origin,
     pub schedule_id: Option<ScheduleId>,
     pub follows_id: Option<RunId>,
@@ -39,19 +47,23 @@ pub struct Draft {
 }
 
 /// The one way that runs come to be. A fire or idempotency key that is already stored is left
-/// out. Returns how many were stored.
+/// out, and so is a run for a todo or a phase that has one. Returns how many were stored.
 pub async fn enqueue(conn: &mut Conn, drafts: &[Draft]) -> Result<u64> {
     let sql = r#"
         INSERT INTO "Run" (
             "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
             "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "mode", "parentId", "reason", "message", "status", "completedAt")
+            "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
+            "depth", "lock", "chargedTo", "status", "completedAt")
         SELECT "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
             "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "mode", "parentId", "reason", "message",
+            "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
+            "depth", coalesce("lock", (SELECT "spec"->>'lock' FROM "agentCalled"(new."agent"))),
+            coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"
+                WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId"))),
             CASE WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
             CASE WHEN "reason" IS NOT NULL THEN now() END
-        FROM jsonb_populate_recordset(NULL::"Run", $1)
+        FROM jsonb_populate_recordset(NULL::"Run", $1) AS new
         ON CONFLICT DO NOTHING"#;
     Ok(sqlx::query(sql).bind(Json(drafts)).execute(conn).await?.rows_affected())
 }
@@ -76,6 +88,31 @@ pub async fn continues(conn: &mut Conn, id: &RunId) -> Result<Option<Turn>> {
     let turn: Option<Json<Turn>> =
         sqlx::query_scalar(sql).bind(id.as_str()).fetch_one(conn).await?;
     Ok(turn.map(|turn| turn.0))
+}
+
+/// The digest of each file that a run's checks name, by its path, as the run began.
+pub type Baseline = BTreeMap<String, String>;
+
+pub async fn baseline(conn: &mut Conn, id: &RunId) -> Result<Option<Baseline>> {
+    let sql = r#"SELECT "baseline" FROM "Run" WHERE "id" = $1"#;
+    let found: Option<Json<Baseline>> =
+        sqlx::query_scalar(sql).bind(id.as_str()).fetch_one(conn).await?;
+    Ok(found.map(|found| found.0))
+}
+
+pub async fn set_baseline(
+    conn: &mut Conn,
+    lease: &crate::leases::Lease,
+    baseline: &Baseline,
+) -> Result<()> {
+    let sql = r#"UPDATE "Run" SET "baseline" = $3 WHERE "id" = $1 AND "leaseToken" = $2"#;
+    sqlx::query(sql)
+        .bind(lease.run.as_str())
+        .bind(&lease.token)
+        .bind(Json(baseline))
+        .execute(conn)
+        .await
+        .map(drop)
 }
 
 pub enum Start<'a> {
@@ -126,10 +163,20 @@ fn push_filter(query: &mut QueryBuilder<Postgres>, filter: &RunFilter) {
         query.push(r#" AND r."scheduleId" = "#).push_bind(id.as_str());
     }
     if let Some(id) = &filter.parent_id {
-        query.push(r#" AND r."parentId" = "#).push_bind(id.as_str());
+        query.push(" AND ").push_bind(id.as_str()).push(r#" IN (r."parentId", r."tickId")"#);
+    }
+    if let Some(id) = &filter.project_id {
+        query.push(r#" AND r."runner" IS NULL AND r."projectId" = "#).push_bind(id.as_str());
+    }
+    if let Some(id) = &filter.todo_id {
+        query.push(r#" AND r."todoId" = "#).push_bind(id.as_str());
+    }
+    if !filter.statuses.contains(&RunStatus::Skipped) {
+        query.push(r#" AND (r."runner" IS NULL OR r."reason" IS DISTINCT FROM 'no_work')"#);
     }
     if let Some(agent) = &filter.agent {
-        query.push(r#" AND r."agent" = "#).push_bind(agent);
+        query.push(r#" AND r."agent" = ANY(ARRAY(SELECT unnest(ARRAY["name", "remoteId"]) FROM "agentCalled"("#);
+        query.push_bind(agent).push(")) || ").push_bind(agent).push("::text)");
     }
     if filter.without_children {
         query.push(r#" AND r."parentId" IS NULL"#);
@@ -161,59 +208,4 @@ fn push_place(query: &mut QueryBuilder<Postgres>, operator: &'static str, cursor
 
 pub(crate) async fn fetch(conn: &mut Conn, mut query: QueryBuilder<Postgres>) -> Result<Vec<Run>> {
     query.build_query_scalar().fetch_all(conn).await.map(unwrap_json)
-}
-
-pub enum AbortTarget<'a> {
-    All,
-    Run(&'a RunId),
-    UnfinishedOf(&'a ScheduleId),
-    UnbegunOf(&'a ScheduleId),
-    UnbegunFiresOf(&'a ScheduleId),
-}
-
-macro_rules! aborting {
-    ($end:expr, $which:literal) => {
-        sqlx::query(concat!(
-            r#"UPDATE "Run" r SET "abortReason" = $1, "abortRequestedAt" = now(), "updatedAt" = now(),
-                "status" = CASE "status" WHEN 'queued' THEN $2 ELSE "status" END,
-                "reason" = CASE "status" WHEN 'queued' THEN $1 END,
-                "message" = CASE "status" WHEN 'queued' THEN $3 ELSE "message" END,
-                "completedAt" = CASE "status" WHEN 'queued' THEN now() END,
-                "output" = "review"->>'reply', "review" = NULL
-            WHERE "status" IN ('queued', 'running', 'waiting') AND "abortReason" IS NULL AND "#,
-            $which
-        ))
-        .bind($end.reason.map(<&str>::from))
-        .bind(<&str>::from($end.status))
-        .bind(&$end.message)
-    };
-}
-
-/// Ends a queued run at once. A live one only gets the request: its supervisor ends it once the
-/// agent has stopped. Children follow their parents. Returns how many runs, children aside, it reached.
-pub async fn abort(tx: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Result<u64> {
-    let query = match target {
-        AbortTarget::All => aborting!(end, r#""parentId" IS NULL"#),
-        AbortTarget::Run(id) => aborting!(end, r#""id" = $4"#).bind(id.as_str()),
-        AbortTarget::UnfinishedOf(id) => {
-            aborting!(end, r#""scheduleId" = $4 AND "continues" IS NULL"#).bind(id.as_str())
-        }
-        AbortTarget::UnbegunFiresOf(id) => {
-            aborting!(end, r#""scheduleId" = $4 AND "startedAt" IS NULL AND "dueAt" IS NOT NULL"#)
-                .bind(id.as_str())
-        }
-        AbortTarget::UnbegunOf(id) => {
-            aborting!(end, r#""scheduleId" = $4 AND "startedAt" IS NULL"#).bind(id.as_str())
-        }
-    };
-    let count = query.execute(&mut *tx).await?.rows_affected();
-    let (child_end, mut reached) = (RunEnd::aborted(Reason::Parent), count);
-    while reached > 0 {
-        let children = aborting!(
-            child_end,
-            r#"EXISTS (SELECT FROM "Run" WHERE "id" = r."parentId" AND "abortReason" IS NOT NULL)"#
-        );
-        reached = children.execute(&mut *tx).await?.rows_affected();
-    }
-    Ok(count)
 }

@@ -24,15 +24,16 @@ pub async fn save(
 ) -> Result<Schedule> {
     let sql = r#"
         INSERT INTO "Schedule" AS s ("id", "nextFireAt", "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled")
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock")
         SELECT $1, $2, "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled"
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock"
         FROM jsonb_populate_record(NULL::"Schedule", $3)
         ON CONFLICT ("id") DO UPDATE SET ("nextFireAt", "name", "cron", "timezone", "agent",
             "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "updatedAt") = (
             $2, excluded."name", excluded."cron", excluded."timezone", excluded."agent",
             excluded."prompt", excluded."limits", excluded."doneWhen", excluded."mode",
             excluded."budget", excluded."overlap", excluded."missed", excluded."enabled", now()),
+            "runner" = excluded."runner", "lock" = excluded."lock",
             "failureStreak" = CASE WHEN s."enabled" THEN s."failureStreak" ELSE 0 END,
             "pausedReason" = CASE WHEN NOT excluded."enabled" THEN s."pausedReason" END
         RETURNING to_jsonb(s)"#;
@@ -139,7 +140,8 @@ pub async fn histories(conn: &mut Conn, ids: &[&str], count: u32) -> Result<Vec<
         SELECT (SELECT coalesce(jsonb_agg(mark ORDER BY mark.at), '[]') FROM (
             SELECT "id", "status", "listedAt" AS at, "abortReason" IS NOT NULL AS aborting,
                 extract(epoch FROM "completedAt" - "startedAt") AS seconds
-            FROM "Run" WHERE "scheduleId" = wanted.id ORDER BY "listedAt" DESC LIMIT $2) AS mark)
+            FROM "Run" WHERE "scheduleId" = wanted.id AND "reason" IS DISTINCT FROM 'no_work'
+            ORDER BY "listedAt" DESC LIMIT $2) AS mark)
         FROM unnest($1::text[]) WITH ORDINALITY AS wanted (id, n) ORDER BY n"#;
     sqlx::query_scalar(sql).bind(ids).bind(i64::from(count)).fetch_all(conn).await.map(unwrap_json)
 }
@@ -149,6 +151,6 @@ pub async fn agents_in_use(conn: &mut Conn) -> Result<Vec<String>> {
     let sql = r#"
         SELECT DISTINCT used.agent FROM "Schedule" s, LATERAL (
             SELECT s."agent" UNION SELECT jsonb_array_elements(s."doneWhen")->>'reviewer') AS used
-        WHERE "nextFireAt" IS NOT NULL AND used.agent IS NOT NULL ORDER BY 1"#;
+        WHERE "nextFireAt" IS NOT NULL AND used.agent <> '' ORDER BY 1"#;
     sqlx::query_scalar(sql).fetch_all(conn).await
 }

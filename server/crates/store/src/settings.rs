@@ -42,3 +42,8 @@ pub async fn unlock(conn: &mut Conn, name: &str) -> Result<()> {
     let sql = r#"UPDATE "Setting" SET "lockedUntil" = NULL WHERE "name" = $1"#;
     sqlx::query(sql).bind(name).execute(conn).await.map(drop)
 }
+
+pub async fn extend_lock(conn: &mut Conn, name: &str, span: Duration) -> Result<()> {
+    let sql = r#"UPDATE "Setting" SET "lockedUntil" = now() + $2 WHERE "name" = $1"#;
+    sqlx::query(sql).bind(name).bind(span).execute(conn).await.map(drop)
+}

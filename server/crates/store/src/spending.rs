@@ -5,17 +5,16 @@ use crate::{Conn, Result, unwrap_json};
 use contract::{DayCost, RunId, Time};
 use rules::budgets::Spending;
 
-/// Today's use by the runs that match `$which`, a condition on the top run `r`.
+/// Today's use by the runs that match `$which`, a condition on the run `r`.
 macro_rules! used {
     ($which:literal) => {
         concat!(
             r#"(SELECT jsonb_build_object(
                 'runs', count(*) FILTER (
-                    WHERE j."position" = 1 AND own."parentId" IS NULL AND j."startedAt" >= $2),
+                    WHERE j."position" = 1 AND r."origin" <> 'review' AND j."startedAt" >= $2),
                 'chargedUsd', coalesce(sum(j."chargedUsd"), 0),
                 'lacksPrice', coalesce(bool_or(j."chargedUsd" > 0 AND j."usage"->>'costUsd' IS NULL), false))
-            FROM "AgentJob" j JOIN "Run" own ON own."id" = j."runId"
-                JOIN "Run" r ON r."id" = coalesce(own."parentId", own."id")
+            FROM "AgentJob" j JOIN "Run" r ON r."id" = j."runId"
             WHERE (j."completedAt" >= $2 OR j."status" = 'running') AND "#,
             $which,
             ")"
@@ -33,12 +32,12 @@ pub async fn around(
     let sql = concat!(
         r#"SELECT jsonb_build_array(asking."id", jsonb_build_object('scheduleBudget', s."budget",
             'bySchedule', CASE WHEN s."budget" <> '{}' THEN "#,
-        used!(r#"r."scheduleId" = s."id""#),
+        used!(r#"r."chargedTo" = s."id""#),
         r#" END, 'byAll', CASE WHEN $3 THEN "#,
         used!("true"),
         r#" END))
-        FROM "Run" asking JOIN "Run" top ON top."id" = coalesce(asking."parentId", asking."id")
-            LEFT JOIN "Schedule" s ON s."id" = top."scheduleId" AND s."deletedAt" IS NULL
+        FROM "Run" asking
+            LEFT JOIN "Schedule" s ON s."id" = asking."chargedTo" AND s."deletedAt" IS NULL
         WHERE asking."id" = ANY($1)"#
     );
     sqlx::query_scalar(sql)

@@ -1,4 +1,5 @@
-//! What the Today page reads. Children are left out: their parents speak for them.
+//! What the Today page reads. Reviews are left out, since the reviewed runs speak for them, and so
+//! are ticks that went well, since the runs that they started do.
 
 use crate::{Conn, Result, runs, unwrap_json};
 use contract::{Bar, ComingFire, Run, RunStatus, ScheduleId, Time};
@@ -10,20 +11,23 @@ const BARS_PER_HOUR: i64 = 3;
 
 pub async fn ended_counts(conn: &mut Conn, since: Time) -> Result<Vec<(RunStatus, u32)>> {
     let sql = r#"SELECT jsonb_build_array("status", count(*)) FROM "Run"
-        WHERE "completedAt" >= $1 AND "parentId" IS NULL GROUP BY "status""#;
+        WHERE "completedAt" >= $1 AND "origin" <> 'review'
+            AND ("runner" IS NULL OR "status" IN ('failed', 'aborted')) GROUP BY "status""#;
     sqlx::query_scalar(sql).bind(since).fetch_all(conn).await.map(unwrap_json)
 }
 
 pub async fn unfinished_counts(conn: &mut Conn) -> Result<Vec<(RunStatus, u32)>> {
     let sql = r#"SELECT jsonb_build_array("status", count(*)) FROM "Run"
-        WHERE "status" IN ('queued', 'running', 'waiting') AND "parentId" IS NULL GROUP BY "status""#;
+        WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" <> 'review'
+            AND ("runner" IS NULL OR "status" IN ('failed', 'aborted')) GROUP BY "status""#;
     sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
 }
 
 pub async fn unfinished(conn: &mut Conn, limit: u32) -> Result<Vec<Run>> {
     let mut query = QueryBuilder::new(runs::SELECT);
     query.push(
-        r#"WHERE "status" IN ('queued', 'running', 'waiting') AND "parentId" IS NULL
+        r#"WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" <> 'review'
+            AND ("runner" IS NULL OR "status" IN ('failed', 'aborted'))
         ORDER BY "status" = 'queued', "listedAt", "id" LIMIT "#,
     );
     query.push_bind(i64::from(limit));
@@ -36,7 +40,8 @@ pub async fn finished(conn: &mut Conn, since: Time, limit: u32) -> Result<Vec<Ru
     let mut query = QueryBuilder::new(runs::SELECT);
     query.push(
         r#"WHERE r."id" IN (SELECT "id" FROM "Run"
-        WHERE "status" <> 'skipped' AND "parentId" IS NULL AND "completedAt" >= "#,
+        WHERE "status" <> 'skipped' AND "origin" <> 'review'
+            AND ("runner" IS NULL OR "status" IN ('failed', 'aborted')) AND "completedAt" >= "#,
     );
     query.push_bind(since).push(
         r#" ORDER BY row_number() OVER (PARTITION BY "scheduleId" ORDER BY "completedAt" DESC),
@@ -65,7 +70,8 @@ pub async fn lanes(conn: &mut Conn, from: Time, until: Time, limit: u32) -> Resu
                 coalesce(r."scheduleId", '') AS lane, date_trunc('hour', r."listedAt") AS hour,
                 count(*) OVER (PARTITION BY r."scheduleId", date_trunc('hour', r."listedAt")) > $4 AS crowded
             FROM "Run" r
-            WHERE r."parentId" IS NULL AND (r."listedAt" >= $1 OR r."status" IN ('queued', 'running', 'waiting')
+            WHERE r."origin" <> 'review' AND (r."runner" IS NULL OR r."reason" IS DISTINCT FROM 'no_work')
+                AND (r."listedAt" >= $1 OR r."status" IN ('queued', 'running', 'waiting')
                 OR (r."completedAt" >= $1 AND r."status" <> 'skipped'))
         ), bars AS (
             SELECT lane, count(*) AS count, count(*) FILTER (WHERE "status" = 'failed') AS failed,
@@ -96,6 +102,6 @@ pub async fn coming_fires(conn: &mut Conn, limit: u32) -> Result<Vec<ComingFire>
 
 pub async fn is_first_use(conn: &mut Conn) -> Result<bool> {
     let sql = r#"SELECT NOT EXISTS (SELECT FROM "Schedule" WHERE "deletedAt" IS NULL)
-        AND NOT EXISTS (SELECT FROM "Run")"#;
+        AND NOT EXISTS (SELECT FROM "Run") AND NOT EXISTS (SELECT FROM "InboxItem" WHERE "kind" <> 'outage')"#;
     sqlx::query_scalar(sql).fetch_one(conn).await
 }

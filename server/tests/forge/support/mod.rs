@@ -1,12 +1,15 @@
 //! What each test gets: its own Postgres, its own LibreChat, and as many Forges as it starts.
 
+mod agent;
 mod client;
 mod process;
 mod receiver;
+mod workspace;
 
 pub use client::{Answer, Socket, id, jobs};
 pub use process::{Forge, command};
 pub use receiver::Receiver;
+pub use workspace::{PROJECT, Workspace, document};
 
 use harness::librechat::{EMAIL, LibreChat, Options, PASSWORD as LIBRECHAT_PASSWORD, Step};
 use private_postgres::PrivatePostgres;

@@ -50,15 +50,21 @@ enum Event {
 }
 
 impl Engine {
-    async fn raise(&self, tx: &mut Conn, concern: Concern) -> store::Result<()> {
+    pub(crate) async fn raise(&self, tx: &mut Conn, concern: Concern) -> store::Result<()> {
         let Some(id) = inbox::raise(tx, &concern).await? else { return Ok(()) };
-        let Concern { kind, title, message, run_id, .. } = concern;
+        let Concern { kind, title, message, run_id, project_id, path, .. } = concern;
         tracing::info!(item.id = %id, %kind, run.id = run_id.as_ref().map(RunId::as_str), "Something needs the operator");
-        let alert = Alert {
+        let mut alert = Alert {
             item_id: Some(id),
             kind: Some(kind),
             ..self.alert(Event::Alert, title, message, run_id)
         };
+        if let (Some(project), Some(path), Some(base)) = (project_id, path, self.public_url()) {
+            let mut page = base.clone();
+            page.set_path(&format!("/projects/{project}"));
+            page.query_pairs_mut().append_pair("document", contract::file_name(&path));
+            alert.url = Some(page.into());
+        }
         self.post(tx, &alert).await
     }
 
@@ -82,18 +88,7 @@ impl Engine {
         let mut tx = self.db.begin().await?;
         if let Some(message) = trouble {
             let (title, subject) = (format!("Forge cannot use {name}"), name.to_owned());
-            self.raise(
-                &mut tx,
-                Concern {
-                    kind: InboxKind::Outage,
-                    subject,
-                    title,
-                    message,
-                    run_id: None,
-                    schedule_id: None,
-                },
-            )
-            .await?;
+            self.raise(&mut tx, Concern::new(InboxKind::Outage, subject, title, message)).await?;
         } else {
             for item in inbox::resolve(
                 &mut tx,

@@ -1,7 +1,7 @@
 //! Follows up runs that have ended or begun to wait, however they came to.
 
-use crate::{Engine, preferences};
-use contract::{InboxKind, Reason, ScheduleId};
+use crate::{Engine, preferences, todos};
+use contract::{InboxKind, Reason, RunId, ScheduleId};
 use rules::alerts::{Concern, Ended, quoted};
 use std::time::Duration;
 use store::{
@@ -28,27 +28,21 @@ impl Engine {
         let mut tx = self.db.begin().await?;
         locks::take(&mut tx, Lock::Reports).await?;
         let ended = inbox::take_ended(&mut tx, RUNS_PER_PASS).await?;
+        let failed = ended.iter().filter(|run| run.reason.is_some()).map(|run| run.id.to_string());
+        store::aborts::abort_descendants(&mut tx, &Vec::from_iter(failed)).await?;
         for run in &ended {
             match run.reason {
                 None => self.report_success(&mut tx, run).await?,
                 Some(_) => self.report_failure(&mut tx, run).await?,
             }
         }
+        todos::release_orphans(&mut tx).await?;
+        self.ask_for_approvals(&mut tx).await?;
         inbox::resolve(&mut tx, Which::StaleWaits, "The run waits no longer.").await?;
         for (run, name, message) in inbox::newly_waiting(&mut tx).await? {
             let (title, subject) = (format!("{} waits for you", quoted(&name)), run.to_string());
-            self.raise(
-                &mut tx,
-                Concern {
-                    kind: InboxKind::Waiting,
-                    subject,
-                    title,
-                    message,
-                    run_id: Some(run),
-                    schedule_id: None,
-                },
-            )
-            .await?;
+            let concern = Concern::new(InboxKind::Waiting, subject, title, message);
+            self.raise(&mut tx, Concern { run_id: Some(run), ..concern }).await?;
         }
         tx.commit().await?;
         for run in &ended {
@@ -67,20 +61,48 @@ impl Engine {
             )
             .await?;
         }
-        let Some(schedule) = run.schedule_id.as_ref().filter(|_| run.reflects_on_schedule()) else {
-            return Ok(());
-        };
+        match run.schedule_id.as_ref().filter(|_| run.reflects_on_schedule()) {
+            Some(schedule) => self.works_again(tx, schedule, &run.name, Some(run.id.clone())).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn works_again(
+        &self,
+        tx: &mut Conn,
+        schedule: &ScheduleId,
+        name: &str,
+        run: Option<RunId>,
+    ) -> store::Result<()> {
         schedules::end_failure_streak(tx, schedule).await?;
-        if let Some(item) =
-            inbox::resolve(tx, Which::FailuresOf(schedule), "A later run completed.").await?.pop()
+        match inbox::resolve(tx, Which::FailuresOf(schedule), "A later run completed.").await?.pop()
         {
-            self.announce_recovery(
-                tx,
-                item,
-                format!("{} works again", quoted(&run.name)),
-                Some(run.id.clone()),
-            )
-            .await?;
+            Some(item) => {
+                self.announce_recovery(tx, item, format!("{} works again", quoted(name)), run).await
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn ask_for_approvals(&self, tx: &mut Conn) -> store::Result<()> {
+        inbox::withdraw_stale_approvals(tx).await?;
+        for (project, name, document) in store::projects::newly_in_review(tx).await? {
+            let title =
+                format!("{} of {} is ready for review", document.file_name(), quoted(&name));
+            let message = match document.self_approved {
+                true => {
+                    "A run marked it as passed, which only you can do. Approve it, or send it back."
+                }
+                false => "Approve it, or send it back with a comment.",
+            };
+            let concern = Concern::about_file(
+                InboxKind::Approval,
+                document.path,
+                document.digest,
+                title,
+                message.to_owned(),
+            );
+            self.raise(tx, Concern { project_id: Some(project), ..concern }).await?;
         }
         Ok(())
     }
@@ -89,6 +111,7 @@ impl Engine {
         let today = self.date(store::now(tx).await?).to_string();
         // The outage has had its own alert, and is no fault of a schedule.
         if run.reason == Some(Reason::Unreachable)
+            && run.runner.is_none()
             && self.is_alerting_outage(tx).await?
             && let Some(concern) = run.casualty(&today)
         {
@@ -97,7 +120,9 @@ impl Engine {
         if let Some(earlier) = run.follows_id.as_ref().filter(|_| run.schedule_id.is_none()) {
             inbox::resolve(tx, Which::FailureOf(earlier), "You followed it up.").await?;
         }
-        if let Some(schedule) = run.schedule_id.as_ref().filter(|_| run.reflects_on_schedule())
+        // A tick costs nothing, so one that fails is no reason to stop trying.
+        if let Some(schedule) =
+            run.schedule_id.as_ref().filter(|_| run.reflects_on_schedule() && run.runner.is_none())
             && let Some(failures) = schedules::add_to_failure_streak(tx, schedule).await?
             && (1..=failures).contains(&preferences::read(tx).await?.pause_after_failures)
         {

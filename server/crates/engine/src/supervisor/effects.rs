@@ -1,10 +1,11 @@
 //! Carries out what the state machine asks for. Each write first locks the lease.
 
 use super::{Driver, Halt, stop_job, updates::Feed};
-use contract::{EventBody, text};
+use crate::Error;
+use contract::{EventBody, Reason, text};
 use rules::{
     cost::Bill,
-    supervision::{Conclusion, Effect, Next},
+    supervision::{Conclusion, Effect, Next, StartAnswer},
 };
 use runtimes::{Follow, Start, TurnIds};
 use store::{
@@ -72,7 +73,20 @@ impl Driver {
         let (shutdown, mode) = (self.engine.shutdown.clone(), self.run.mode);
         let (ids, title, job) = (self.ids(), self.title(), self.job.clone());
         let after_turn = self.run.continues.as_ref().map(|turn| turn.turn_id.clone());
+        let (engine, run) = (self.engine.clone(), self.run.clone());
         let start = async move {
+            match engine.take_baseline(&run).await {
+                Err(error @ Error::Database(_)) => {
+                    return StartAnswer::Deferred { message: error.to_string() };
+                }
+                Err(error) => {
+                    let message = format!(
+                        "Forge could not read the workspace, so it could not have checked the work. {error}"
+                    );
+                    return StartAnswer::Refused { reason: Reason::Unreachable, message };
+                }
+                Ok(()) => {}
+            }
             let still_wanted = || {
                 let is_held = grip.has_changed().is_ok();
                 is_held && grip.borrow().may_start() && !shutdown.is_cancelled()

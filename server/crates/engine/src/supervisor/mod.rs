@@ -4,6 +4,7 @@
 //! It has no recovery of its own. On any error it lets go of the run, and whichever process takes
 //! the run over goes on from what is stored, as after a crash.
 
+mod checks;
 mod effects;
 mod stops;
 mod updates;
@@ -42,13 +43,14 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn new(run: Claimed, job: LiveJob, inherited: bool, preferences: &Preferences) -> Self {
+        let own_limits = run.defined.as_ref().map(|it| it.spec.limits).unwrap_or_default();
         let terms = Terms {
-            limits: run.limits.or(preferences.limits),
+            limits: run.limits.or(own_limits).or(preferences.limits),
             checks: run.done_when.clone(),
             spent: run.spent,
             mode: run.mode,
             hand_off: run.hand_off.clone(),
-            price: preferences.price_of(&run.agent),
+            price: preferences.price_of(&job.agent_id),
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),
         };
@@ -114,7 +116,12 @@ impl Engine {
         leased_at: Instant,
     ) {
         let span = tracing::info_span!("run", run.id = %run.lease.run, job.id = %job.id);
-        let grip = Grip { renewed_at: leased_at, abort: run.abort_reason, over_budget: None };
+        let grip = Grip {
+            renewed_at: leased_at,
+            abort: run.abort_reason,
+            over_budget: None,
+            must_make_room: false,
+        };
         let mut grip = self.leases.keep(run.lease.clone(), grip);
         grip.mark_changed();
         let (engine, (starting, stopping, feed)) = (self.clone(), Default::default());
@@ -170,8 +177,9 @@ impl Driver {
                 Some(()) = OptionFuture::from(leave_at.map(sleep_until)) => return Err(Halt::ShuttingDown),
                 held = self.grip.changed() => {
                     held.map_err(|_| Halt::LeaseLost)?;
-                    let Grip { abort, over_budget, .. } = self.grip.borrow().clone();
-                    abort.map(Input::AbortRequested).or(over_budget.map(Input::OverBudget)).unwrap_or(Input::Tick)
+                    let Grip { abort, over_budget, must_make_room, .. } = self.grip.borrow().clone();
+                    let otherwise = if must_make_room { Input::MakeRoom } else { Input::Tick };
+                    abort.map(Input::AbortRequested).or(over_budget.map(Input::OverBudget)).unwrap_or(otherwise)
                 }
                 Some(answer) = OptionFuture::from(self.starting.as_mut()) => {
                     self.starting = None;

@@ -1,7 +1,7 @@
 //! Stores what the runtime reports, and passes it to the state machine.
 
 use super::{Driver, Halt};
-use contract::{EventBody, text};
+use contract::{Check, EventBody, text};
 use futures::{StreamExt, stream::BoxStream};
 use rules::supervision::{Effect, Input, Supervisor};
 use runtimes::Update;
@@ -70,6 +70,18 @@ impl Driver {
                 Update::Ended(ending, usage) => {
                     self.feed = None;
                     let hit_by_mistake = self.was_hit_by_mistake(ending).await?;
+                    if self.run.done_when.iter().any(Check::is_outside)
+                        && self.grip.borrow().abort.is_none()
+                    {
+                        let findings = self
+                            .engine
+                            .shutdown
+                            .run_until_cancelled(self.engine.findings(&self.run))
+                            .await;
+                        let findings = findings.ok_or(Halt::ShuttingDown)??;
+
+                        supervisor.note_findings(findings);
+                    }
                     Input::Ended { ending: ending.clone(), usage: *usage, hit_by_mistake }
                 }
             };

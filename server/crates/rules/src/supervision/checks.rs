@@ -14,7 +14,7 @@ pub fn failing(checks: &[Check], reply: &str, mode: Mode) -> Vec<String> {
     let failure = |check: &Check| match check {
         Check::Marker(marker) => (!lines.iter().any(|line| says(line, marker)))
             .then(|| format!("The reply did not have {marker} on a line by itself.")),
-        Check::Reviewer(_) => None,
+        _ => None,
     };
     checks.iter().filter_map(failure).collect()
 }

@@ -63,6 +63,9 @@ pub enum Input<'a> {
     AbortRequested(Reason),
     /// A budget for the day is used up, for this reason.
     OverBudget(String),
+    /// Its children cannot start while it is live.
+    MakeRoom,
+
     Started(StartAnswer),
     Events(&'a [EventBody]),
     Signal(Signal),
@@ -96,6 +99,7 @@ pub struct Supervisor {
     phase: Phase,
     accepted: bool,
     stopping: Option<Stopping>,
+    findings: Option<Findings>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -125,7 +129,10 @@ impl Supervisor {
     pub fn begin(terms: Terms, now: Time) -> (Self, Vec<Effect>) {
         let (clocks, meter) = (Clocks::new(now), Meter::new(terms.prompt_bytes, terms.price));
         let phase = Phase::Starting;
-        (Self { terms, clocks, meter, phase, accepted: false, stopping: None }, vec![Effect::Start])
+        (
+            Self { terms, clocks, meter, phase, accepted: false, stopping: None, findings: None },
+            vec![Effect::Start],
+        )
     }
 
     pub fn take_over(terms: Terms, job: Inherited, now: Time) -> (Self, Vec<Effect>) {
@@ -138,7 +145,7 @@ impl Supervisor {
         let accepted = job.accepted;
         let phase = Phase::Following;
         (
-            Self { terms, clocks, meter, phase, accepted, stopping },
+            Self { terms, clocks, meter, phase, accepted, stopping, findings: None },
             vec![Effect::Follow { accepted }],
         )
     }
@@ -146,6 +153,11 @@ impl Supervisor {
     /// What the job has used so far. None until the agent is known to have begun.
     pub fn bill(&self) -> Option<Bill> {
         self.accepted.then(|| self.meter.bill())
+    }
+
+    /// Comes before [`Input::Ended`]. Without it, no check on a todo or on the workspace passes.
+    pub fn note_findings(&mut self, findings: Findings) {
+        self.findings = Some(findings);
     }
 
     /// When the next [`Input::Tick`] is due.
@@ -172,6 +184,8 @@ impl Supervisor {
         let mut effects = Vec::new();
         match input {
             Input::Tick => {}
+            Input::MakeRoom => self.stop_for(StopCause::MakingRoom, now, &mut effects),
+
             Input::AbortRequested(reason) => {
                 self.stop_for(StopCause::Abort { reason }, now, &mut effects);
             }
@@ -286,6 +300,7 @@ impl Supervisor {
             terms: &self.terms,
             clocks: &self.clocks,
             bill: self.bill(),
+            findings: self.findings.as_ref(),
             cause: stop.map(|stopping| &stopping.cause),
             stop_may_have_landed: stop.is_some_and(|stopping| stopping.may_have_landed),
             now,
@@ -329,6 +344,6 @@ fn last_words(words: &str) -> String {
 }
 
 /// No quoted line is a marker or a verdict, should an agent repeat it.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
 }

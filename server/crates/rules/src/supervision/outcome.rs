@@ -67,18 +67,39 @@ pub enum Ending {
     NeverStarted,
 }
 
+/// What the checks on todos and on the workspace found as a job ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Findings {
+    /// One sentence for each check that does not hold.
+    Unmet(Vec<String>),
+    /// The run's todo was blocked, for this reason.
+    Blocked(String),
+    /// The workspace could not be read, for this reason.
+    Unknown(String),
+}
+
 /// Why Forge stops an agent. It is stored with the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
 pub enum StopCause {
     Silent,
-    ToolStalled { tool: String },
-    Repeating { tool: String },
+    ToolStalled {
+        tool: String,
+    },
+    Repeating {
+        tool: String,
+    },
+    /// Its children need the slot or the lock that it holds.
+    MakingRoom,
     Timeout,
     ToolLimit,
     CostLimit,
-    Budget { message: String },
-    Abort { reason: Reason },
+    Budget {
+        message: String,
+    },
+    Abort {
+        reason: Reason,
+    },
 }
 
 impl StopCause {
@@ -92,7 +113,9 @@ impl StopCause {
 
     fn rank(&self) -> u8 {
         match self {
-            Self::Silent | Self::ToolStalled { .. } | Self::Repeating { .. } => 0,
+            Self::Silent | Self::ToolStalled { .. } | Self::Repeating { .. } | Self::MakingRoom => {
+                0
+            }
             Self::Timeout | Self::ToolLimit | Self::CostLimit | Self::Budget { .. } => 1,
             Self::Abort { .. } => 2,
         }
@@ -148,7 +171,10 @@ impl RunEnd {
     pub fn aborted(reason: Reason) -> Self {
         let message = match reason {
             Reason::Replaced => "A newer fire of its schedule replaced it.",
-            Reason::Parent => "The run that it worked for was aborted.",
+            Reason::Parent => {
+                "The run that it worked for has stopped it, or has itself been stopped."
+            }
+            Reason::Edited => "You changed its todo, so it was stopped.",
             _ => "You aborted it. Retry to run it again.",
         };
         Self::unfinished(RunStatus::Aborted, reason, message.to_owned())

@@ -28,10 +28,14 @@ pub struct Aftermath<'a> {
 }
 
 impl Aftermath<'_> {
+    pub fn is_last_attempt(&self) -> bool {
+        self.spent.attempts >= self.terms.limits.value(Limit::MaxAttempts)
+    }
+
     pub fn next(&self, Fault { reason, what, advice }: Fault) -> Next {
         let (terms, attempts) = (self.terms, self.spent.attempts);
         let max_attempts = terms.limits.value(Limit::MaxAttempts);
-        if attempts >= max_attempts {
+        if self.is_last_attempt() {
             let tries = if attempts > 1 {
                 format!(" That was the last of {attempts} attempts.")
             } else {

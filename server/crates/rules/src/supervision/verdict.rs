@@ -1,13 +1,13 @@
 //! Turns the end of a job into the fate of its run, with the words that the operator reads.
 
 use super::{
-    Conclusion, Ending, JobEnd, Next, Review, RunEnd, Spent, StopCause, Terms, checks,
+    Conclusion, Ending, Findings, JobEnd, Next, Review, RunEnd, Spent, StopCause, Terms, checks,
     clocks::{Clocks, MAX_REPEATS, span},
     retries::{self, Aftermath, Fault, failed},
 };
 use crate::cost::Bill;
 use chrono::TimeDelta;
-use contract::{JobStatus, Limit, Reason, RunStatus, Time, text};
+use contract::{Check, JobStatus, Limit, Reason, RunStatus, Time, text};
 
 const QUOTED_CHARS: usize = 500;
 
@@ -16,6 +16,7 @@ pub struct Judge<'a> {
     pub clocks: &'a Clocks,
     /// None if the agent never began.
     pub bill: Option<Bill>,
+    pub findings: Option<&'a Findings>,
     pub cause: Option<&'a StopCause>,
     pub stop_may_have_landed: bool,
     pub now: Time,
@@ -45,7 +46,10 @@ impl Judge<'_> {
                 self.never_started()
             }
             (Ending::Aborted | Ending::NeverStarted, Some(cause)) => self.stopped(cause),
-            (Ending::Aborted, None) if hit_by_mistake => self.restart_free(),
+            (Ending::Aborted, None) if hit_by_mistake => self.restart_free(
+                "LibreChat stopped this conversation by mistake when asked to stop another.",
+                "It starts again, at no cost in attempts,",
+            ),
             (Ending::Aborted, None) => {
                 let message = "Someone stopped it in LibreChat. Retry to run it again.".to_owned();
                 self.end(RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message))
@@ -89,16 +93,14 @@ impl Judge<'_> {
 
     fn replied(&self, reply: String, seen: bool) -> Conclusion {
         let (checks, reviewers) = (&self.terms.checks, checks::reviewers(&self.terms.checks));
-        let failing = checks::failing(checks, &reply, self.terms.mode);
-        let mut conclusion = if let Some(need) = checks::blocked(checks, &reply, failing.is_empty())
-        {
-            let need = if need.is_empty() { need } else { format!(": “{}”", shortened(&need)) };
-            self.end(failed(
-                Reason::Blocked,
-                format!(
-                    "The agent says that it is blocked{need}. Reply to it, or mend that and retry."
-                ),
-            ))
+        let mut failing = checks::failing(checks, &reply, self.terms.mode);
+        failing.extend(self.unmet());
+        let said = checks::blocked(checks, &reply, failing.is_empty());
+        let mut conclusion = if let Some(Findings::Unknown(why)) = self.findings {
+            // The work may well be done, so doing it again would mend nothing.
+            self.end(failed(Reason::Unreachable, format!("Forge could not check its work. {why}")))
+        } else if let Some(need) = self.blocked_todo().or(said) {
+            self.blocked(&need)
         } else if !failing.is_empty() {
             let advice = "Read its last reply, then answer it or make the prompt clearer.";
             self.retry(Fault { reason: Reason::NotDone, what: failing.join(" "), advice })
@@ -114,6 +116,41 @@ impl Judge<'_> {
             end.output = Some(reply);
         }
         conclusion
+    }
+
+    fn unmet(&self) -> Vec<String> {
+        match self.findings {
+            Some(Findings::Unmet(unmet)) => unmet.clone(),
+            _ if !self.terms.checks.iter().any(Check::is_outside) => Vec::new(),
+            _ => vec!["Its work could not be checked.".to_owned()],
+        }
+    }
+
+    fn blocked_todo(&self) -> Option<String> {
+        if let Some(Findings::Blocked(reason)) = self.findings {
+            Some(reason.clone())
+        } else {
+            None
+        }
+    }
+
+    fn blocked(&self, need: &str) -> Conclusion {
+        let need =
+            if need.is_empty() { String::new() } else { format!(": “{}”", shortened(need)) };
+        let advice = "Reply to it, or mend that and retry.";
+        self.end(failed(
+            Reason::Blocked,
+            format!("The agent says that it is blocked{need}. {advice}"),
+        ))
+    }
+
+    /// A completed todo, or a document in review, is the agent's own word that it has finished.
+    /// Whatever went wrong after that, another attempt would do the work twice.
+    fn has_declared_done(&self) -> bool {
+        let declares =
+            |it: &Check| matches!(it, Check::Todo(_) | Check::Routed(_) | Check::Phase(_));
+        let checks = &self.terms.checks;
+        !checks.is_empty() && checks.iter().all(declares) && self.unmet().is_empty()
     }
 
     fn stopped(&self, cause: &StopCause) -> Conclusion {
@@ -134,6 +171,10 @@ impl Judge<'_> {
                     format!("It went past its limit of {calls}. {advice}"),
                 ))
             }
+            StopCause::MakingRoom => self.restart_free(
+                "Forge paused it to make room for the runs that it started.",
+                "Once they have ended it goes on, at no cost in attempts,",
+            ),
             StopCause::Silent => stalled(
                 format!("The agent was silent for {}.", limit(Limit::StallSeconds)),
                 "Check its model provider, or raise stallSeconds.",
@@ -155,11 +196,20 @@ impl Judge<'_> {
         if let Some(cause) = self.cause.filter(|cause| cause.ends_the_run()) {
             return self.stopped(cause);
         }
-        let what = fault.what.clone();
-        match self.aftermath(&self.recap()).next(fault) {
-            Next::End(end) if end.message.as_ref().is_some_and(|it| it.starts_with(&what)) => {
-                self.end(end)
-            }
+        let (what, recap) = (fault.what.clone(), self.recap());
+        if let Some(need) = self.blocked_todo() {
+            return self.blocked(&need);
+        } else if self.has_declared_done() {
+            let message =
+                Some(format!("Its checks had passed before its reply went wrong. {what}"));
+            return self.end(RunEnd {
+                message,
+                ..RunEnd::completed(self.clocks.last_words.clone(), true)
+            });
+        }
+        let aftermath = self.aftermath(&recap);
+        match aftermath.next(fault) {
+            Next::End(end) if aftermath.is_last_attempt() => self.end(end),
             next => self.conclude(JobStatus::Failed, Some(what), next),
         }
     }
@@ -175,13 +225,8 @@ impl Judge<'_> {
         Conclusion { spent, ..self.deferred(message) }
     }
 
-    fn restart_free(&self) -> Conclusion {
-        let what = "LibreChat stopped this conversation by mistake when asked to stop another.";
-        let next = self.aftermath(&self.recap()).requeue(
-            what,
-            "It starts again, at no cost in attempts,",
-            TimeDelta::zero(),
-        );
+    fn restart_free(&self, what: &str, next: &str) -> Conclusion {
+        let next = self.aftermath(&self.recap()).requeue(what, next, TimeDelta::zero());
         let mut conclusion = self.conclude(JobStatus::Failed, Some(what.to_owned()), next);
         conclusion.spent.attempts = self.terms.spent.attempts;
         conclusion

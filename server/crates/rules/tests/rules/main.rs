@@ -1,9 +1,12 @@
 mod cost;
+mod definitions;
 mod export;
 mod fires;
+mod phases;
 mod simulation;
 mod supervision;
 mod timetables;
+mod todos;
 mod validation;
 
 use contract::Time;

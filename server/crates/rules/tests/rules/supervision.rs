@@ -373,3 +373,23 @@ fn a_run_that_ends_in_a_tool_call_warns_of_it() {
     job.give(Input::AbortRequested(Reason::Operator));
     assert!(job.is_stopped().job.unwrap().message.unwrap().contains("search was not cancelled"));
 }
+
+#[test]
+fn a_check_on_a_file_passes_only_once_it_was_seen_to() {
+    let ends = |findings: Option<Findings>, ending| {
+        let limits = Limits { max_attempts: Some(1), ..Limits::default() };
+        let mut job =
+            Job::started(Terms { checks: vec![Check::File("a".into())], ..limited(limits) });
+        findings.into_iter().for_each(|findings| job.supervisor.note_findings(findings));
+        end(job.ends(ending)).1
+    };
+    let met = || Some(Findings::Unmet(Vec::new()));
+    assert_eq!(ends(met(), reply("Hi", true)), None);
+    assert_eq!(ends(None, reply("Hi", true)), Some(Reason::NotDone));
+    assert_eq!(
+        ends(Some(Findings::Unknown("Down.".into())), reply("Hi", true)),
+        Some(Reason::Unreachable)
+    );
+    // A file that has changed may be half written.
+    assert_eq!(ends(met(), Ending::StepLimit), Some(Reason::NotDone));
+}

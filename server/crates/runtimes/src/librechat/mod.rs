@@ -7,13 +7,14 @@ mod answers;
 mod follow;
 mod ledger;
 mod pacing;
+mod roster;
 mod start;
 mod stop;
 mod sync;
 mod transport;
 mod wire;
 
-use crate::{Commons, Finding, Follow, Runtime, Start, Stop, Trouble, Update};
+use crate::{Commons, Finding, Follow, Roster, Runtime, Start, Stop, Trouble, Update};
 use account::Account;
 use answers::Answer;
 use async_trait::async_trait;
@@ -119,6 +120,10 @@ impl Runtime for LibreChat {
 
     fn conversation_url(&self, conversation_id: &str) -> Option<String> {
         Some(transport::join(&self.0.settings.public_url, &["c", conversation_id]).into())
+    }
+
+    fn roster(&self) -> &dyn Roster {
+        self.0.as_ref()
     }
 }
 

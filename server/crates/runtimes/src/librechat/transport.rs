@@ -3,7 +3,7 @@
 
 use super::answers::Answer;
 use crate::Trouble;
-use reqwest::{RequestBuilder, redirect};
+use reqwest::{Method, RequestBuilder, redirect};
 use std::{error::Error, time::Duration};
 use url::Url;
 
@@ -48,7 +48,11 @@ impl Transport {
     }
 
     pub fn post(&self, path: &[&str]) -> RequestBuilder {
-        self.http.post(join(&self.base, path)).timeout(READ_TIMEOUT)
+        self.request(Method::POST, path)
+    }
+
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.http.request(method, join(&self.base, path)).timeout(READ_TIMEOUT)
     }
 
     /// A GET with no time limit.

@@ -47,6 +47,7 @@ pub fn router(shared: Shared) -> Router {
         .route("/api/permissions/agent/{id}", get(permissions::show).put(permissions::update))
         .route_layer(from_fn_with_state(shared.clone(), guards::require_good_standing))
         .route("/api/models", get(agents::models))
+        .route("/api/mcp/servers", get(tools::mcp_servers))
         .route("/api/mcp/tools", get(tools::of_mcp_servers))
         .route("/api/messages/{conversation}", get(conversations::messages))
         .route("/api/messages/{conversation}/{message}", get(conversations::message))

@@ -5,6 +5,7 @@ use axum::response::Response;
 use serde_json::{Map, Value, json};
 
 use super::answers;
+use crate::librechat::Version;
 use crate::librechat::agents::built_in_tools;
 use crate::librechat::mcp::{self, Server};
 use crate::librechat::world::Shared;
@@ -25,6 +26,25 @@ pub async fn of_mcp_servers(State(shared): State<Shared>) -> Response {
         let servers = world.mcp.servers.iter();
         let servers = servers.map(|(name, server)| (name.clone(), describe(name, server)));
         answers::ok(json!({"servers": Map::from_iter(servers)}))
+    })
+}
+
+/// v0.8.8 marks a server that it contacts only during a run.
+pub async fn mcp_servers(State(shared): State<Shared>) -> Response {
+    shared.read(|world| {
+        let mark = if world.options.version == Version::V088 {
+            "requestScoped"
+        } else {
+            "inspectionFailed"
+        };
+        let describe = |(name, server): (&String, &Server)| {
+            let mut entry = json!({"type": "streamable-http", "source": "yaml"});
+            if server.tools.is_empty() {
+                entry[mark] = true.into();
+            }
+            (name.clone(), entry)
+        };
+        answers::ok(Map::from_iter(world.mcp.servers.iter().map(describe)).into())
     })
 }
 

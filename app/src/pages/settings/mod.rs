@@ -1,5 +1,7 @@
 //! The health of what Forge depends on, the switches for everything, and what the operator tunes.
 
+mod access;
+
 use super::editor::numbers::{self, Number};
 use crate::{
     commands::{CommandButton, Verb},
@@ -24,6 +26,7 @@ pub struct Connected {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     connections: Vec<Connected>,
+    access: access::Access,
     form: WorkForm,
     /// The key and name of each price that can be set.
     priced: Vec<(String, String)>,
@@ -49,7 +52,8 @@ async fn load_settings() -> Result<Settings, Fault> {
     let mut priced =
         vec![(contract::ANY_AGENT.to_owned(), "Any agent with no price of its own".to_owned())];
     let listed = engine.connection().agents.into_iter().map(|agent| agent.id);
-    for id in listed.chain(engine.scheduled_agents()).chain(preferences.prices.keys().cloned()) {
+    let scheduled = engine.scheduled_agents().into_iter().filter(|it| it.starts_with("agent_"));
+    for id in listed.chain(scheduled).chain(preferences.prices.keys().cloned()) {
         if !priced.iter().any(|(key, _)| *key == id) {
             priced.push((id.clone(), engine.agent_name(&id).unwrap_or(id)));
         }
@@ -57,6 +61,7 @@ async fn load_settings() -> Result<Settings, Fault> {
     let form = crate::server::forms::of_preferences(&preferences);
     Ok(Settings {
         connections: load_connections().await?,
+        access: access::load_access().await?,
         form,
         priced,
         zones: engine.zone_names(),
@@ -68,7 +73,7 @@ pub fn SettingsPage() -> impl IntoView {
     loaded(|| (), |()| load_settings(), show)
 }
 
-fn show(Settings { connections, form, priced, zones }: Settings) -> AnyView {
+fn show(Settings { connections, access, form, priced, zones }: Settings) -> AnyView {
     let (connections, filling) =
         (keep_fresh(connections, |_| load_connections()), Filling::new(form));
     let group = move |title, numbers: Vec<Number>| {
@@ -82,6 +87,7 @@ fn show(Settings { connections, form, priced, zones }: Settings) -> AnyView {
             <Section title="Connections">
                 <ul class="card divide-y">{move || connections.get().into_iter().map(connection).collect_view()}</ul>
             </Section>
+            {access::access(access)}
             <WorkFormFrame filling label="Save settings">
                 {group("Default limits", numbers::limits(Limits::default()))}
                 {group("Limits on all runs", numbers::overall())}
@@ -129,6 +135,7 @@ fn Switches() -> impl IntoView {
 fn connection(Connected { name, settings, state }: Connected) -> AnyView {
     let action = match name.as_str() {
         "LibreChat" => Some((Verb::CheckConnection, "Check connection")),
+        "Workspace" => Some((Verb::Refresh, "Refresh")),
         "Alerts" => Some((Verb::TestAlert, "Send a test alert")),
         _ => None,
     };

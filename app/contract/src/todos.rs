@@ -1,0 +1,109 @@
+use crate::{ProjectId, RunId, Time, TodoId};
+use serde::{Deserialize, Serialize};
+
+pub const DEFAULT_LIST: &str = "General";
+
+word_enum! {
+    #[derive(Default)]
+    pub enum TodoState { #[default] Empty, Started, Blocked, Completed }
+}
+
+/// A small task on a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Todo {
+    pub id: TodoId,
+    pub title: String,
+    pub description: String,
+    pub state: TodoState,
+    /// Why it is blocked.
+    pub reason: Option<String>,
+    pub list: String,
+    pub agent: Option<String>,
+    pub project_id: Option<ProjectId>,
+    /// `Department/Name`.
+    pub project: Option<String>,
+    pub depends_on: Vec<TodoId>,
+    /// Grows with each change of a field. A note or a move leaves it as it is.
+    pub version: u32,
+    pub updated_by: String,
+    /// The latest run that it was given to.
+    pub run_id: Option<RunId>,
+    /// What it waits for. Null once it is completed.
+    pub why: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Time,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub updated_at: Time,
+}
+
+/// A new todo, or a change to one. A field that is left out stays as it is, and an empty one is
+/// cleared.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TodoEdit {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub state: Option<TodoState>,
+    pub reason: Option<String>,
+    pub list: Option<String>,
+    pub agent: Option<String>,
+    /// An id, a name, or `Department/Name`.
+    pub project: Option<String>,
+    #[serde(alias = "depends_on")]
+    pub depends_on: Option<Vec<TodoId>>,
+    /// Added to its history.
+    pub note: Option<String>,
+    /// The change is refused if the todo has another version.
+    pub version: Option<u32>,
+}
+
+/// One entry in a todo's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct TodoChange {
+    pub id: String,
+    /// `Operator`, `Forge`, an agent or a token.
+    pub actor: String,
+    pub run_id: Option<RunId>,
+    pub action: TodoAction,
+    pub fields: Vec<FieldChange>,
+    pub note: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Time,
+}
+
+word_enum! {
+    pub enum TodoAction { Created, Changed, Deleted, Restored }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FieldChange {
+    pub field: String,
+    pub from: String,
+    pub to: String,
+}
+
+/// Where to move a todo within its list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum TodoPlace {
+    Before(TodoId),
+    After(TodoId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TodoFilter {
+    /// Any of these. Empty means all.
+    pub states: Vec<TodoState>,
+    pub list: Option<String>,
+    pub agent: Option<String>,
+    pub project: Option<String>,
+    /// Text to find in the title or the description.
+    pub text: Option<String>,
+}

@@ -1,0 +1,123 @@
+//! Each agent, how it compares with its file, and how its runs have gone.
+
+use crate::{
+    commands::{CommandButton, Verb},
+    fault::Fault,
+    loading::{keep_fresh, loaded, part, rows},
+    time::clock,
+    ui::{Callout, Empty, HistoryStrip, Icon, PageHeader, State, Tone, WorkspaceTrouble, shapes},
+};
+use contract::{AgentOverview, Health, Proposal, RunMark, SyncState, Time, WorkspaceState};
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+const DETAILS_SHOWN: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agents {
+    agents: Vec<AgentOverview>,
+    proposals: Vec<Proposal>,
+    workspace: WorkspaceState,
+    health: Health,
+    listed_at: Option<Time>,
+}
+
+#[server(prefix = "/ui", endpoint = "agents")]
+async fn load_agents() -> Result<Agents, Fault> {
+    let engine = crate::server::engine();
+    let contract::Connection { health, listed_at, .. } = engine.connection();
+    let workspace = WorkspaceState {
+        warnings: engine.definition_problems().await?,
+        ..engine.workspace_state().await?
+    };
+    Ok(Agents {
+        agents: engine.agent_overviews().await?,
+        proposals: engine.proposals().await?,
+        workspace,
+        health,
+        listed_at,
+    })
+}
+
+#[component]
+pub fn AgentsPage() -> impl IntoView {
+    loaded(|| (), |()| load_agents(), |first| show(keep_fresh(first, |_| load_agents())))
+}
+
+fn show(all: Memo<Agents>) -> AnyView {
+    let (clock, proposals) = (clock(), part(all, |it| it.proposals.clone()));
+    let has_files = part(all, |it| it.agents.iter().any(|agent| agent.path.is_some()));
+    let outage = move || {
+        let Agents { health: Health::Bad(why), listed_at, .. } = all.get() else { return None };
+        let age = listed_at.map(|at| format!(" This list is from {}.", clock.moment(at)));
+        Some(view! { <Callout tone=Tone::Red><p>{why}{age}</p></Callout> })
+    };
+    let none = || view! { <Empty><p>"No agents found. Share one with Forge's account in LibreChat, or run " <code class="font-mono text-code">"forge init"</code> "."</p><a class="button" href="/settings">"Go to Settings"</a></Empty> };
+    view! {
+        <PageHeader title="Agents">
+            <div class="flex flex-wrap justify-end gap-2">
+                <CommandButton verb=Verb::CheckAgents subject="all".to_owned()>"Refresh"</CommandButton>
+                <Show when=move || has_files.get()><CommandButton verb=Verb::SyncAgents subject="all".to_owned()>"Sync from files"</CommandButton></Show>
+            </div>
+        </PageHeader>
+        <WorkspaceTrouble state=part(all, |it| it.workspace.clone()) />
+        <div class="*:mb-4">{outage}{move || proposals.get().into_iter().map(proposal).collect_view()}</div>
+        <Show when=move || !all.read().agents.is_empty() fallback=none>
+            <ul class="card divide-y">{rows(move || all.get().agents, |agent| agent.name.clone(), |agent| view! { <li class="p-4">{move || row(agent.get())}</li> }.into_any())}</ul>
+        </Show>
+    }
+    .into_any()
+}
+
+fn proposal(Proposal { path, digest, widenings }: Proposal) -> AnyView {
+    let subject = format!("{digest} {path}");
+    view! {
+        <Callout tone=Tone::Amber>
+            <p class="font-medium">{format!("A change to {path} takes effect once you accept it.")}</p>
+            <ul class="list-disc pl-5">{widenings.into_iter().map(|it| view! { <li>{it}</li> }).collect_view()}</ul>
+            <CommandButton verb=Verb::Accept subject>"Accept change"</CommandButton>
+        </Callout>
+    }
+    .into_any()
+}
+
+fn row(
+    AgentOverview { name, title, description, path, sync, details, history, .. }: AgentOverview,
+) -> AnyView {
+    let (tone, shape, word) = match sync {
+        None => (Tone::Grey, shapes::RING, "No file"),
+        Some(SyncState::Pending) => (Tone::Grey, shapes::CLOCK, "Not synced yet"),
+        Some(SyncState::Synced) => (Tone::Green, shapes::TICK, "Synced"),
+        Some(SyncState::Drifted) => (Tone::Amber, shapes::QUESTION, "Drifted"),
+        Some(SyncState::Failed) => (Tone::Red, shapes::CROSS, "Sync failed"),
+    };
+    let drift = (sync == Some(SyncState::Drifted)).then_some("It was edited in LibreChat. Copy the edits into its file, or a sync from files overwrites them.");
+    let more =
+        details.len().checked_sub(DETAILS_SHOWN + 1).map(|more| format!("And {} more.", more + 1));
+    let lines: Vec<_> = drift
+        .map(str::to_owned)
+        .into_iter()
+        .chain(details.into_iter().take(DETAILS_SHOWN))
+        .chain(more)
+        .collect();
+    let details = (!lines.is_empty()).then(|| view! { <div class="mt-3"><Callout tone>{lines.into_iter().map(|line| view! { <p>{line}</p> }).collect_view()}</Callout></div> });
+    let query = serde_urlencoded::to_string([("agent", &name)]).unwrap_or_default();
+    let clock = clock();
+    let latest = history.last().cloned().map(|RunMark { id, status, at, .. }| view! {
+        <a href=format!("/runs/{id}") class="mt-1 flex w-fit items-center gap-2 hover:underline max-md:min-h-11"><State status /><span class="text-muted">{move || clock.ago(at)}</span></a>
+    });
+    view! {
+        <div class="grid grid-cols-[1fr_auto] items-center gap-x-6 gap-y-3 xl:grid-cols-[minmax(0,1fr)_8rem_auto_auto]">
+            <div class="min-w-0 max-xl:col-span-2">
+                <p><span class="mr-2 text-base font-medium">{title}</span><span class="font-mono text-xs text-muted">{path.unwrap_or(name)}</span></p>
+                <p class="line-clamp-2 text-muted">{description}</p>
+                {latest}
+            </div>
+            <p class=format!("flex items-center gap-1.5 font-medium max-xl:col-span-2 {}", tone.plain())><Icon shape />{word}</p>
+            <HistoryStrip marks=history all_runs=format!("/runs?{query}") />
+            <a class="button" href=format!("/schedules/new?{query}")>"Schedule"</a>
+        </div>
+        {details}
+    }
+    .into_any()
+}

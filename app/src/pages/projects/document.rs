@@ -1,0 +1,146 @@
+//! A project's document, and the operator's verdict on it. One that he may be deciding on never
+//! changes under his eyes, and his verdict names the version that he read.
+
+use super::project::Shown;
+use crate::{
+    commands::{CommandButton, Verb},
+    loading::part,
+    markdown::Markdown,
+    time::capitalised,
+    ui::{Callout, Field, TextArea, Tone, Warnings},
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+};
+use contract::{Document, DocumentStatus, Project};
+use leptos::prelude::*;
+
+type Opened = Option<(Document, String)>;
+
+fn is_outdated(read: &Document, project: &Project) -> bool {
+    let now = project.documents.iter().find(|it| it.path == read.path);
+    !read.status.has_passed()
+        && now.is_some_and(|now| now.digest != read.digest && !now.status.has_passed())
+}
+
+fn is_at_work(document: &Document, project: &Project) -> bool {
+    project.open_run().is_some_and(|run| Some(&run.phase) == document.phase.as_ref())
+}
+
+#[component]
+pub fn Reader(shown: Memo<Shown>) -> impl IntoView {
+    // With whether it stays, which it need not while an agent is rewriting it.
+    let reload = RwSignal::new(0_u32);
+    let held = Memo::new(move |before: Option<&(Opened, bool, u32)>| {
+        let (shown, reloads) = (shown.read(), reload.get());
+        let stays = shown.document.as_ref().is_some_and(|(it, _)| !is_at_work(it, &shown.project));
+        match before {
+            Some(kept @ (Some((read, _)), true, seen))
+                if *seen == reloads && is_outdated(read, &shown.project) =>
+            {
+                kept.clone()
+            }
+            _ => (shown.document.clone(), stays, reloads),
+        }
+    });
+    let read = part(held, |held| held.0.clone());
+    let is_stale = Memo::new(move |_| {
+        read.read().as_ref().is_some_and(|(it, _)| is_outdated(it, &shown.read().project))
+    });
+    let tabs = move || {
+        let (project, open) = (shown.get().project, read.get().map(|(it, _)| it.path));
+        let place = |it: &Document| {
+            project
+                .phases
+                .iter()
+                .position(|phase| Some(phase) == it.phase.as_ref())
+                .unwrap_or(usize::MAX)
+        };
+        let mut documents = project.documents.clone();
+        documents.sort_by_key(place);
+        let tab = |document: Document| {
+            let query = serde_urlencoded::to_string([("document", document.file_name())])
+                .unwrap_or_default();
+            let warning = (!document.warnings.is_empty())
+                .then(|| view! { <span class="text-xs text-amber">"warning"</span> });
+            view! { <a class="tab max-w-full" href=format!("/projects/{}?{query}", project.id) aria-current=(open == Some(document.path.clone())).then_some("true")><span class="truncate">{document.file_name().to_owned()}</span>{warning}</a> }
+        };
+        documents.into_iter().map(tab).collect_view()
+    };
+    let body = move || match read.get() {
+        Some((document, text)) => untrack(|| article(document, text, shown, is_stale, reload)),
+        None => {
+            view! { <p class="mt-4 text-muted">"This project has no documents yet."</p> }.into_any()
+        }
+    };
+    view! { <nav aria-label="Documents" class="mt-6 flex flex-wrap border-b">{tabs}</nav>{body} }
+        .into_any()
+}
+
+fn article(
+    document: Document,
+    text: String,
+    shown: Memo<Shown>,
+    is_stale: Memo<bool>,
+    reload: RwSignal<u32>,
+) -> AnyView {
+    let Document { status, owner, approver, self_approved, warnings, path, .. } = document.clone();
+    let facts = [
+        Some(capitalised(status.into())),
+        owner.map(|it| format!("Owner: {it}")),
+        approver.map(|it| format!("Approver: {it}")),
+    ];
+    let document = StoredValue::new(document);
+    let can_decide = part(shown, move |it| {
+        !status.has_passed() && !is_at_work(&document.read_value(), &it.project)
+    });
+    view! {
+        <article aria-label="Document" class="card mt-4 space-y-4 p-4 md:p-6">
+            <p class="flex flex-wrap justify-between gap-x-4 text-muted">
+                <span>{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</span>
+                <span class="font-mono text-xs leading-5">{path}</span>
+            </p>
+            <Warnings warnings />
+            {self_approved.then(|| view! { <Callout tone=Tone::Amber><p>"A run marked this document as passed. Only you can do that, so it waits for you."</p></Callout> })}
+            <div class="max-w-[72ch]"><Markdown text is_document=true /></div>
+            <Show when=move || is_stale.get()>
+                <Callout tone=Tone::Amber>
+                    <p>"This document has changed since you opened it."</p>
+                    <button class="button" on:click=move |_| *reload.write() += 1>"Show the new version"</button>
+                </Callout>
+            </Show>
+            <Show when=move || can_decide.get()>{untrack(|| verdict(document.get_value(), &shown.read()))}</Show>
+        </article>
+    }
+    .into_any()
+}
+
+fn verdict(Document { path, digest, status, phase, .. }: Document, shown: &Shown) -> AnyView {
+    let project = &shown.project.id;
+    let can_send_back = status == DocumentStatus::Review
+        && phase.is_some_and(|phase| shown.staffed.contains(&phase));
+    let subject = format!("{project} {path}");
+    let approve = format!("{digest} {subject}");
+    let send_back = move || {
+        let filling = Filling::new(WorkForm {
+            kind: Kind::SendBack,
+            subject: subject.clone(),
+            ..WorkForm::default()
+        });
+        // A comment that was typed earlier is now about this version.
+        filling.form.update_value(|form| (form.subject, form.base) = (subject, digest));
+        let (error, value) = (filling.error("text"), filling.form.get_value().prompt);
+        view! {
+            <WorkFormFrame filling label="Send back" is_secondary=true>
+                <Field id="comment" label="Or say what should change" hint="Your comment becomes the next run's prompt." error>
+                    <TextArea id="comment" name="form[prompt]" value rows=3 error />
+                </Field>
+            </WorkFormFrame>
+        }
+    };
+    view! {
+        <div class="space-y-4 border-t pt-4">
+            <CommandButton verb=Verb::Approve subject=approve class="button primary max-md:w-full">"Approve document"</CommandButton>
+            {can_send_back.then(send_back)}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,132 @@
+//! Projects, by department.
+
+mod document;
+mod project;
+mod stepper;
+
+pub use project::ProjectPage;
+
+use crate::{
+    fault::Fault,
+    loading::{keep_fresh, loaded, part, query, rows},
+    ui::{Empty, NothingInWorkspace, PageHeader, RefreshButton, WorkspaceTrouble, select},
+};
+use contract::{DocumentStatus, Page, Project, WorkspaceState, text};
+use leptos::{prelude::*, server_fn::codec::Json};
+use leptos_router::components::Form;
+use serde::{Deserialize, Serialize};
+
+/// The page's address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filters {
+    phase: String,
+    q: String,
+    cursor: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    filters: Filters,
+    page: Page<Project>,
+    phases: Vec<String>,
+    workspace: WorkspaceState,
+}
+
+#[server(prefix = "/ui", endpoint = "projects", input = Json)]
+async fn load_projects(filters: Filters) -> Result<Listing, Fault> {
+    let engine = crate::server::engine();
+    let filter = contract::ProjectFilter {
+        phase: text::given(&filters.phase),
+        text: text::given(&filters.q),
+        ..Default::default()
+    };
+    let page = engine.projects(&filter, text::given(&filters.cursor).as_deref(), 100).await?;
+    let phases = engine.phases().await?.into_iter().map(|(name, _)| name).collect();
+    Ok(Listing { filters, page, phases, workspace: engine.workspace_state().await? })
+}
+
+#[component]
+pub fn ProjectsPage() -> impl IntoView {
+    let [phase, q, cursor] = ["phase", "q", "cursor"].map(query);
+    loaded(
+        move || Filters { phase: phase.get(), q: q.get(), cursor: cursor.get() },
+        load_projects,
+        show,
+    )
+}
+
+fn show(first: Listing) -> AnyView {
+    let (is_filtered, q) = (first.filters != Filters::default(), first.filters.q.clone());
+    let phases = select(
+        "phase",
+        "Phase",
+        "Any phase",
+        first.phases.iter().map(|it| (it.clone(), it.clone())).collect(),
+        &first.filters.phase,
+    );
+    let listing = keep_fresh(first, |listing| load_projects(listing.filters.clone()));
+    let (state, is_empty) =
+        (part(listing, |it| it.workspace.clone()), part(listing, |it| it.page.items.is_empty()));
+    let departments = move || {
+        let projects = listing.get().page.items;
+        projects
+            .chunk_by(|a, b| a.department == b.department)
+            .map(|own| (own[0].department.clone(), own.to_vec()))
+            .collect()
+    };
+    let department = |own: Memo<(String, Vec<Project>)>| {
+        view! {
+            <h2 class="mt-6 mb-2 text-base font-semibold">{own.get_untracked().0}</h2>
+            <ul class="card divide-y">{rows(move || own.get().1, |project| project.id.clone(), row)}</ul>
+        }
+        .into_any()
+    };
+    let next = move || {
+        let Listing { filters, page, .. } = listing.get();
+        let query =
+            serde_urlencoded::to_string(Filters { cursor: page.next_cursor?, ..filters }).ok()?;
+        Some(view! { <a class="button mt-4" href=format!("/projects?{query}")>"Next page"</a> })
+    };
+    view! {
+        <PageHeader title="Projects">
+            <div class="flex flex-wrap justify-end gap-2"><RefreshButton state /><a class="button" href="/runners/projects">"Project Runner"</a></div>
+        </PageHeader>
+        <WorkspaceTrouble state />
+        <div class:hidden=move || is_empty.get() && !is_filtered>
+            <Form action="/projects" attr:role="search" attr:class="grid grid-cols-[1fr_1fr_auto] gap-2 xl:flex">
+                {phases}
+                <input type="search" name="q" value=q aria-label="Search" placeholder="Search" class="control" />
+                <button class="button">"Filter"</button>
+            </Form>
+        </div>
+        {rows(departments, |own| own.0.clone(), department)}
+        <Show when=move || is_empty.get() && !is_filtered><NothingInWorkspace state what="projects" /></Show>
+        <Show when=move || is_empty.get() && is_filtered>
+            <div class="mt-6"><Empty><p>"No project matches these filters."</p><a class="button" href="/projects">"Clear filters"</a></Empty></div>
+        </Show>
+        {next}
+    }
+    .into_any()
+}
+
+fn row(project: Memo<Project>) -> AnyView {
+    let Project { id, project_name, .. } = project.get_untracked();
+    let needs_you =
+        move || project.read().documents.iter().any(|it| it.status == DocumentStatus::Review);
+    let warnings = move || {
+        let count: usize = project.read().documents.iter().map(|it| it.warnings.len()).sum();
+        (count > 0)
+            .then(|| view! { <p class="text-amber">{text::count(count as u64, "warning")}</p> })
+    };
+    view! {
+        <li class="relative items-center gap-6 p-4 first:rounded-t-card last:rounded-b-card hover:bg-inset/50 xl:flex">
+            <div class="min-w-0 flex-1 max-xl:mb-3">
+                <a href=format!("/projects/{id}") class="text-base font-medium after:absolute after:inset-0">{project_name}</a>
+                <p class=move || if needs_you() { "text-amber" } else { "text-muted" }>{move || project.get().why}</p>
+                {warnings}
+            </div>
+            <div class="xl:w-136">{move || stepper::stepper(&project.read(), true)}</div>
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,135 @@
+//! A runner: what a tick would start now, and for todos, which agent gets them.
+
+use crate::{
+    commands::{CommandButton, Verb},
+    fault::Fault,
+    loading::{loaded, path_id},
+    ui::{Callout, Choices, Empty, Field, PageHeader, Section, Tone, options},
+    work_form::{Filling, Kind, RUNNER_PREFIX, WorkForm, WorkFormFrame},
+};
+use contract::{Intended, Runner};
+use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    runner: Runner,
+    is_scheduled: bool,
+    intended: Result<Vec<Intended>, Fault>,
+    agents: Choices,
+    /// Each list, with its agent or "".
+    lists: Vec<(String, String)>,
+    routing_agent: String,
+}
+
+#[server(prefix = "/ui", endpoint = "runner")]
+async fn load_runner(name: String) -> Result<Shown, Fault> {
+    let (engine, runner) =
+        (crate::server::engine(), name.parse().map_err(|_| engine::Error::NotFound("runner"))?);
+    let contract::Preferences { mut list_agents, routing_agent, .. } = engine.preferences().await?;
+    for list in engine.todo_lists().await? {
+        list_agents.entry(list).or_default();
+    }
+    Ok(Shown {
+        runner,
+        is_scheduled: engine.runner_is_scheduled(runner).await?,
+        intended: engine.dry_run(runner).await.map_err(Fault::from),
+        agents: engine.agent_choices().await?.into_iter().map(|it| (it.id, it.name)).collect(),
+        lists: list_agents.into_iter().collect(),
+        routing_agent: routing_agent.unwrap_or_default(),
+    })
+}
+
+#[component]
+pub fn RunnerPage() -> impl IntoView {
+    let name = path_id();
+    loaded(move || name.get(), load_runner, show)
+}
+
+fn show(shown: Shown) -> AnyView {
+    let runner = shown.runner;
+    let (parent, about) = match runner {
+        Runner::Tasks => (
+            ("/todos", "Todos"),
+            "Each tick gives every ready todo to its agent. Each todo says why it is not ready.",
+        ),
+        Runner::Projects => (
+            ("/projects", "Projects"),
+            "Each tick starts the next phase of every opted-in project whose last phase has passed. So does an approval that you give in Forge.",
+        ),
+    };
+    let schedule = match shown.is_scheduled {
+        true => view! { <p class="text-muted">{about}" "<a class="link" href="/schedules">"A schedule runs it."</a></p> }.into_any(),
+        false => view! {
+            <Callout tone=Tone::Grey>
+                <p>{about}" No schedule runs it yet. A tick with nothing to do costs nothing."</p>
+                <a class="button" href=format!("/schedules/new?agent={RUNNER_PREFIX}{runner}")>"Schedule it"</a>
+            </Callout>
+        }.into_any(),
+    };
+    let dry_run = match shown.intended.clone() {
+        Err(fault) => {
+            view! { <Callout tone=Tone::Red><p>{fault.sentence()}</p></Callout> }.into_any()
+        }
+        Ok(none) if none.is_empty() => {
+            view! { <Empty><p>"A tick would start nothing now."</p></Empty> }.into_any()
+        }
+        Ok(runs) => {
+            view! { <ul class="card divide-y">{runs.into_iter().map(intended).collect_view()}</ul> }
+                .into_any()
+        }
+    };
+    view! {
+        <div class="max-w-4xl">
+            <PageHeader title=runner.title() parent>
+                <CommandButton verb=Verb::Tick subject=runner.to_string() class="button primary">"Run now"</CommandButton>
+            </PageHeader>
+            {schedule}
+            <Section title="Dry run">{dry_run}</Section>
+            {(runner == Runner::Tasks).then(|| routing(shown))}
+        </div>
+    }
+    .into_any()
+}
+
+fn intended(Intended { name, agent, prompt, .. }: Intended) -> AnyView {
+    view! {
+        <li>
+            <details class="fold px-4 py-1">
+                <summary><span class="min-w-0 flex-1 font-medium">{name}</span><span class="text-muted">{format!("to {agent}")}</span></summary>
+                <p class="pb-3 whitespace-pre-wrap text-muted">{prompt}</p>
+            </details>
+        </li>
+    }
+    .into_any()
+}
+
+fn routing(Shown { agents, lists, routing_agent, .. }: Shown) -> AnyView {
+    let filling = Filling::new(WorkForm { kind: Kind::Routing, ..WorkForm::default() });
+    // A list's name can hold anything, so it goes in a value and not in a field's name.
+    let list = |(index, (list, agent)): (usize, (String, String))| {
+        view! {
+            <label class="block min-w-0">
+                <span class="mb-1 block font-medium">{format!("The list “{list}”")}</span>
+                <input type="hidden" name=format!("form[fields][list.{index}]") value=list />
+                <select name=format!("form[fields][agent.{index}]") class="control">{options(Some("No agent"), agents.clone(), &agent)}</select>
+            </label>
+        }
+    };
+    let lists = lists.into_iter().enumerate().map(list).collect_view();
+    let hint = "It gets every todo that has no other agent, and chooses one with update_item. With none, those todos are left to you.";
+    view! {
+        <Section title="Todos that name no agent">
+            <WorkFormFrame filling label="Save agents">
+                <div class="card grid gap-4 p-4 md:grid-cols-2">
+                    {lists}
+                    <Field id="router" label="Routing agent" hint error=filling.error("routingAgent")>
+                        <select id="router" name="form[agent]" class="control" aria-describedby="router-note">{options(Some("None"), agents, &routing_agent)}</select>
+                    </Field>
+                </div>
+                <p class="text-red empty:hidden">{move || filling.error("listAgents").get()}</p>
+            </WorkFormFrame>
+        </Section>
+    }
+    .into_any()
+}

@@ -1,0 +1,89 @@
+//! The field that adds todos. It empties at once, so that the next can be typed meanwhile.
+
+use crate::{
+    commands::{Outcome, commands},
+    fault::Fault,
+    ui::TextArea,
+    work_form::{Filling, Kind, WorkForm},
+};
+use leptos::{
+    ev::{KeyboardEvent, SubmitEvent},
+    html::Form,
+    prelude::*,
+    server_fn::ServerFn,
+    task::spawn_local,
+};
+use wasm_bindgen::JsCast;
+use web_sys::HtmlTextAreaElement;
+
+const FIELD: &str = "new-todos";
+
+#[server(prefix = "/ui", endpoint = "add-todos")]
+async fn add_todos(
+    text: String,
+    list: String,
+    project: String,
+    key: String,
+) -> Result<Outcome, Fault> {
+    use crate::server::{commands::say, engine, respond};
+    use contract::{TodoEdit, text::count, text::given};
+    let shared = TodoEdit { list: given(&list), project: given(&project), ..TodoEdit::default() };
+    let added = engine().paste_todos(&text, shared, &key).await.map_err(Fault::from);
+    let outcome = added.map(|it| {
+        if it > 1 {
+            say(format!("Added {}.", count(it as u64, "todo")))
+        } else {
+            Outcome::default()
+        }
+    });
+    respond(
+        outcome,
+        Some(WorkForm { kind: Kind::NewTodos, prompt: text, name: list, ..WorkForm::default() }),
+    )
+    .await
+}
+
+#[component]
+pub fn Adder(list: String, project: String, lists: Memo<Vec<String>>) -> impl IntoView {
+    let filling =
+        Filling::new(WorkForm { kind: Kind::NewTodos, name: list, ..WorkForm::default() });
+    let (commands, form, first) = (commands(), NodeRef::<Form>::new(), filling.form.get_value());
+    let error = Signal::derive(move || Some(filling.fault.read().as_ref()?.sentence()));
+    let submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        let field: HtmlTextAreaElement = document().get_element_by_id(FIELD)?.dyn_into().ok()?;
+        let AddTodos { text, list, project, key } = AddTodos::from_event(&event).ok()?;
+        field.set_value("");
+        spawn_local(async move {
+            let answer = add_todos(text.clone(), list, project, key).await;
+            filling.fault.try_set(answer.clone().err());
+            match answer {
+                Ok(_) => commands.report(&answer),
+                Err(_) => field.set_value(format!("{text}\n{}", field.value()).trim_end()),
+            }
+        });
+        Some(())
+    };
+    let on_key = move |key: KeyboardEvent| {
+        if key.key() == "Enter" && !key.shift_key() && !key.is_composing() {
+            key.prevent_default();
+            form.get_untracked().map(|form| form.request_submit());
+        }
+    };
+    view! {
+        <form node_ref=form method="post" action=AddTodos::url() on:submit=move |event| _ = submit(event) class="card p-4">
+            <input type="hidden" name="key" value=move || commands.key() />
+            <input type="hidden" name="project" value=project />
+            <div class="flex items-start gap-2 max-md:flex-wrap">
+                <div class="min-w-0 flex-1 *:max-h-64 *:field-sizing-content max-md:basis-full">
+                    <TextArea id=FIELD name="text" value=first.prompt rows=1 error attr:required attr:aria-label="New todo" attr:placeholder="Add a todo, or paste a checklist" on:keydown=on_key />
+                </div>
+                <input name="list" value=first.name list="lists" aria-label="List to add to" placeholder=contract::DEFAULT_LIST autocomplete="off" class="control max-md:w-0 max-md:flex-1 md:w-40" />
+                <datalist id="lists">{move || lists.get().into_iter().map(|list| view! { <option value=list /> }).collect_view()}</datalist>
+                <button class="button primary">"Add"</button>
+            </div>
+            <p id=format!("{FIELD}-note") role="alert" class="text-red">{error}</p>
+        </form>
+    }
+    .into_any()
+}

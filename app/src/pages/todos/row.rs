@@ -1,0 +1,127 @@
+//! One todo in a list.
+
+use super::{Board, title::Title};
+use crate::{
+    commands::{CommandChoices, Verb, commands},
+    loading::part,
+    time::{capitalised, clock},
+    ui::{Icon, Menu, Tone, shapes},
+};
+use contract::{Todo, TodoId, TodoState as State};
+use leptos::{ev::DragEvent, prelude::*};
+
+#[component]
+pub fn TodoState(state: State, #[prop(optional)] with_word: bool) -> impl IntoView {
+    let (tone, shape) = match state {
+        State::Empty => (Tone::Grey, shapes::RING),
+        State::Started => (Tone::Blue, shapes::HALF),
+        State::Blocked => (Tone::Amber, shapes::BARRED),
+        State::Completed => (Tone::Green, shapes::TICK),
+    };
+    view! {
+        <span class=format!("inline-flex items-center gap-1.5 font-medium {}", tone.plain())>
+            <Icon shape />
+            <span class:sr-only=!with_word>{capitalised(state.into())}</span>
+        </span>
+    }
+    .into_any()
+}
+
+/// `order` holds the rows that it stands among.
+pub fn row(id: TodoId, order: Memo<Vec<TodoId>>, board: Board) -> AnyView {
+    let find = move |id: &TodoId| board.todos.read().iter().find(|todo| todo.id == *id).cloned();
+    let Some(first) = untrack(|| find(&id)) else { return ().into_any() };
+    // It stays as it was last seen if it goes while its title is being edited.
+    let todo = Memo::new(move |last: Option<&Todo>| {
+        find(&first.id).unwrap_or_else(|| last.unwrap_or(&first).clone())
+    });
+    let (commands, state, id) = (commands(), part(todo, |todo| todo.state), StoredValue::new(id));
+    let place = move |id: &TodoId| order.read().iter().position(|other| other == id);
+    let neighbour = move |step: isize| {
+        let other = order.read().get(place(&id.read_value())?.checked_add_signed(step)?)?.clone();
+        find(&other).filter(|other| other.state == state.get()).map(|other| other.id)
+    };
+    let moves = [(-1, "before", "Move up"), (1, "after", "Move down")].map(|(step, side, label)| {
+        let subject = move || neighbour(step).map(|other| format!("{} {side} {other}", id.read_value()));
+        view! { <button class="button" name="subject" value=subject disabled=move || subject().is_none()>{label}</button> }
+    });
+    let start_drag = move |event: DragEvent| {
+        board.dragged.set_value(Some(id.get_value()));
+        event.data_transfer().map(|data| data.set_data("text/plain", &todo.read_untracked().title));
+    };
+    let drop_here = move |event: DragEvent| {
+        let Some(dragged) = board.dragged.write_value().take() else { return };
+        event.prevent_default();
+        let comes_from_above =
+            untrack(|| place(&dragged).is_some_and(|from| Some(from) < place(&id.read_value())));
+        commands.send(
+            Verb::Todo,
+            format!(
+                "{dragged} {} {}",
+                if comes_from_above { "after" } else { "before" },
+                id.read_value()
+            ),
+        );
+    };
+    let page = format!("/todos/{}", id.read_value());
+    let more = view! { <Icon shape=shapes::MORE /><span class="sr-only">"More actions"</span> };
+    view! {
+        <li class="flex items-start gap-1 py-1 pr-1 pl-1 md:pl-0" on:dragover=move |event| if board.dragged.read_value().is_some() { event.prevent_default() } on:drop=drop_here>
+            <span draggable="true" title="Drag to move" class="grid h-8 w-5 shrink-0 cursor-grab place-items-center text-muted max-md:hidden" on:dragstart=start_drag on:dragend=move |_| board.dragged.set_value(None)>
+                <Icon shape=shapes::GRIP />
+            </span>
+            {states(id.get_value(), state)}
+            <div class="min-w-0 flex-1">
+                <Title todo editing=board.editing />
+                {facts(todo)}
+            </div>
+            <Menu class="button quiet px-0!" label=more.into_any()>
+                <a class="button" href=page>"Edit, notes and history"</a>
+                <CommandChoices verb=Verb::Todo>
+                    {moves}
+                    <button class="button danger" name="subject" value=format!("{} delete", id.read_value())>"Delete"</button>
+                </CommandChoices>
+            </Menu>
+        </li>
+    }
+    .into_any()
+}
+
+fn states(id: TodoId, state: Memo<State>) -> AnyView {
+    let choice = |state: State| view! { <button class="button" name="subject" value=format!("{id} {state}")><TodoState state with_word=true /></button> };
+    let (choices, block) = (
+        [State::Empty, State::Started, State::Completed].map(choice),
+        format!("/todos/{id}?block=yes"),
+    );
+    let label = view! { <span class="sr-only">"State: "</span>{move || view! { <TodoState state=state.get() /> }} };
+    view! {
+        <div class="[&_.menu]:right-auto [&_.menu]:left-0">
+            <Menu class="button quiet px-0!" label=label.into_any()>
+                <CommandChoices verb=Verb::Todo>{choices}</CommandChoices>
+                <a class="button" href=block><TodoState state=State::Blocked with_word=true /></a>
+            </Menu>
+        </div>
+    }
+    .into_any()
+}
+
+fn facts(todo: Memo<Todo>) -> AnyView {
+    let clock = clock();
+    let why = move || {
+        let Todo { why, state, run_id, .. } = todo.get();
+        let run = run_id
+            .filter(|_| state != State::Empty)
+            .map(|run| view! { " "<a class="link" href=format!("/runs/{run}")>"See the run"</a> });
+        why.map(|why| view! { <p class="line-clamp-3" class:text-amber=state == State::Blocked>{why}{run}</p> })
+    };
+    let who = move || {
+        let Todo { agent, project, updated_by, updated_at, .. } = todo.get();
+        let parts = [
+            agent.map(|agent| format!("For {agent}")),
+            project,
+            Some(format!("{updated_by}, {}", clock.ago(updated_at))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    };
+    view! { <div class="justify-between gap-6 px-2 pb-1 text-xs text-muted lg:flex">{why}<p class="ml-auto shrink-0">{who}</p></div> }.into_any()
+}

@@ -1,0 +1,45 @@
+//! The changes to a todo that take one press. Each happens at once, and most can be undone.
+
+use crate::{
+    commands::{Notice, Outcome, Verb},
+    fault::Fault,
+};
+use contract::{Todo, TodoEdit, TodoId, TodoPlace, text};
+use engine::{Caller, Engine};
+
+/// `subject` is the todo's id, what to do, and for some, another id or a reason.
+pub async fn carry_out(engine: &Engine, subject: &str) -> Result<Outcome, Fault> {
+    let mut words = subject.splitn(3, ' ');
+    let [id, action, rest] = [(); 3].map(|()| words.next().unwrap_or_default());
+    let id: TodoId = id.parse()?;
+    let title = |todo: &Todo| text::shorten(&todo.title, 60);
+    let notice = match action {
+        "before" => engine.move_todo(&id, &TodoPlace::Before(rest.parse()?)).await.map(|_| None)?,
+        "after" => engine.move_todo(&id, &TodoPlace::After(rest.parse()?)).await.map(|_| None)?,
+        "restore" => engine.restore_todo(&id).await.map(|_| None)?,
+        "delete" => Some((
+            format!("Deleted “{}”.", title(&engine.delete_todo(&id).await?)),
+            "restore".to_owned(),
+        )),
+        state => {
+            let state = state.parse().map_err(|_| Fault::new(400, "That is not a state."))?;
+            let mut undo = String::new();
+            let change = |old: &Todo| {
+                undo = format!("{} {}", old.state, old.reason.as_deref().unwrap_or_default());
+                Ok::<_, Fault>(TodoEdit {
+                    state: Some(state),
+                    reason: text::given(rest),
+                    ..TodoEdit::default()
+                })
+            };
+            let todo = engine.update_todo_with(&Caller::operator(), &id, change).await?;
+            Some((format!("“{}” is {state}.", title(&todo)), undo))
+        }
+    };
+    let notice = notice.map(|(text, undo)| Notice {
+        text,
+        is_error: false,
+        undo: Some((Verb::Todo, format!("{id} {undo}"))),
+    });
+    Ok(Outcome { notice, ..Outcome::default() })
+}

@@ -1,0 +1,240 @@
+//! Makes the runtime's agents what their files say. It writes only to agents that it created.
+
+use crate::{Engine, Error, Result, workspace::config};
+use contract::{SyncReport, SyncResult, SyncState};
+use rules::{
+    definitions::Config,
+    roster::{Blueprint, Offered},
+    validation::is_runtime_id,
+};
+use runtimes::{Roster, RosterError};
+use std::{collections::HashMap, time::Duration};
+use store::{
+    agents::{self, Defined},
+    settings,
+};
+use tokio::time::{Instant, sleep};
+
+const LOCK: &str = "agentSync";
+/// It is extended for each agent.
+const LOCK_SPAN: Duration = Duration::from_secs(45);
+const LOCK_POLL: Duration = Duration::from_millis(200);
+const LOOK_FOR_DRIFT_EVERY: Duration = Duration::from_secs(300);
+const RETRY_FAILED_EVERY: Duration = Duration::from_secs(60);
+
+/// What becomes of edits that were made in the runtime.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SyncMode {
+    /// They stay, and show as drift.
+    KeepEdits,
+    /// They are overwritten, unless that would take away a tool.
+    Overwrite,
+    Force,
+}
+
+struct Sync<'a> {
+    engine: &'a Engine,
+    roster: &'a dyn Roster,
+    config: Config,
+    offered: Offered,
+    mode: SyncMode,
+    is_dry_run: bool,
+}
+
+/// Why one agent's sync goes no further.
+enum Stop {
+    Failed(Vec<String>),
+    Fatal(Error),
+}
+
+impl From<RosterError> for Stop {
+    fn from(error: RosterError) -> Self {
+        match error {
+            RosterError::Refused(why) => Self::Failed(vec![why]),
+            trouble => Self::Fatal(trouble.into()),
+        }
+    }
+}
+
+impl Engine {
+    pub async fn sync_agents(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
+        self.runtime()?;
+        while !settings::try_lock(&mut *self.db.conn().await?, LOCK, LOCK_SPAN).await? {
+            sleep(LOCK_POLL).await;
+        }
+        let reports = self.sync_all(mode, is_dry_run).await;
+        settings::unlock(&mut *self.db.conn().await?, LOCK).await?;
+        self.bus.survey.notify_one();
+        reports
+    }
+
+    /// A pass is not cut off at shutdown, so that it seldom leaves its lock behind.
+    pub(crate) async fn keep_agents_synced(self) {
+        let mut due = Instant::now();
+        while !self.shutdown.is_cancelled() {
+            let pass = async { agents::all(&mut *self.db.conn().await?).await }.await;
+            let all = pass.as_deref().unwrap_or_default();
+            if all.iter().any(|it| it.sync == SyncState::Pending)
+                || (!all.is_empty() && Instant::now() >= due)
+            {
+                // An outage is the survey's to report.
+                if let Ok(reports) = self.sync_agents(SyncMode::KeepEdits, false).await {
+                    let has_failed = reports.iter().any(|it| it.result == SyncResult::Failed);
+                    due = Instant::now()
+                        + if has_failed { RETRY_FAILED_EVERY } else { LOOK_FOR_DRIFT_EVERY };
+                }
+            }
+            let rest = self.rest("sync the agents", pass.map(|_| None), &self.bus.agents);
+            self.shutdown.run_until_cancelled(rest).await;
+        }
+    }
+
+    async fn sync_all(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
+        let (mut all, config) = {
+            let conn = &mut *self.db.conn().await?;
+            (agents::all(conn).await?, config(conn).await?)
+        };
+        let roster = self.runtime()?.roster();
+        let sync = Sync {
+            engine: self,
+            roster,
+            config,
+            offered: roster.offered().await?,
+            mode,
+            is_dry_run,
+        };
+        // All must exist before any is written, since a hand-off names its agent by id.
+        let (mut found, mut ids) = (Vec::new(), HashMap::new());
+        for agent in &mut all {
+            settings::extend_lock(&mut *self.db.conn().await?, LOCK, LOCK_SPAN).await?;
+            let remote = match sync.find_or_create(agent).await {
+                Err(Stop::Fatal(error)) => return Err(error),
+                remote => remote,
+            };
+            if remote.is_ok() || agent.synced.is_some() {
+                ids.insert(
+                    agent.spec.name.clone(),
+                    agent.remote_id.clone().unwrap_or(agent.spec.name.clone()),
+                );
+            }
+            found.push(remote);
+        }
+        let mut reports = Vec::new();
+        for (mut agent, remote) in all.into_iter().zip(found) {
+            settings::extend_lock(&mut *self.db.conn().await?, LOCK, LOCK_SPAN).await?;
+            let (result, details) =
+                match async { sync.align(&mut agent, remote?, &ids).await }.await {
+                    Ok(outcome) => outcome,
+                    Err(Stop::Failed(why)) => (SyncResult::Failed, why),
+                    Err(Stop::Fatal(error)) => return Err(error),
+                };
+            (agent.sync, agent.details) = match result {
+                SyncResult::Failed => (SyncState::Failed, details.clone()),
+                SyncResult::Drifted => (SyncState::Drifted, details.clone()),
+                SyncResult::Unchanged | SyncResult::Created | SyncResult::Updated => {
+                    (SyncState::Synced, Vec::new())
+                }
+            };
+            sync.record(&agent).await?;
+            reports.push(SyncReport { name: agent.spec.name, result, details });
+        }
+        Ok(reports)
+    }
+}
+
+impl Sync<'_> {
+    /// A new agent is made bare, under a mark by which it is found again if the answer is lost.
+    async fn find_or_create(&self, agent: &mut Defined) -> std::result::Result<Blueprint, Stop> {
+        let wanted = Blueprint::of(&agent.spec, &self.config, |name| Some(name.to_owned()))
+            .map_err(Stop::Failed)?;
+        let objections: Vec<_> =
+            wanted.tools.iter().filter_map(|tool| self.offered.objection(tool)).collect();
+        if !objections.is_empty() {
+            return Err(Stop::Failed(objections));
+        }
+        if let Some(id) = &agent.remote_id
+            && let Some(remote) = self.roster.read(id).await?
+        {
+            return Ok(remote);
+        }
+        (agent.remote_id, agent.synced, agent.sync) = (None, None, SyncState::Pending);
+        if self.is_dry_run {
+            return Ok(Blueprint::default());
+        }
+        let Blueprint { name, provider, model, .. } = wanted;
+        let description = format!("Forge is setting this agent up ({}).", agent.id);
+        let bare = Blueprint { name, description, provider, model, ..Blueprint::default() };
+        agent.remote_id = Some(self.roster.find_or_create(&bare).await?);
+        self.record(agent).await.map_err(Stop::Fatal)?;
+        Ok(bare)
+    }
+
+    async fn align(
+        &self,
+        agent: &mut Defined,
+        remote: Blueprint,
+        ids: &HashMap<String, String>,
+    ) -> std::result::Result<(SyncResult, Vec<String>), Stop> {
+        let id_of = |name: &str| {
+            if is_runtime_id(name) { Some(name.to_owned()) } else { ids.get(name).cloned() }
+        };
+        let wanted = Blueprint::of(&agent.spec, &self.config, id_of).map_err(Stop::Failed)?;
+        let last = agent.synced.clone();
+        // Whom its owner has shared it with by hand is his own affair.
+        let managed = |mut remote: Blueprint| {
+            let was_shared =
+                |email: &String| last.as_ref().is_some_and(|last| last.shared_with.contains(email));
+            remote
+                .shared_with
+                .retain(|email| wanted.shared_with.contains(email) || was_shared(email));
+            remote
+        };
+        let remote = managed(remote);
+        if remote == wanted {
+            agent.synced = Some(wanted);
+            return Ok((SyncResult::Unchanged, Vec::new()));
+        }
+        if let Some(last) = last.as_ref().filter(|last| **last != remote) {
+            let added = remote
+                .tools
+                .iter()
+                .filter(|tool| !last.tools.contains(*tool) && !wanted.tools.contains(*tool));
+            let lost: Vec<_> = added.map(|tool| format!("It would lose the tool {tool}, which was added in LibreChat. Add it to the file, or force the sync.")).collect();
+            match self.mode {
+                SyncMode::KeepEdits => return Ok((SyncResult::Drifted, last.differences(&remote))),
+                SyncMode::Overwrite if !lost.is_empty() => return Err(Stop::Failed(lost)),
+                SyncMode::Overwrite | SyncMode::Force => {}
+            }
+        }
+        let outcome = match last {
+            Some(_) => (SyncResult::Updated, remote.differences(&wanted)),
+            None => (SyncResult::Created, Blueprint::default().differences(&wanted)),
+        };
+        let Some(id) = agent.remote_id.as_ref().filter(|_| !self.is_dry_run) else {
+            return Ok(outcome);
+        };
+        let refusal = self.roster.write(id, &remote, &wanted).await.err();
+        // LibreChat drops what it does not like, and says nothing.
+        let written = managed(self.roster.read(id).await?.unwrap_or_default());
+        if written != wanted {
+            self.roster.write(id, &written, &remote).await?;
+            refusal.map_or(Ok(()), Err)?;
+            let lost = wanted.differences(&written).into_iter();
+            return Err(Stop::Failed(
+                lost.map(|line| {
+                    format!("LibreChat did not keep it as written, so it was put back: {line}")
+                })
+                .collect(),
+            ));
+        }
+        agent.synced = Some(wanted);
+        Ok(outcome)
+    }
+
+    async fn record(&self, agent: &Defined) -> Result<()> {
+        if !self.is_dry_run {
+            agents::record_sync(&mut *self.engine.db.conn().await?, agent).await?;
+        }
+        Ok(())
+    }
+}

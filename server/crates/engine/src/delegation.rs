@@ -1,0 +1,129 @@
+//! What a supervisor agent does with runs: it starts children, and sees only its own descendants.
+
+use crate::{Caller, Engine, Error, Result, preferences, runs};
+use contract::{
+    Limits, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, ServerFrame, Watch,
+    text,
+};
+use futures::StreamExt;
+use rules::supervision::RunEnd;
+use std::{pin::pin, time::Duration};
+use store::{
+    Conn,
+    aborts::{self, AbortTarget},
+    children,
+    runs::{Draft, Start},
+};
+
+const NO_RUN: &str = "Forge cannot tell which run is calling, so it cannot do this. It works only \
+    in a run that Forge started, with the header X-Conversation-Id set in librechat.yaml.";
+
+impl Engine {
+    /// Asking again for the same work gives the same child, unless that one came to nothing.
+    pub async fn start_child(&self, caller: &Caller, work: NewRun) -> Result<Run> {
+        let Some(parent) = &caller.run else {
+            return if caller.has_operator_rights {
+                self.create_run(work, None).await
+            } else {
+                Err(no_run())
+            };
+        };
+        let work = self.checked_work(work).await?;
+        let mut tx = self.db.begin().await?;
+        if !children::lock_parent(&mut tx, &parent.id).await? {
+            return Err(Error::Conflict(
+                "Your run has ended or been aborted, so it can start nothing.".to_owned(),
+            ));
+        }
+        let (earlier, preferences) =
+            (delegated_by(&mut tx, &parent.id).await?, preferences::read(&mut tx).await?);
+        let came_to_nothing =
+            |run: &Run| matches!(run.status, RunStatus::Failed | RunStatus::Aborted);
+        let same =
+            earlier.iter().filter(|run| run.agent == work.agent && run.prompt == work.prompt);
+        let (twin, was_stopped) = (
+            same.clone().find(|run| !came_to_nothing(run)),
+            same.clone().any(|run| run.reason == Some(Reason::Operator)),
+        );
+        let refusal = if let Some(twin) = twin {
+            return Ok(twin.clone());
+        } else if was_stopped {
+            Some("The operator aborted this work, and only he may start it again.".to_owned())
+        } else if parent.depth >= preferences.max_child_depth {
+            Some(format!(
+                "Runs may start runs only {} deep. Do this work yourself.",
+                preferences.max_child_depth
+            ))
+        } else {
+            let most = text::count(preferences.max_children, "run");
+            (earlier.len() >= preferences.max_children as usize)
+                .then(|| format!("A run may start at most {most}. Do the rest yourself."))
+        };
+        refusal.map_or(Ok(()), |refusal| Err(Error::Conflict(refusal)))?;
+        let draft = Draft {
+            parent_id: Some(parent.id.clone()),
+            depth: parent.depth + 1,
+            project_id: parent.project_id.clone(),
+            limits: Limits { max_cost_usd: parent.limits.max_cost_usd, ..Limits::default() },
+            ..runs::draft(runs::name_of(&work), Origin::Delegation, work)
+        };
+        store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
+        tx.commit().await?;
+        self.run(&draft.id).await
+    }
+
+    /// Returns as soon as it has ended, or after `wait`.
+    pub async fn read_child(&self, caller: &Caller, id: &RunId, wait: Duration) -> Result<Run> {
+        self.check_descends(caller, id).await?;
+        let frames = self.watch_run(Watch { run: id.clone(), after: i32::MAX.cast_unsigned() });
+        let mut ends = pin!(frames.filter(|frame| {
+            std::future::ready(matches!(frame, ServerFrame::Run { run } if run.status.has_ended()))
+        }));
+        self.shutdown.run_until_cancelled(tokio::time::timeout(wait, ends.next())).await;
+        self.run(id).await
+    }
+
+    pub async fn list_children(
+        &self,
+        caller: &Caller,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Run>> {
+        if caller.run.is_none() && !caller.has_operator_rights {
+            return Err(no_run());
+        }
+        let filter = RunFilter { parent_id: caller.run_id().cloned(), ..RunFilter::default() };
+        self.runs(&filter, cursor, limit).await
+    }
+
+    pub async fn abort_child(&self, caller: &Caller, id: &RunId) -> Result<Run> {
+        self.check_descends(caller, id).await?;
+        let reason = if caller.run.is_some() { Reason::Parent } else { Reason::Operator };
+        let mut tx = self.db.begin().await?;
+        aborts::abort(&mut tx, AbortTarget::Run(id), &RunEnd::aborted(reason)).await?;
+        tx.commit().await?;
+        self.run(id).await
+    }
+
+    async fn check_descends(&self, caller: &Caller, id: &RunId) -> Result<()> {
+        match caller.run_id() {
+            Some(own) if children::descends_from(&mut *self.db.conn().await?, id, own).await? => {
+                Ok(())
+            }
+            Some(_) => Err(Error::NotFound("run among those that you started")),
+            None if caller.has_operator_rights => Ok(()),
+            None => Err(no_run()),
+        }
+    }
+}
+
+fn no_run() -> Error {
+    Error::Conflict(NO_RUN.to_owned())
+}
+
+/// Oldest first.
+pub(crate) async fn delegated_by(conn: &mut Conn, parent: &RunId) -> store::Result<Vec<Run>> {
+    let filter = RunFilter { parent_id: Some(parent.clone()), ..RunFilter::default() };
+    let children = store::runs::list(conn, &filter, Start::Newest, u32::MAX).await?;
+    Ok(children.into_iter().rev().filter(|run| run.origin == Origin::Delegation).collect())
+}

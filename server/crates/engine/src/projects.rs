@@ -1,0 +1,192 @@
+//! What the operator and agents do with projects.
+
+use crate::{Engine, Error, Result, read_id_cursor, runs::Once, workspace::config};
+use contract::{
+    Document, DocumentStatus, FieldProblem, Origin, Page, Project, ProjectFilter, ProjectId, Run,
+    Runner, text,
+};
+use rules::{definitions::Phase, phases, validation};
+use store::{Conn, inbox, projects, ticks};
+
+impl Engine {
+    /// By department and name.
+    pub async fn projects(
+        &self,
+        filter: &ProjectFilter,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Project>> {
+        validation::filters(&[
+            ("department", &filter.department),
+            ("phase", &filter.phase),
+            ("q", &filter.text),
+        ])?;
+        let conn = &mut *self.db.conn().await?;
+        let rows =
+            projects::list(conn, filter, read_id_cursor(cursor)?.as_ref(), limit + 1).await?;
+        Ok(Page::from_overfetch(explained(conn, rows).await?, limit, |last| last.id.to_string()))
+    }
+
+    pub async fn project(&self, id: &ProjectId) -> Result<Project> {
+        let conn = &mut *self.db.conn().await?;
+        let project = existing(conn, id).await?;
+        Ok(explained(conn, vec![project]).await?.remove(0))
+    }
+
+    /// By its id, its name, or `Department/Name`.
+    pub async fn project_called(&self, name: &str) -> Result<Project> {
+        let conn = &mut *self.db.conn().await?;
+        let project = called(conn, name).await?;
+        Ok(explained(conn, vec![project]).await?.remove(0))
+    }
+
+    /// The Markdown after its frontmatter.
+    pub async fn document_text(&self, document: &Document) -> Result<String> {
+        let text = projects::text_of(&mut *self.db.conn().await?, &document.path, &document.digest)
+            .await?;
+        text.ok_or_else(|| Error::Conflict("The document is changing. Try again.".to_owned()))
+    }
+
+    pub async fn opt_in(&self, id: &ProjectId, opted_in: bool) -> Result<Project> {
+        projects::set_opted_in(&mut *self.db.conn().await?, id, opted_in).await?;
+        self.project(id).await
+    }
+
+    /// `digest` is that of the file as the operator read it.
+    pub async fn approve(&self, id: &ProjectId, path: &str, digest: &str) -> Result<Project> {
+        let (project, config) = {
+            let conn = &mut *self.db.conn().await?;
+            (existing(conn, id).await?, config(conn).await?)
+        };
+        if as_read(&project, path, digest)?.status.has_passed() {
+            return Err(Error::Conflict(format!("{path} has already passed.")));
+        }
+        let announce = |digest: String| async move {
+            Ok::<_, Error>(
+                projects::expect_approval(&mut *self.db.conn().await?, path, &digest).await?,
+            )
+        };
+        let written = self.source()?.approve(path, digest, config.approver(), announce).await;
+        // If this reading fails, the next one finds the approval.
+        self.refresh_workspace().await.ok();
+        written?;
+        self.project(id).await
+    }
+
+    /// Starts the document's phase again, with the comment as its prompt.
+    pub async fn send_back(
+        &self,
+        id: &ProjectId,
+        path: &str,
+        digest: &str,
+        comment: &str,
+    ) -> Result<Run> {
+        let comment = comment.replace("\r\n", "\n");
+        if comment.trim().is_empty() {
+            return Err(FieldProblem::new(
+                "text",
+                "Say what should change: that is the agent's prompt.",
+            )
+            .into());
+        }
+        validation::prompt("text", &comment).map_or(Ok(()), Err)?;
+        self.refresh_workspace().await?;
+        let mut tx = self.db.begin().await?;
+        let phases = store::workspace::lock(&mut tx).await?.definitions.config().phases();
+        let project = existing(&mut tx, id).await?;
+        let document = as_read(&project, path, digest)?;
+        if document.status != DocumentStatus::Review {
+            return Err(Error::Conflict(format!("{path} is not in review.")));
+        }
+        let phase = staffed(&phases, document.phase.as_deref())?;
+        let mut draft =
+            self.phase_run(&mut tx, &project, phase, Some((path, comment.trim())), None).await?;
+        draft.origin = Origin::SentBack;
+        let run = Once::new(None, ())?.enqueue(&mut tx, draft).await?;
+        inbox::answer(&mut tx, path, "You sent it back.").await?;
+        tx.commit().await?;
+        self.run(&run).await
+    }
+
+    /// Starts the present phase by hand, though it has been started before or is not opted in.
+    pub async fn start_phase(&self, id: &ProjectId, key: Option<&str>) -> Result<Run> {
+        let once = Once::new(key, ("start phase", id))?;
+        self.refresh_workspace().await?;
+        let mut tx = self.db.begin().await?;
+        let phases = store::workspace::lock(&mut tx).await?.definitions.config().phases();
+        let project = existing(&mut tx, id).await?;
+        if project.status.has_passed() {
+            return Err(Error::Conflict("It has no phase left to start.".to_owned()));
+        }
+        let phase = staffed(&phases, Some(&project.phase))?;
+        let mut draft = self.phase_run(&mut tx, &project, phase, None, None).await?;
+        draft.origin = Origin::RunNow;
+        let run = once.enqueue(&mut tx, draft).await?;
+        tx.commit().await?;
+        self.run(&run).await
+    }
+
+    /// Each phase, and whether it has an agent.
+    pub async fn phases(&self) -> Result<Vec<(String, bool)>> {
+        let phases = config(&mut *self.db.conn().await?).await?.phases();
+        Ok(phases.into_iter().map(|phase| (phase.name, phase.agent.is_some())).collect())
+    }
+}
+
+async fn existing(conn: &mut Conn, id: &ProjectId) -> Result<Project> {
+    projects::get(conn, id).await?.ok_or(Error::NotFound("project"))
+}
+
+pub(crate) async fn called(conn: &mut Conn, name: &str) -> Result<Project> {
+    let name = name.trim().trim_end_matches('/');
+    validation::line("project", "A project", name, 1_000).map_or(Ok(()), Err)?;
+    let mut found = projects::called(conn, name).await?;
+    let labels: Vec<_> = found.iter().map(Project::label).collect();
+    let message = match &labels[..] {
+        [] => format!(
+            "There is no project “{}”. Name one as Department/Name.",
+            text::shorten(name, 100)
+        ),
+        [first, rest @ ..] if rest.is_empty() || first == name => return Ok(found.remove(0)),
+        _ => format!("Several projects have that name. Use one of: {}.", labels.join(", ")),
+    };
+    Err(FieldProblem::new("project", message).into())
+}
+
+async fn explained(conn: &mut Conn, mut projects: Vec<Project>) -> Result<Vec<Project>> {
+    let phases = config(conn).await?.phases();
+    let when = match ticks::is_scheduled(conn, Runner::Projects).await? {
+        true => "which starts at the Project Runner's next tick",
+        false => "but no schedule runs the Project Runner",
+    };
+    for project in &mut projects {
+        project.phases = phases.iter().map(|phase| phase.name.clone()).collect();
+        project.why = match phases::next_start(project, &phases) {
+            Ok(phase) => format!("It is ready for {}, {when}.", phase.name),
+            Err(why) => why,
+        };
+    }
+    Ok(projects)
+}
+
+/// The document, if it is as the operator read it and no run is at work on its project.
+fn as_read<'a>(project: &'a Project, path: &str, digest: &str) -> Result<&'a Document> {
+    let document =
+        project.documents.iter().find(|it| it.path == path).ok_or(Error::NotFound("document"))?;
+    if document.digest != digest {
+        return Err(workspace::Error::Changed(path.to_owned()).into());
+    }
+    match project.open_run().filter(|run| Some(&run.phase) == document.phase.as_ref()) {
+        Some(run) => Err(Error::Conflict(format!(
+            "Its {} run is {}. Wait for it, or abort it.",
+            run.phase, run.status
+        ))),
+        None => Ok(document),
+    }
+}
+
+fn staffed<'a>(phases: &'a [Phase], name: Option<&str>) -> Result<&'a Phase> {
+    let phase = phases.iter().find(|phase| Some(&*phase.name) == name && phase.agent.is_some());
+    let name = name.unwrap_or("this document");
+    phase.ok_or_else(|| Error::Conflict(format!("forge.yaml names no agent for {name}.")))
+}

@@ -1,0 +1,267 @@
+//! The Task Runner and the Project Runner. A tick finds work, queues a run for each piece and
+//! ends, all in one transaction. It calls no model.
+
+use crate::{
+    Engine, Error, Result, preferences,
+    runs::{self, Once},
+    todos,
+    workspace::config,
+};
+use contract::{
+    Check, Intended, NewRun, Origin, Preferences, Project, ProjectFilter, ProjectId, Reason, Run,
+    RunStatus, Runner, Todo, text,
+};
+use rules::{
+    briefs::{self, TodoBrief},
+    definitions::Phase,
+    phases,
+    supervision::{Next, RunEnd, Spent},
+};
+use std::time::Duration;
+use store::{
+    Conn,
+    runs::Draft,
+    ticks::{self, Tick},
+    todos::Stored,
+};
+
+/// Any more wait for the next tick.
+const TODOS_PER_TICK: u32 = 100;
+const NOTES_IN_A_PROMPT: u32 = 5;
+/// Phases that push to one repository most often work in one checkout too.
+const GIT_LOCK: &str = "checkout";
+
+pub(crate) fn tick(runner: Runner, origin: Origin) -> Draft {
+    Draft {
+        runner: Some(runner),
+        ..runs::draft(runner.title().to_owned(), origin, NewRun::default())
+    }
+}
+
+/// A run to be started, and the todo that it takes.
+type Found = (Draft, Option<Stored>);
+
+impl Engine {
+    pub async fn run_runner(&self, runner: Runner, key: Option<&str>) -> Result<Run> {
+        let once = Once::new(key, ("tick", runner))?;
+        let id = once.enqueue(&mut *self.db.conn().await?, tick(runner, Origin::RunNow)).await?;
+        self.run(&id).await
+    }
+
+    /// What a tick would start now.
+    pub async fn dry_run(&self, runner: Runner) -> Result<Vec<Intended>> {
+        self.prepare(runner).await?;
+        let found = self.find_work(&mut *self.db.conn().await?, runner, None).await?;
+        let intended = |(Draft { name, agent, prompt, todo_id, project_id, .. }, _)| Intended {
+            name,
+            agent,
+            prompt,
+            todo_id,
+            project_id,
+        };
+        Ok(found.into_iter().map(intended).collect())
+    }
+
+    pub async fn runner_is_scheduled(&self, runner: Runner) -> Result<bool> {
+        Ok(ticks::is_scheduled(&mut *self.db.conn().await?, runner).await?)
+    }
+
+    pub(crate) async fn run_ticks(self) {
+        loop {
+            let pass = self.next_tick().await;
+            self.rest("run a runner", pass, &self.bus.ticks).await;
+        }
+    }
+
+    async fn next_tick(&self) -> store::Result<Option<Duration>> {
+        let Some(tick) = ticks::oldest(&mut *self.db.conn().await?).await? else { return Ok(None) };
+        if preferences::read(&mut *self.db.conn().await?).await?.paused {
+            return Ok(None);
+        }
+        let problem = match self.prepare(tick.runner).await {
+            Err(Error::Database(error)) => return Err(error),
+            prepared => prepared.err(),
+        };
+        let mut tx = self.db.begin().await?;
+        if ticks::lock(&mut tx, &tick.id).await? {
+            let end = match problem {
+                Some(problem) => {
+                    RunEnd::unfinished(RunStatus::Failed, Reason::Unreachable, problem.to_string())
+                }
+                None => self.dispatch_work(&mut tx, &tick).await?,
+            };
+            store::leases::finish(&mut tx, &tick.id, &Next::End(end), Spent::default()).await?;
+        }
+        tx.commit().await?;
+        Ok(Some(Duration::ZERO))
+    }
+
+    /// A todo needs the workspace only for its skill, so there the last copy will do.
+    async fn prepare(&self, runner: Runner) -> Result<()> {
+        if self.workspace.is_none() {
+            return if runner == Runner::Tasks { Ok(()) } else { self.source().map(drop) };
+        } else if runner == Runner::Projects {
+            return self.refresh_workspace().await;
+        }
+        let preferences = self.preferences().await?;
+        let ready =
+            store::todos::ready(&mut *self.db.conn().await?, &preferences, 1, false).await?;
+        if !ready.is_empty() {
+            self.refresh_workspace().await.ok();
+        }
+        Ok(())
+    }
+
+    async fn dispatch_work(&self, tx: &mut Conn, tick: &Tick) -> store::Result<RunEnd> {
+        let found = self.find_work(tx, tick.runner, Some(tick)).await?;
+        let (budget, now) = (preferences::read(tx).await?.budget, store::now(tx).await?);
+        let over_budget = self.over_budget(tx, &[tick.id.as_str()], budget, true, now).await?;
+        if let Some(message) = over_budget.into_values().next().filter(|_| !found.is_empty()) {
+            return Ok(RunEnd::over_budget(message));
+        }
+        let mut started = Vec::new();
+        for (draft, todo) in found {
+            if store::runs::enqueue(tx, std::slice::from_ref(&draft)).await? == 1 {
+                if let Some(todo) = todo {
+                    todos::hold(tx, &todo, &draft.id).await?;
+                }
+                started.push(draft.id);
+            }
+        }
+        if !started.is_empty() {
+            return Ok(RunEnd::completed(
+                format!("Started {}.", text::count(started.len() as u64, "run")),
+                true,
+            ));
+        }
+        if let Some(schedule) = &tick.schedule_id {
+            self.works_again(tx, schedule, &tick.name, None).await?;
+        }
+        Ok(RunEnd::unfinished(
+            RunStatus::Skipped,
+            Reason::NoWork,
+            "There was nothing to start.".to_owned(),
+        ))
+    }
+
+    /// For a tick, what it finds stays locked until the transaction ends.
+    async fn find_work(
+        &self,
+        conn: &mut Conn,
+        runner: Runner,
+        tick: Option<&Tick>,
+    ) -> store::Result<Vec<Found>> {
+        let mut found = Vec::new();
+        if runner == Runner::Tasks {
+            let preferences = preferences::read(conn).await?;
+            for ready in
+                store::todos::ready(conn, &preferences, TODOS_PER_TICK, tick.is_some()).await?
+            {
+                let draft = self.todo_run(conn, &ready.todo, &preferences, tick).await?;
+                found.extend(draft.map(|draft| (draft, Some(ready))));
+            }
+            return Ok(found);
+        }
+        let phases = match tick {
+            Some(_) => store::workspace::lock(conn).await?.definitions.config().phases(),
+            None => config(conn).await?.phases(),
+        };
+        let only: Option<&ProjectId> = tick.and_then(|tick| tick.project_id.as_ref());
+        let filter = ProjectFilter { only_opted_in: true, ..ProjectFilter::default() };
+        for project in store::projects::list(conn, &filter, None, u32::MAX).await? {
+            if let Ok(phase) = phases::next_start(&project, &phases)
+                && only.is_none_or(|only| *only == project.id)
+            {
+                found.push((self.phase_run(conn, &project, phase, None, tick).await?, None));
+            }
+        }
+        Ok(found)
+    }
+
+    /// None if there is no agent to give it to.
+    pub(crate) async fn todo_run(
+        &self,
+        conn: &mut Conn,
+        todo: &Todo,
+        preferences: &Preferences,
+        tick: Option<&Tick>,
+    ) -> store::Result<Option<Draft>> {
+        let Some((agent, routes)) = rules::todos::taker(todo, preferences) else { return Ok(None) };
+        let notes =
+            &store::todo_history::list(conn, &todo.id, true, None, NOTES_IN_A_PROMPT).await?;
+        let skill = store::skills::matching(
+            conn,
+            &format!("{} {}", todo.title, text::shorten(&todo.description, 300)),
+        )
+        .await?;
+        let (brief, id) = (TodoBrief { todo, skill: skill.as_ref(), notes }, todo.id.clone());
+        let (prompt, check) = match routes {
+            true => {
+                let mut others = self.choices(conn).await?;
+                others.retain(|other| other.id != agent);
+                (brief.to_route(&others), Check::Routed(id))
+            }
+            false => (brief.to_do(), Check::Todo(id)),
+        };
+        let draft =
+            dispatched(conn, text::shorten(&todo.title, 80), agent, prompt, check, tick).await?;
+        Ok(Some(Draft {
+            todo_id: Some(todo.id.clone()),
+            project_id: todo.project_id.clone(),
+            follows_id: todo.run_id.clone(),
+            ..draft
+        }))
+    }
+
+    pub(crate) async fn phase_run(
+        &self,
+        conn: &mut Conn,
+        project: &Project,
+        phase: &Phase,
+        sent_back: Option<(&str, &str)>,
+        tick: Option<&Tick>,
+    ) -> store::Result<Draft> {
+        let (name, prompt) = (
+            format!("{}: {}", project.project_name, phase.name),
+            briefs::for_phase(project, phase, sent_back),
+        );
+        let agent = phase.agent.as_deref().unwrap_or_default();
+        let draft =
+            dispatched(conn, name, agent, prompt, Check::Phase(phase.name.clone()), tick).await?;
+        Ok(Draft {
+            project_id: Some(project.id.clone()),
+            phase: Some(phase.name.clone()),
+            follows_id: project.runs.last().map(|run| run.id.clone()),
+            lock: phase
+                .lock
+                .clone()
+                .or(draft.lock.clone())
+                .or(self.workspace_is_git().then(|| GIT_LOCK.to_owned())),
+            ..draft
+        })
+    }
+}
+
+/// An agent's own limits come before the schedule's: one that must not be repeated says so there.
+async fn dispatched(
+    conn: &mut Conn,
+    name: String,
+    agent: &str,
+    prompt: String,
+    check: Check,
+    tick: Option<&Tick>,
+) -> store::Result<Draft> {
+    let own = store::agents::called(conn, agent).await?.map(|it| it.spec).unwrap_or_default();
+    let work = NewRun {
+        agent: agent.to_owned(),
+        prompt,
+        limits: own.limits.or(tick.map(|tick| tick.limits).unwrap_or_default()),
+        lock: own.lock.or(tick.and_then(|tick| tick.lock.clone())),
+        done_when: vec![check],
+        ..NewRun::default()
+    };
+    Ok(Draft {
+        tick_id: tick.map(|tick| tick.id.clone()),
+        ..runs::draft(name, Origin::Runner, work)
+    })
+}

@@ -1,0 +1,85 @@
+//! Reading todos.
+
+mod edits;
+mod holding;
+
+pub(crate) use holding::{hold, release_orphans};
+
+use crate::{Engine, Error, Result, preferences, projects, read_cursor, read_id_cursor};
+use contract::{Page, Runner, Todo, TodoChange, TodoFilter, TodoId};
+use rules::{todos::Circumstances, validation};
+use store::{
+    Conn, Cursor, ticks, todo_history,
+    todos::{self, Stored},
+};
+
+impl Engine {
+    /// By list, and in each list's order.
+    pub async fn todos(
+        &self,
+        filter: &TodoFilter,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Todo>> {
+        validation::filters(&[
+            ("list", &filter.list),
+            ("agent", &filter.agent),
+            ("q", &filter.text),
+        ])?;
+        let conn = &mut *self.db.conn().await?;
+        let project = match &filter.project {
+            Some(name) => Some(projects::called(conn, name).await?.id),
+            None => None,
+        };
+        let rows = todos::list(
+            conn,
+            filter,
+            project.as_ref(),
+            read_id_cursor(cursor)?.as_ref(),
+            limit + 1,
+        )
+        .await?;
+        Ok(Page::from_overfetch(explained(conn, rows).await?, limit, |last| last.id.to_string()))
+    }
+
+    pub async fn todo(&self, id: &TodoId) -> Result<Todo> {
+        let conn = &mut *self.db.conn().await?;
+        let found = present(todos::get(conn, id).await?)?;
+        Ok(explained(conn, vec![found]).await?.remove(0))
+    }
+
+    /// Newest first.
+    pub async fn todo_history(
+        &self,
+        id: &TodoId,
+        only_notes: bool,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<TodoChange>> {
+        let conn = &mut *self.db.conn().await?;
+        present(todos::get(conn, id).await?)?;
+        let rows =
+            todo_history::list(conn, id, only_notes, read_cursor(cursor)?.as_ref(), limit + 1)
+                .await?;
+        Ok(Page::from_overfetch(rows, limit, |last| Cursor::write(last.created_at, &last.id)))
+    }
+
+    pub async fn todo_lists(&self) -> Result<Vec<String>> {
+        Ok(todos::list_names(&mut *self.db.conn().await?).await?)
+    }
+}
+
+fn present(found: Option<Stored>) -> Result<Stored> {
+    found.filter(|found| found.deleted_at.is_none()).ok_or(Error::NotFound("todo"))
+}
+
+async fn explained(conn: &mut Conn, rows: Vec<Stored>) -> Result<Vec<Todo>> {
+    let preferences = &preferences::read(conn).await?;
+    let runner_is_scheduled = ticks::is_scheduled(conn, Runner::Tasks).await?;
+    let explain = |Stored { todo, waits_for, open_run, .. }| {
+        let around =
+            Circumstances { waits_for: &waits_for, open_run, preferences, runner_is_scheduled };
+        Todo { why: rules::todos::why(&todo, around), ..todo }
+    };
+    Ok(rows.into_iter().map(explain).collect())
+}

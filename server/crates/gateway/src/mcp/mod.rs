@@ -1,0 +1,133 @@
+//! The three MCP servers. They keep no sessions, so a restart breaks no client, and they read who
+//! is calling from each request, since LibreChat shares one connection among all conversations.
+
+mod arguments;
+mod discover;
+mod runs;
+mod todo;
+
+use crate::{Gateway, guard};
+use arguments::{Arguments, Reply, Spec};
+use axum::{Router, http::request::Parts, middleware::from_fn_with_state};
+use contract::{Problem, Scope};
+use engine::{Caller, Engine, Grant};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+
+pub fn routes(gateway: &Gateway) -> Router {
+    let add = |router: Router, (scope, path): (Scope, &str)| {
+        let server = Server { engine: gateway.engine.clone(), scope };
+        // The guard checks the host and the origin, with a refusal that names the setting.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true);
+        let config = config.disable_allowed_hosts().disable_allowed_origins();
+        let service = StreamableHttpService::new(
+            move || Ok(server.clone()),
+            NeverSessionManager::default().into(),
+            config,
+        );
+        let guarded = Router::new()
+            .route_service(path, service.clone())
+            .route_service(&format!("{path}/"), service);
+        router.merge(
+            guarded.route_layer(from_fn_with_state((gateway.clone(), scope), guard::admit_agent)),
+        )
+    };
+    Scope::SERVERS.into_iter().fold(Router::new(), add)
+}
+
+#[derive(Clone)]
+struct Server {
+    engine: Engine,
+    scope: Scope,
+}
+
+impl Server {
+    fn specs(&self) -> &'static [Spec] {
+        match self.scope {
+            Scope::Discover => discover::TOOLS,
+            Scope::Todo => todo::TOOLS,
+            Scope::Runs | Scope::Operator => runs::TOOLS,
+        }
+    }
+
+    async fn caller(
+        &self,
+        context: &RequestContext<RoleServer>,
+        tool: Option<&str>,
+    ) -> Result<Caller, ErrorData> {
+        let parts = context.extensions.get::<Parts>();
+        let grant = parts.and_then(|parts| parts.extensions.get::<Grant>());
+        let grant =
+            grant.ok_or_else(|| ErrorData::internal_error("The request has no token.", None))?;
+        let conversation =
+            parts.and_then(|parts| parts.headers.get("x-conversation-id")?.to_str().ok());
+        let caller = self.engine.receive_call(grant, conversation, self.scope, tool).await;
+        caller.map_err(|error| ErrorData::internal_error(Problem::from(error).detail, None))
+    }
+
+    async fn call(&self, caller: &Caller, spec: &Spec, arguments: Arguments) -> Reply {
+        match self.scope {
+            Scope::Discover => discover::call(&self.engine, spec.name, arguments).await,
+            Scope::Todo => todo::call(&self.engine, caller, spec.name, arguments).await,
+            Scope::Runs | Scope::Operator => {
+                runs::call(&self.engine, caller, spec.name, arguments).await
+            }
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let identity =
+            Implementation::new(format!("forge-{}", self.scope), env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(identity)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        self.caller(&context, None).await?;
+        Ok(ListToolsResult::with_all_items(self.specs().iter().map(Spec::tool).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let spec = self.specs().iter().find(|spec| spec.name == request.name).ok_or_else(|| {
+            let names: Vec<_> = self.specs().iter().map(|spec| spec.name).collect();
+            ErrorData::invalid_params(
+                format!("There is no such tool. Use one of {}.", names.join(", ")),
+                None,
+            )
+        })?;
+        let caller = self.caller(&context, Some(spec.name)).await?;
+        let reply = async {
+            self.call(&caller, spec, spec.check(request.arguments.unwrap_or_default())?).await
+        };
+        Ok(match reply.await {
+            Ok(reply) => CallToolResult::structured(arguments::compact(reply)),
+            // With this start, the transcript shows the call as failed.
+            Err(mistake) => CallToolResult::error(vec![ContentBlock::text(format!(
+                "Error: {}",
+                mistake.explain(spec)
+            ))]),
+        }
+        .into())
+    }
+}

@@ -1,0 +1,118 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, IdempotencyKey, Paging, Query, given},
+    problems::Answer,
+    runs::{Created, created},
+};
+use axum::{Json, extract::State};
+use contract::{DocumentStatus, Page, Project, ProjectFilter, ProjectId, Run};
+use engine::Engine;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_projects))
+        .routes(routes!(get_project, change_project))
+        .routes(routes!(approve_document))
+        .routes(routes!(send_document_back))
+        .routes(routes!(start_phase))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    department: Option<String>,
+    phase: Option<String>,
+    #[param(inline)]
+    status: Option<DocumentStatus>,
+    /// Text to find in the name.
+    q: Option<String>,
+}
+
+/// List projects, by department and name
+#[utoipa::path(get, path = "/api/projects", tag = "workspace", params(Filter, Paging),
+    responses((status = 200, description = "A page of projects", body = Page<Project>)))]
+async fn list_projects(
+    State(engine): State<Engine>,
+    Query(filter): Query<Filter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Project>>> {
+    let [department, phase, text] = [filter.department, filter.phase, filter.q].map(given);
+    let filter =
+        ProjectFilter { department, phase, status: filter.status, text, only_opted_in: false };
+    Ok(Json(engine.projects(&filter, paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+/// Read a project
+#[utoipa::path(get, path = "/api/projects/{id}", tag = "workspace", params(("id" = String, Path)),
+    responses((status = 200, description = "The project", body = Project)))]
+async fn get_project(State(engine): State<Engine>, Id(id): Id<ProjectId>) -> Answer<Json<Project>> {
+    Ok(Json(engine.project(&id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct OptIn {
+    opted_in: bool,
+}
+
+/// Opt a project in to the Project Runner, or out
+#[utoipa::path(patch, path = "/api/projects/{id}", tag = "workspace", params(("id" = String, Path)),
+    request_body = OptIn, responses((status = 200, description = "The project", body = Project)))]
+async fn change_project(
+    State(engine): State<Engine>,
+    Id(id): Id<ProjectId>,
+    body: Fields,
+) -> Answer<Json<Project>> {
+    Ok(Json(engine.opt_in(&id, body.read::<OptIn>()?.opted_in).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Verdict {
+    path: String,
+    /// The document's, as it was read.
+    digest: String,
+    /// The comment that it is sent back with.
+    #[serde(default)]
+    text: String,
+}
+
+/// Approve a document
+///
+/// This is a 409 if its file no longer has the digest.
+#[utoipa::path(post, path = "/api/projects/{id}/approve", tag = "workspace", params(("id" = String, Path)),
+    request_body = Verdict, responses((status = 200, description = "The project", body = Project)))]
+async fn approve_document(
+    State(engine): State<Engine>,
+    Id(id): Id<ProjectId>,
+    body: Fields,
+) -> Answer<Json<Project>> {
+    let Verdict { path, digest, .. } = body.read()?;
+    Ok(Json(engine.approve(&id, &path, &digest).await?))
+}
+
+/// Send a document back to its phase's agent
+#[utoipa::path(post, path = "/api/projects/{id}/send-back", tag = "workspace", params(("id" = String, Path)),
+    request_body = Verdict, responses((status = 201, description = "The run", body = Run)))]
+async fn send_document_back(
+    State(engine): State<Engine>,
+    Id(id): Id<ProjectId>,
+    body: Fields,
+) -> Answer<Created<Run>> {
+    let Verdict { path, digest, text } = body.read()?;
+    Ok(created(engine.send_back(&id, &path, &digest, &text).await?))
+}
+
+/// Start a project's present phase by hand
+#[utoipa::path(post, path = "/api/projects/{id}/start", tag = "workspace", params(("id" = String, Path), IdempotencyKey),
+    responses((status = 201, description = "The run", body = Run)))]
+async fn start_phase(
+    State(engine): State<Engine>,
+    Id(id): Id<ProjectId>,
+    key: IdempotencyKey,
+) -> Answer<Created<Run>> {
+    Ok(created(engine.start_phase(&id, key.0.as_deref()).await?))
+}

@@ -1,0 +1,42 @@
+use crate::{
+    Gateway,
+    extract::IdempotencyKey,
+    problems::{Answer, Refusal},
+    runs::{Created, created},
+};
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use contract::{Intended, Page, Run, Runner};
+use engine::Engine;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new().routes(routes!(run_runner)).routes(routes!(dry_run))
+}
+
+fn runner(name: &str) -> Answer<Runner> {
+    name.parse().map_err(|_| Refusal::new(404, "The runners are tasks and projects."))
+}
+
+/// Make one tick of a runner
+#[utoipa::path(post, path = "/api/runners/{id}/run", tag = "runners", params(("id" = inline(Runner), Path), IdempotencyKey),
+    responses((status = 201, description = "The tick", body = Run)))]
+async fn run_runner(
+    State(engine): State<Engine>,
+    Path(id): Path<String>,
+    key: IdempotencyKey,
+) -> Answer<Created<Run>> {
+    Ok(created(engine.run_runner(runner(&id)?, key.0.as_deref()).await?))
+}
+
+/// List what a tick would start, and start nothing
+#[utoipa::path(get, path = "/api/runners/{id}/dry-run", tag = "runners", params(("id" = inline(Runner), Path)),
+    responses((status = 200, description = "The runs", body = Page<Intended>)))]
+async fn dry_run(
+    State(engine): State<Engine>,
+    Path(id): Path<String>,
+) -> Answer<Json<Page<Intended>>> {
+    Ok(Json(Page { items: engine.dry_run(runner(&id)?).await?, next_cursor: None }))
+}

@@ -1,0 +1,140 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, Paging, Query, given},
+    problems::Answer,
+    runs::Created,
+};
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+};
+use contract::{Page, Todo, TodoChange, TodoEdit, TodoFilter, TodoId, TodoPlace};
+use engine::{Caller, Engine};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Ignored in a request, so that a todo can be sent back as it was read.
+const READ_ONLY: [&str; 6] = ["id", "updatedBy", "runId", "why", "createdAt", "updatedAt"];
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_todos, create_todo))
+        .routes(routes!(get_todo, change_todo, delete_todo))
+        .routes(routes!(list_todo_history))
+        .routes(routes!(move_todo))
+        .routes(routes!(restore_todo))
+}
+
+/// Null clears a field that can be empty.
+fn edit(Fields(mut fields): Fields) -> Answer<TodoEdit> {
+    fields.retain(|name, _| !READ_ONLY.contains(&name.as_str()));
+    if let Some(id) = fields.remove("projectId") {
+        fields.entry("project").or_insert(id);
+    }
+    for (name, value) in fields.iter_mut().filter(|(_, value)| value.is_null()) {
+        match name.as_str() {
+            "description" | "agent" | "project" => *value = json!(""),
+            "dependsOn" => *value = json!([]),
+            _ => {}
+        }
+    }
+    Fields(fields).read()
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    /// One state, or several with commas between.
+    state: Option<String>,
+    list: Option<String>,
+    agent: Option<String>,
+    /// An id, a name, or `Department/Name`.
+    project: Option<String>,
+    /// Text to find in the title or the description.
+    q: Option<String>,
+}
+
+/// List todos, by list and in each list's order
+#[utoipa::path(get, path = "/api/todos", tag = "todos", params(Filter, Paging),
+    responses((status = 200, description = "A page of todos", body = Page<Todo>)))]
+async fn list_todos(
+    State(engine): State<Engine>,
+    Query(filter): Query<Filter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Todo>>> {
+    let states = contract::read_words("state", &filter.state.unwrap_or_default())
+        .map_err(engine::Error::from)?;
+    let [list, agent, project, text] =
+        [filter.list, filter.agent, filter.project, filter.q].map(given);
+    let filter = TodoFilter { states, list, agent, project, text };
+    Ok(Json(engine.todos(&filter, paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+/// Create a todo
+#[utoipa::path(post, path = "/api/todos", tag = "todos", request_body = TodoEdit,
+    responses((status = 201, description = "The todo", body = Todo)))]
+async fn create_todo(State(engine): State<Engine>, body: Fields) -> Answer<Created<Todo>> {
+    let todo = engine.create_todo(&Caller::operator(), edit(body)?).await?;
+    Ok((StatusCode::CREATED, [(header::LOCATION, format!("/api/todos/{}", todo.id))], Json(todo)))
+}
+
+/// Read a todo
+#[utoipa::path(get, path = "/api/todos/{id}", tag = "todos", params(("id" = String, Path)),
+    responses((status = 200, description = "The todo", body = Todo)))]
+async fn get_todo(State(engine): State<Engine>, Id(id): Id<TodoId>) -> Answer<Json<Todo>> {
+    Ok(Json(engine.todo(&id).await?))
+}
+
+/// Change some fields of a todo
+///
+/// With a `version` that is stale, this is a 409. A change to its state or its work aborts the run
+/// that was started for it.
+#[utoipa::path(patch, path = "/api/todos/{id}", tag = "todos", params(("id" = String, Path)),
+    request_body = TodoEdit, responses((status = 200, description = "The todo", body = Todo)))]
+async fn change_todo(
+    State(engine): State<Engine>,
+    Id(id): Id<TodoId>,
+    body: Fields,
+) -> Answer<Json<Todo>> {
+    Ok(Json(engine.update_todo(&Caller::operator(), &id, edit(body)?).await?))
+}
+
+/// Delete a todo
+#[utoipa::path(delete, path = "/api/todos/{id}", tag = "todos", params(("id" = String, Path)),
+    responses((status = 204, description = "It is deleted")))]
+async fn delete_todo(State(engine): State<Engine>, Id(id): Id<TodoId>) -> Answer<StatusCode> {
+    engine.delete_todo(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Bring a deleted todo back
+#[utoipa::path(post, path = "/api/todos/{id}/restore", tag = "todos", params(("id" = String, Path)),
+    responses((status = 200, description = "The todo", body = Todo)))]
+async fn restore_todo(State(engine): State<Engine>, Id(id): Id<TodoId>) -> Answer<Json<Todo>> {
+    Ok(Json(engine.restore_todo(&id).await?))
+}
+
+/// Put a todo before or after another
+#[utoipa::path(post, path = "/api/todos/{id}/move", tag = "todos", params(("id" = String, Path)),
+    request_body = TodoPlace, responses((status = 200, description = "The todo", body = Todo)))]
+async fn move_todo(
+    State(engine): State<Engine>,
+    Id(id): Id<TodoId>,
+    body: Fields,
+) -> Answer<Json<Todo>> {
+    Ok(Json(engine.move_todo(&id, &body.read()?).await?))
+}
+
+/// List a todo's changes and notes, newest first
+#[utoipa::path(get, path = "/api/todos/{id}/history", tag = "todos", params(("id" = String, Path), Paging),
+    responses((status = 200, description = "A page of entries", body = Page<TodoChange>)))]
+async fn list_todo_history(
+    State(engine): State<Engine>,
+    Id(id): Id<TodoId>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<TodoChange>>> {
+    Ok(Json(engine.todo_history(&id, false, paging.cursor.as_deref(), paging.limit()?).await?))
+}

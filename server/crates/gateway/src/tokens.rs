@@ -1,0 +1,38 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id},
+    problems::Answer,
+};
+use axum::{Json, extract::State, http::StatusCode};
+use contract::{MadeToken, NewToken, Page, Token, TokenId};
+use engine::Engine;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+}
+
+/// List the tokens that are not revoked
+#[utoipa::path(get, path = "/api/tokens", tag = "settings",
+    responses((status = 200, description = "All of them", body = Page<Token>)))]
+async fn list_tokens(State(engine): State<Engine>) -> Answer<Json<Page<Token>>> {
+    Ok(Json(Page { items: engine.tokens().await?, next_cursor: None }))
+}
+
+/// Make a token
+#[utoipa::path(post, path = "/api/tokens", tag = "settings", request_body = NewToken,
+    responses((status = 201, description = "The token, with its secret this once", body = MadeToken)))]
+async fn create_token(
+    State(engine): State<Engine>,
+    body: Fields,
+) -> Answer<(StatusCode, Json<MadeToken>)> {
+    Ok((StatusCode::CREATED, Json(engine.create_token(body.read()?).await?)))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/api/tokens/{id}", tag = "settings", params(("id" = String, Path)),
+    responses((status = 204, description = "It is revoked")))]
+async fn revoke_token(State(engine): State<Engine>, Id(id): Id<TokenId>) -> Answer<StatusCode> {
+    engine.revoke_token(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

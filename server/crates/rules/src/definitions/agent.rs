@@ -1,0 +1,119 @@
+//! An agent's file.
+
+use super::{Names, or_default, trimmed, trimmed_or_empty};
+use crate::validation::{self, Problems};
+use contract::{FieldProblem, Limit, Limits, VariantArray};
+use serde::{Deserialize, Serialize};
+
+/// LibreChat's own, for an agent that sets none.
+const DEFAULT_STEP_LIMIT: u32 = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct AgentSpec {
+    #[serde(deserialize_with = "trimmed_or_empty")]
+    pub name: String,
+    /// What the runtime shows, if not the name.
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub runtime: RuntimeName,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub tools: Names,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_limit: Option<u32>,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub hand_offs: Vec<HandOff>,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub share_with: Names,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub lock: Option<String>,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "sets_none")]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuntimeName {
+    #[default]
+    #[serde(alias = "LibreChat")]
+    LibreChat,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HandOff {
+    #[serde(deserialize_with = "trimmed_or_empty")]
+    pub to: String,
+    #[serde(default, deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+}
+
+fn sets_none(limits: &Limits) -> bool {
+    *limits == Limits::default()
+}
+
+impl AgentSpec {
+    pub fn title(&self) -> &str {
+        self.title.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn problems(&self) -> Problems {
+        let mut problems = validation::limits(self.limits);
+        problems.extend(validation::agent("name", &self.name));
+        if validation::is_runtime_id(&self.name) {
+            let message = "Only LibreChat's own ids begin with agent_.";
+            problems.push(FieldProblem::new("name", message));
+        }
+        problems.extend(validation::lock(&self.lock));
+        problems.extend(validation::within("stepLimit", self.step_limit, 1..=10_000));
+        problems
+            .extend(self.hand_offs.iter().filter_map(|it| validation::agent("handOffs", &it.to)));
+        let spaced = self.tools.0.iter().filter(|tool| tool.contains(char::is_whitespace));
+        problems.extend(spaced.map(|tool| {
+            FieldProblem::new("tools", format!("Put a comma between the names in “{tool}”."))
+        }));
+        let strangers = self.share_with.0.iter().filter(|email| !email.contains('@'));
+        problems.extend(strangers.map(|email| {
+            FieldProblem::new("shareWith", format!("“{email}” is not an email address."))
+        }));
+        problems
+    }
+
+    pub(super) fn widenings(&self, old: &Self, defaults: Limits) -> Vec<String> {
+        let mut wider: Vec<_> =
+            self.tools.beyond(&old.tools).map(|tool| format!("It adds the tool {tool}.")).collect();
+        let is_new = |new: &&HandOff| !old.hand_offs.iter().any(|old| old.to == new.to);
+        let hand_offs = self.hand_offs.iter().filter(is_new);
+        wider.extend(hand_offs.map(|new| format!("It adds a hand-off to {}.", new.to)));
+        let people = self.share_with.beyond(&old.share_with);
+        wider.extend(people.map(|email| format!("It shares the agent with {email}.")));
+        if let Some(lock) = old.lock.as_ref().filter(|_| self.lock != old.lock) {
+            wider.push(format!("It drops the lock {lock}."));
+        }
+        let (before, after) = (old.ceilings(defaults), self.ceilings(defaults));
+        let raised = before.into_iter().zip(after).filter(|(before, after)| after.1 > before.1);
+        wider.extend(raised.map(|((name, before), (_, after))| match after.is_finite() {
+            true => format!("It raises {name} from {before} to {after}."),
+            false => format!("It drops {name}, which was {before}."),
+        }));
+        wider
+    }
+
+    fn ceilings(&self, defaults: Limits) -> Vec<(&'static str, f64)> {
+        let limits = self.limits.or(defaults);
+        let whole = Limit::VARIANTS.iter().filter(|limit| **limit != Limit::RetryDelaySeconds);
+        let others = [
+            ("maxCostUsd", limits.max_cost_usd.unwrap_or(f64::INFINITY)),
+            ("stepLimit", self.step_limit.unwrap_or(DEFAULT_STEP_LIMIT).into()),
+        ];
+        whole.map(|limit| (limit.name(), limits.value(*limit).into())).chain(others).collect()
+    }
+}

@@ -1,0 +1,168 @@
+//! `forge.yaml`.
+
+use super::{Names, or_default, trimmed, trimmed_or_empty};
+use crate::validation::{self, Problems};
+use contract::{FieldProblem, Scope};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const DEFAULT_PHASES: [&str; 6] =
+    ["Requirements", "Research", "Spec", "Plan", "Execute", "Learnings"];
+const MAX_PHASES: usize = 30;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Written into the documents that the operator approves.
+    #[serde(deserialize_with = "trimmed")]
+    pub approver: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub librechat: LibreChat,
+    /// What the short names in agents' files stand for.
+    #[serde(deserialize_with = "or_default")]
+    pub tools: BTreeMap<String, Names>,
+    #[serde(deserialize_with = "or_default")]
+    phases: Vec<Phase>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LibreChat {
+    #[serde(deserialize_with = "trimmed")]
+    pub provider: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub model: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    servers: Servers,
+}
+
+/// What `librechat.yaml` calls Forge's MCP servers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Servers {
+    #[serde(deserialize_with = "trimmed")]
+    discover: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    todo: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    runs: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Phase {
+    #[serde(deserialize_with = "trimmed_or_empty")]
+    pub name: String,
+    /// What its documents are called. The first is the one that its agent is asked to write.
+    pub document: Names,
+    #[serde(deserialize_with = "trimmed")]
+    pub agent: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub prompt: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub lock: Option<String>,
+}
+
+impl Phase {
+    /// Each name that marks a file as this phase's, the usual one first.
+    pub fn document_names(&self) -> Vec<&str> {
+        let usual: &[&str] = match self.name.to_lowercase().as_str() {
+            _ if !self.document.is_empty() => &[],
+            "execute" => &["State"],
+            "spec" => &[&self.name, "Specification"],
+            _ => &[],
+        };
+        let listed = self.document.0.iter().map(String::as_str);
+        listed.chain(usual.iter().copied()).chain([self.name.as_str()]).collect()
+    }
+}
+
+impl Config {
+    /// Never empty.
+    pub fn phases(&self) -> Vec<Phase> {
+        let default = |name: &str| Phase { name: name.to_owned(), ..Phase::default() };
+        if self.phases.is_empty() {
+            DEFAULT_PHASES.map(default).into()
+        } else {
+            self.phases.clone()
+        }
+    }
+
+    pub fn approver(&self) -> &str {
+        self.approver.as_deref().unwrap_or("operator")
+    }
+
+    pub fn server_name(&self, server: Scope) -> String {
+        let servers = &self.librechat.servers;
+        let chosen = match server {
+            Scope::Discover => &servers.discover,
+            Scope::Todo => &servers.todo,
+            Scope::Runs | Scope::Operator => &servers.runs,
+        };
+        chosen.clone().unwrap_or_else(|| format!("forge-{server}"))
+    }
+
+    pub fn problems(&self) -> Problems {
+        let approver = self.approver.as_ref();
+        let mut problems =
+            Problems::from_iter(approver.and_then(|it| validation::name("approver", it)));
+        let names = Scope::SERVERS.map(|(server, _)| self.server_name(server));
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if !names.iter().all(|name| name.chars().all(is_plain)) {
+            let message = "A server's name has only letters, digits, - and _.";
+            problems.push(FieldProblem::new("librechat.servers", message));
+        }
+        if self.phases.len() > MAX_PHASES {
+            return vec![FieldProblem::new("phases", format!("List at most {MAX_PHASES}."))];
+        }
+        for (index, phase) in self.phases.iter().enumerate() {
+            let field = |name| format!("phases[{index}].{name}");
+            problems.extend(validation::name(&field("name"), &phase.name));
+            problems
+                .extend(phase.agent.as_ref().and_then(|it| validation::agent(&field("agent"), it)));
+            problems.extend(
+                phase.prompt.as_ref().and_then(|it| validation::prompt(&field("prompt"), it)),
+            );
+            problems.extend(validation::lock(&phase.lock));
+            if self.phases[..index].iter().any(|it| it.name.eq_ignore_ascii_case(&phase.name)) {
+                problems.push(FieldProblem::new(field("name"), "An earlier phase has this name."));
+            }
+            if phase.document_names().iter().any(|name| name.contains(['/', '\\'])) {
+                let message = "Name a document without its folder.";
+                problems.push(FieldProblem::new(field("document"), message));
+            }
+        }
+        problems
+    }
+
+    pub(super) fn widenings(&self, old: &Self) -> Vec<String> {
+        let mut wider = Vec::new();
+        for (name, tools) in &self.tools {
+            let before = old.tools.get(name).cloned().unwrap_or_default();
+            wider.extend(tools.beyond(&before).map(|tool| format!("It adds {tool} to {name}.")));
+        }
+        for (server, _) in Scope::SERVERS {
+            let name = self.server_name(server);
+            if name != old.server_name(server) {
+                wider.push(format!("It sends Forge's {server} tools to the server {name}."));
+            }
+        }
+        // Either would let an agent get round an approval.
+        let phases = self.phases();
+        for before in old.phases() {
+            match phases.iter().find(|phase| phase.name == before.name) {
+                None => wider.push(format!("It removes the phase {}.", before.name)),
+                Some(phase)
+                    if !phase
+                        .document_names()
+                        .iter()
+                        .all(|it| before.document_names().contains(it)) =>
+                {
+                    wider.push(format!("It changes which documents pass {}.", before.name));
+                }
+                Some(_) => {}
+            }
+        }
+        wider
+    }
+}

@@ -1,0 +1,156 @@
+//! The files under `.forge/`, and which version of each is in force.
+//!
+//! Agents can write these files. So after the first import, a change that widens what an agent
+//! may do is only proposed, and the version before it holds until the operator accepts it.
+
+mod agent;
+mod config;
+
+pub use agent::{AgentSpec, HandOff, RuntimeName};
+pub use config::{Config, Phase};
+
+use contract::Limits;
+use serde::{Deserialize, Deserializer, Serialize};
+use std::collections::BTreeMap;
+
+pub const CONFIG_PATH: &str = ".forge/forge.yaml";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Definition {
+    Config(Config),
+    Agent(Box<AgentSpec>),
+}
+
+/// Each file by its path, or why it cannot be used.
+pub type Found = BTreeMap<String, Result<Definition, String>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Definitions(pub BTreeMap<String, Entry>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub accepted: Option<Definition>,
+    /// With what it widens.
+    pub proposed: Option<(Definition, Vec<String>)>,
+    pub problem: Option<String>,
+}
+
+impl Definitions {
+    /// `defaults` are the limits that hold where a file sets none.
+    pub fn reread(&self, mut found: Found, is_first_import: bool, defaults: Limits) -> Self {
+        // Deleting it brings the defaults back, which is a change like any other.
+        found.entry(CONFIG_PATH.to_owned()).or_insert(Ok(Definition::Config(Config::default())));
+        let mut names = BTreeMap::new();
+        let mut entries = BTreeMap::new();
+        for (path, read) in found {
+            let read = read.and_then(|new| match new.agent().map(|agent| agent.name.clone()) {
+                Some(name) if *names.entry(name.clone()).or_insert(path.clone()) != path => Err(
+                    format!("{path}: {} also defines {name}. Rename one of them.", names[&name]),
+                ),
+                _ => Ok(new),
+            });
+            let accepted = self.0.get(&path).and_then(|entry| entry.accepted.clone());
+            let accepted = accepted.filter(|_| !is_first_import);
+            let entry = match read {
+                Err(problem) => Entry { accepted, proposed: None, problem: Some(problem) },
+                Ok(new) => match self.widenings(&new, defaults) {
+                    wider if wider.is_empty() || is_first_import => {
+                        Entry { accepted: Some(new), ..Entry::default() }
+                    }
+                    wider => Entry { accepted, proposed: Some((new, wider)), problem: None },
+                },
+            };
+            entries.insert(path, entry);
+        }
+        Self(entries)
+    }
+
+    fn widenings(&self, new: &Definition, defaults: Limits) -> Vec<String> {
+        match new {
+            Definition::Config(config) => config.widenings(&self.config()),
+            Definition::Agent(agent) => {
+                let old = self.agents().remove(agent.name.as_str()).map(|(_, old)| old);
+                agent.widenings(old.unwrap_or(&AgentSpec::default()), defaults)
+            }
+        }
+    }
+
+    pub fn config(&self) -> Config {
+        match self.0.get(CONFIG_PATH).and_then(|entry| entry.accepted.as_ref()) {
+            Some(Definition::Config(config)) => config.clone(),
+            _ => Config::default(),
+        }
+    }
+
+    /// Those in force by name, each with its path.
+    pub fn agents(&self) -> BTreeMap<&str, (&str, &AgentSpec)> {
+        let mut agents = BTreeMap::new();
+        for (path, entry) in &self.0 {
+            if let Some(agent) = entry.accepted.as_ref().and_then(Definition::agent) {
+                agents.entry(agent.name.as_str()).or_insert((path.as_str(), agent));
+            }
+        }
+        agents
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        self.0.values().filter_map(|entry| {
+            let kept = entry.accepted.as_ref().map_or("", |_| " Its last good version holds.");
+            Some(format!("{}{kept}", entry.problem.as_ref()?))
+        })
+    }
+}
+
+impl Definition {
+    fn agent(&self) -> Option<&AgentSpec> {
+        if let Self::Agent(agent) = self { Some(agent) } else { None }
+    }
+}
+
+/// A list of names, or one line of them with commas between.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Names(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Names {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected a list of names, such as [one, another]")]
+        enum Written {
+            Line(String),
+            List(Vec<String>),
+        }
+        let names = match Option::deserialize(source)? {
+            Some(Written::Line(line)) => line.split(',').map(str::to_owned).collect(),
+            Some(Written::List(names)) => names,
+            None => Vec::new(),
+        };
+        Ok(Self(names.iter().filter_map(|name| contract::text::given(name)).collect()))
+    }
+}
+
+impl Names {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn beyond<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = &'a String> {
+        self.0.iter().filter(|name| !old.0.contains(name))
+    }
+}
+
+/// A key with nothing after it counts as left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    source: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_default())
+}
+
+/// Text without the space around it. Empty text counts as left out.
+fn trimmed<'de, D: Deserializer<'de>>(source: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(source)?.as_deref().and_then(contract::text::given))
+}
+
+fn trimmed_or_empty<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    trimmed(source).map(Option::unwrap_or_default)
+}

@@ -1,0 +1,193 @@
+//! What an agent's file should become in the runtime, and how two versions of an agent differ.
+
+use crate::definitions::{AgentSpec, CONFIG_PATH, Config, HandOff, Names};
+use contract::{Scope, text};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// LibreChat joins a tool's name and its server's with this.
+const JOINT: &str = "_mcp_";
+const ALL_TOOLS: &str = "sys__all__sys";
+
+pub fn own_tools(server: Scope) -> &'static [&'static str] {
+    match server {
+        Scope::Discover => &[
+            "list_projects",
+            "get_project_phase",
+            "get_project_files",
+            "list_skills",
+            "get_skill_details",
+        ],
+        Scope::Todo => &["create_item", "update_item", "list_items", "get_item"],
+        Scope::Runs => &["start_run", "get_run", "list_runs", "abort_run", "list_agents"],
+        Scope::Operator => &[],
+    }
+}
+
+/// The part of a runtime's agent that Forge manages.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Blueprint {
+    pub name: String,
+    pub description: String,
+    pub instructions: String,
+    pub provider: String,
+    pub model: String,
+    pub tools: BTreeSet<String>,
+    pub step_limit: Option<u32>,
+    /// By the runtime's id of the agent that takes over: when it should.
+    pub hand_offs: BTreeMap<String, String>,
+    pub shared_with: BTreeSet<String>,
+}
+
+/// The tools that a runtime has.
+#[derive(Clone, Debug, Default)]
+pub struct Offered {
+    /// Each MCP server that it knows. None where it cannot tell a server's tools.
+    pub servers: BTreeMap<String, Option<Vec<String>>>,
+    pub built_in: Vec<String>,
+}
+
+impl Offered {
+    /// Why the runtime would drop this tool, or keep it and never call it.
+    pub fn objection(&self, tool: &str) -> Option<String> {
+        let why = match tool
+            .split_once(JOINT)
+            .map(|(name, server)| (name, server, self.servers.get(server)))
+        {
+            None if self.built_in.iter().any(|known| known == tool) => return None,
+            None => format!("LibreChat has no such tool. Name it under tools in {CONFIG_PATH}"),
+            Some((_, server, None)) => format!("LibreChat has no MCP server named {server}"),
+            Some((_, _, Some(None))) => return None,
+            Some((name, server, Some(Some(tools)))) => {
+                // With none it is down, and LibreChat keeps its tools for when it is up.
+                if tools.is_empty() || name == ALL_TOOLS || tools.iter().any(|it| it == name) {
+                    return None;
+                }
+                format!("the server {server} has no tool named {name}")
+            }
+        };
+        Some(format!("It would lose the tool {tool}: {why}."))
+    }
+}
+
+pub fn server_of(tool: &str) -> Option<&str> {
+    tool.split_once(JOINT).map(|(_, server)| server)
+}
+
+impl Blueprint {
+    /// `id_of` gives the runtime's id of an agent that is handed off to.
+    pub fn of(
+        spec: &AgentSpec,
+        config: &Config,
+        id_of: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, Vec<String>> {
+        let mut problems = Vec::new();
+        let mut required = |what: &str, own: &Option<String>, default: &Option<String>| {
+            own.clone().or(default.clone()).unwrap_or_else(|| {
+                problems
+                    .push(format!("Set {what} in its file, or under librechat in {CONFIG_PATH}."));
+                String::new()
+            })
+        };
+        let mut blueprint = Self {
+            name: spec.title().to_owned(),
+            description: spec.description.clone().unwrap_or_default(),
+            instructions: spec.instructions.clone().unwrap_or_default(),
+            provider: required("provider", &spec.provider, &config.librechat.provider),
+            model: required("model", &spec.model, &config.librechat.model),
+            step_limit: spec.step_limit,
+            shared_with: spec.share_with.0.iter().map(|email| email.to_lowercase()).collect(),
+            ..Self::default()
+        };
+        for tool in &spec.tools.0 {
+            let tools = expand(tool, config);
+            if tools.is_empty() {
+                problems.push(format!(
+                    "It needs {tool}: name those tools under tools in {CONFIG_PATH}."
+                ));
+            }
+            blueprint.tools.extend(tools);
+        }
+        for HandOff { to, when } in &spec.hand_offs {
+            match id_of(to) {
+                Some(id) => _ = blueprint.hand_offs.insert(id, when.clone().unwrap_or_default()),
+                None => {
+                    problems.push(format!("It hands off to {to}, which is not a synced agent."))
+                }
+            }
+        }
+        if problems.is_empty() { Ok(blueprint) } else { Err(problems) }
+    }
+
+    /// The file that would make this agent.
+    pub fn into_spec(self, config: &Config) -> AgentSpec {
+        let words = self.name.to_lowercase();
+        let words = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let name: String = words.collect::<Vec<_>>().join("-").chars().take(60).collect();
+        let short = |tool: String| {
+            let own = tool.split_once(JOINT).map(|(name, _)| name.to_owned());
+            own.filter(|name| expand(name, config) == [tool.as_str()]).unwrap_or(tool)
+        };
+        let hand_off = |(to, when): (String, String)| HandOff { to, when: text::given(&when) };
+        AgentSpec {
+            name: text::given(&name).unwrap_or("imported".to_owned()),
+            title: text::given(&self.name),
+            description: text::given(&self.description),
+            provider: text::given(&self.provider),
+            model: text::given(&self.model),
+            instructions: text::given(&self.instructions),
+            tools: Names(self.tools.into_iter().map(short).collect()),
+            step_limit: self.step_limit,
+            hand_offs: self.hand_offs.into_iter().map(hand_off).collect(),
+            share_with: Names(self.shared_with.into_iter().collect()),
+            ..AgentSpec::default()
+        }
+    }
+
+    /// One line for each thing that changes on the way to `new`.
+    pub fn differences(&self, new: &Self) -> Vec<String> {
+        let steps = |it: &Self| it.step_limit.map_or("the default".to_owned(), |it| it.to_string());
+        let values = [
+            ("name", self.name.clone(), new.name.clone()),
+            ("description", self.description.clone(), new.description.clone()),
+            ("provider", self.provider.clone(), new.provider.clone()),
+            ("model", self.model.clone(), new.model.clone()),
+            ("stepLimit", steps(self), steps(new)),
+        ];
+        let changed = values.into_iter().filter(|(_, old, new)| old != new);
+        let mut lines: Vec<_> = changed
+            .map(|(field, old, new)| {
+                format!("{field}: “{}” → “{}”", text::shorten(&old, 200), text::shorten(&new, 200))
+            })
+            .collect();
+        let hand_offs =
+            |it: &Self| it.hand_offs.iter().map(|(to, when)| format!("{to} {when}")).collect();
+        lines.extend(added_and_removed("tools", &self.tools, &new.tools));
+        lines.extend(added_and_removed("handOffs", &hand_offs(self), &hand_offs(new)));
+        lines.extend(added_and_removed("shareWith", &self.shared_with, &new.shared_with));
+        if self.instructions != new.instructions {
+            let diff = similar::TextDiff::from_lines(&self.instructions, &new.instructions);
+            let changes =
+                diff.iter_all_changes().filter(|it| it.tag() != similar::ChangeTag::Equal);
+            lines.extend(
+                changes.map(|it| format!("instructions: {} {}", it.tag(), it.value().trim_end())),
+            );
+        }
+        lines
+    }
+}
+
+fn added_and_removed(field: &str, old: &BTreeSet<String>, new: &BTreeSet<String>) -> Vec<String> {
+    let removed = old.difference(new).map(|it| format!("{field}: - {it}"));
+    removed.chain(new.difference(old).map(|it| format!("{field}: + {it}"))).collect()
+}
+
+fn expand(tool: &str, config: &Config) -> Vec<String> {
+    let own = Scope::SERVERS.into_iter().find(|(server, _)| own_tools(*server).contains(&tool));
+    match (config.tools.get(tool), own) {
+        (Some(tools), _) => tools.0.clone(),
+        (None, Some((server, _))) => vec![format!("{tool}{JOINT}{}", config.server_name(server))],
+        (None, None) => vec![tool.to_owned()],
+    }
+}

@@ -1,0 +1,174 @@
+//! What a change does to a todo, and to the run that holds it.
+
+use crate::validation::{self, Problems};
+use contract::{
+    DEFAULT_LIST, FieldChange, FieldProblem, Preferences, RunStatus, Todo, TodoEdit, TodoState,
+    text,
+};
+
+pub const NO_REASON: &str = "No reason was given.";
+const MAX_TITLE_CHARS: usize = 500;
+const MAX_TEXT_CHARS: usize = 20_000;
+const MAX_DEPENDENCIES: usize = 50;
+
+/// Returns the edit trimmed, as it is stored.
+pub fn validate(mut edit: TodoEdit, is_new: bool) -> Result<TodoEdit, Problems> {
+    let TodoEdit { title, description, reason, list, agent, project, note, .. } = &mut edit;
+    for field in [title, description, reason, list, agent, project, note].into_iter().flatten() {
+        *field = field.replace("\r\n", "\n").trim().to_owned();
+    }
+    let title = edit.title.as_deref().or(is_new.then_some(""));
+    let title = title.and_then(|it| validation::line("title", "A title", it, MAX_TITLE_CHARS));
+    let mut problems = Problems::from_iter(title);
+    let filled = |field: &Option<String>| field.clone().filter(|it| !it.is_empty());
+    let texts =
+        [("description", &edit.description), ("reason", &edit.reason), ("note", &edit.note)];
+    problems.extend(texts.into_iter().filter_map(|(field, value)| {
+        validation::text(field, &format!("A {field}"), &filled(value)?, MAX_TEXT_CHARS)
+    }));
+    problems.extend(filled(&edit.list).and_then(|list| validation::name("list", &list)));
+    problems.extend(filled(&edit.agent).and_then(|agent| validation::agent("agent", &agent)));
+    if let Some(ids) = &mut edit.depends_on {
+        ids.sort();
+        ids.dedup();
+        if ids.len() > MAX_DEPENDENCIES {
+            let message = format!("A todo depends on at most {MAX_DEPENDENCIES} others.");
+            problems.push(FieldProblem::new("dependsOn", message));
+        }
+    }
+    if problems.is_empty() { Ok(edit) } else { Err(problems) }
+}
+
+/// The todo after a valid edit, but for its project.
+pub fn apply(old: &Todo, edit: &TodoEdit) -> Result<Todo, FieldProblem> {
+    let (mut new, edit) = (old.clone(), edit.clone());
+    new.title = edit.title.unwrap_or(new.title);
+    new.description = edit.description.unwrap_or(new.description);
+    new.list = text::given(&edit.list.unwrap_or(new.list)).unwrap_or(DEFAULT_LIST.to_owned());
+    new.agent = edit.agent.map_or(new.agent, |agent| text::given(&agent));
+    new.depends_on = edit.depends_on.unwrap_or(new.depends_on);
+    new.state = edit.state.unwrap_or(new.state);
+    let reason = edit.reason.as_deref().and_then(text::given);
+    if reason.is_some() && new.state != TodoState::Blocked && edit.state.is_none() {
+        let message = "Only a blocked todo has a reason. Set state to blocked, or send a note.";
+        return Err(FieldProblem::new("reason", message));
+    }
+    let reason = reason.or(new.reason).or(edit.note.as_deref().and_then(text::given));
+    new.reason = (new.state == TodoState::Blocked).then(|| reason.unwrap_or(NO_REASON.to_owned()));
+    Ok(new)
+}
+
+/// A run that was given `old` would be doing the wrong thing.
+pub fn changes_the_work(old: &Todo, new: &Todo) -> bool {
+    let adds_dependency = new.depends_on.iter().any(|id| !old.depends_on.contains(id));
+    adds_dependency
+        || (&old.title, &old.description, &old.agent) != (&new.title, &new.description, &new.agent)
+}
+
+pub fn differences(old: &Todo, new: &Todo) -> Vec<FieldChange> {
+    let changed = fields(old).into_iter().zip(fields(new)).filter(|(old, new)| old != new);
+    changed
+        .map(|((field, from), (_, to))| FieldChange { field: field.to_owned(), from, to })
+        .collect()
+}
+
+fn fields(todo: &Todo) -> [(&'static str, String); 8] {
+    let ids: Vec<_> = todo.depends_on.iter().map(|id| id.as_str()).collect();
+    [
+        ("title", todo.title.clone()),
+        ("description", todo.description.clone()),
+        ("state", todo.state.to_string()),
+        ("reason", todo.reason.clone().unwrap_or_default()),
+        ("list", todo.list.clone()),
+        ("agent", todo.agent.clone().unwrap_or_default()),
+        ("project", todo.project.clone().unwrap_or_default()),
+        ("dependsOn", ids.join(", ")),
+    ]
+}
+
+/// Its own agent or its list's, or else the routing agent, which `true` marks.
+pub fn taker<'a>(todo: &'a Todo, preferences: &'a Preferences) -> Option<(&'a str, bool)> {
+    let own = todo.agent.as_ref().or(preferences.list_agents.get(&todo.list));
+    let router = preferences.routing_agent.as_deref().map(|agent| (agent, true));
+    own.map(|agent| (agent.as_str(), false)).or(router)
+}
+
+/// What surrounds a todo.
+pub struct Circumstances<'a> {
+    /// The titles of its dependencies that are not completed.
+    pub waits_for: &'a [String],
+    /// The state of a run that works on it and has not ended.
+    pub open_run: Option<RunStatus>,
+    pub preferences: &'a Preferences,
+    pub runner_is_scheduled: bool,
+}
+
+pub fn why(todo: &Todo, around: Circumstances) -> Option<String> {
+    let Circumstances { waits_for, open_run, preferences, runner_is_scheduled } = around;
+    Some(match (todo.state, open_run, taker(todo, preferences)) {
+        (TodoState::Completed, ..) => return None,
+        (TodoState::Blocked, ..) => format!("Blocked: {}", todo.reason.as_deref()?),
+        (_, Some(status), _) => format!("Its run is {status}."),
+        (TodoState::Started, ..) => {
+            "No run holds it, and the Task Runner takes only empty todos.".to_owned()
+        }
+        _ if !waits_for.is_empty() => {
+            let titles: Vec<_> = waits_for.iter().map(|it| crate::alerts::quoted(it)).collect();
+            format!("It waits for {}.", titles.join(" and "))
+        }
+        (.., None) => "It has no agent, and neither has its list.".to_owned(),
+        _ if preferences.paused => "It is ready, but everything is paused.".to_owned(),
+        _ if !runner_is_scheduled => {
+            "It is ready, but no schedule runs the Task Runner.".to_owned()
+        }
+        (.., Some((agent, _))) => format!("It goes to {agent} at the next tick."),
+    })
+}
+
+/// One todo for each item of a Markdown list, or with no list, for each line. A heading names the
+/// list of those below it, and an indented line that is no item goes on the item above.
+pub fn from_checklist(text: &str) -> Vec<TodoEdit> {
+    let has_items = text.lines().any(|line| item(line).is_some());
+    let (mut todos, mut list) = (Vec::<TodoEdit>::new(), None);
+    for line in text.trim_start_matches('\u{feff}').lines().filter(|it| !it.trim().is_empty()) {
+        let heading =
+            line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#'));
+        let goes_on = has_items && line.starts_with([' ', '\t']);
+        match (item(line), heading, todos.last_mut().filter(|_| goes_on)) {
+            (None, Some(heading), _) if has_items => list = text::given(heading),
+            (None, _, Some(last)) => {
+                let description = last.description.get_or_insert_default();
+                *description = format!("{description}\n{}", line.trim());
+            }
+            (item, ..) => {
+                let (state, title) = item.unwrap_or((TodoState::Empty, line));
+                let title = text::given(&title.replace('\t', " "));
+                let todo = TodoEdit {
+                    title,
+                    state: Some(state),
+                    list: list.clone(),
+                    ..TodoEdit::default()
+                };
+                todos.extend(Some(todo).filter(|todo| todo.title.is_some()));
+            }
+        }
+    }
+    todos
+}
+
+fn item(line: &str) -> Option<(TodoState, &str)> {
+    let line = line.trim_start_matches(['\u{feff}', ' ', '\t']);
+    let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbered = numbered.strip_prefix(['.', ')']).filter(|_| numbered.len() < line.len());
+    let marked = line.strip_prefix(['-', '*', '+', '•']).or(numbered);
+    let marked = marked.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '[']));
+    let rest = marked.unwrap_or(line).trim_start();
+    let boxes = [
+        ("[ ]", TodoState::Empty),
+        ("[]", TodoState::Empty),
+        ("[x]", TodoState::Completed),
+        ("[X]", TodoState::Completed),
+    ];
+    let boxed = boxes.into_iter().find_map(|(mark, state)| Some((state, rest.strip_prefix(mark)?)));
+    boxed.or(marked.map(|_| (TodoState::Empty, rest)))
+}

@@ -1,0 +1,59 @@
+use rules::definitions::{CONFIG_PATH, Definition, Definitions};
+use serde_json::{Value, json};
+
+const PATH: &str = ".forge/agents/a.yaml";
+
+fn reread(old: &Definitions, path: &str, file: Value) -> Definitions {
+    let definition: Definition = serde_json::from_value(file).unwrap();
+    old.reread([(path.to_owned(), Ok(definition))].into(), old.0.is_empty(), Default::default())
+}
+
+fn widenings(definitions: &Definitions) -> Vec<String> {
+    definitions.0.values().flat_map(|entry| entry.proposed.clone()).flat_map(|it| it.1).collect()
+}
+
+#[test]
+fn a_change_that_widens_waits_and_any_other_takes_effect() {
+    let agent = json!({"name": "a", "tools": ["read"], "lock": "l", "limits": {"maxAttempts": 1, "maxCostUsd": 2}});
+    let first = reread(&Definitions::default(), PATH, json!({"agent": agent}));
+    let cases = [
+        ("tools", json!(["read", "shell"]), Some("It adds the tool shell.")),
+        ("handOffs", json!([{"to": "b"}]), Some("It adds a hand-off to b.")),
+        ("shareWith", json!("x@example.com"), Some("It shares the agent with x@example.com.")),
+        ("limits", json!({"maxCostUsd": 2}), Some("It raises maxAttempts from 1 to 3.")),
+        ("limits", json!({"maxAttempts": 1}), Some("It drops maxCostUsd, which was 2.")),
+        ("stepLimit", json!(51), Some("It raises stepLimit from 50 to 51.")),
+        ("lock", json!(null), Some("It drops the lock l.")),
+        ("tools", json!([]), None),
+        ("instructions", json!("Be brief."), None),
+    ];
+    for (key, value, widening) in cases {
+        let mut changed = agent.clone();
+        changed[key] = value;
+        let second = reread(&first, PATH, json!({"agent": changed}));
+        assert_eq!(widenings(&second), Vec::from_iter(widening));
+        assert_eq!(second.agents() == first.agents(), widening.is_some(), "{key}");
+    }
+    let renamed = reread(&first, ".forge/agents/b.yaml", json!({"agent": agent}));
+    assert_eq!((widenings(&renamed).len(), renamed.agents().len()), (0, 1));
+    let broken = first.reread(
+        [(PATH.to_owned(), Err("Broken.".to_owned()))].into(),
+        false,
+        Default::default(),
+    );
+    assert_eq!((broken.agents(), broken.problems().count()), (first.agents(), 1));
+}
+
+#[test]
+fn deleting_the_settings_cannot_remove_a_phase() {
+    let first = reread(
+        &Definitions::default(),
+        CONFIG_PATH,
+        json!({"config": {"phases": [{"name": "Legal"}]}}),
+    );
+    let second = first.reread(Default::default(), false, Default::default());
+    assert_eq!(
+        (widenings(&second), second.config()),
+        (vec!["It removes the phase Legal.".to_owned()], first.config())
+    );
+}

@@ -1,0 +1,186 @@
+//! Reads and writes agents, and whom they are shared with.
+
+use super::{Client, answers::Answer, wire::items};
+use crate::{Roster, RosterError, Trouble};
+use async_trait::async_trait;
+use reqwest::{Method, StatusCode};
+use rules::roster::{Blueprint, Offered};
+use serde_json::{Value, json};
+
+/// LibreChat calls these capabilities, and leaves them out of its list of tools.
+const CAPABILITIES: [&str; 3] = ["web_search", "execute_code", "file_search"];
+const VIEWER: &str = "agent_viewer";
+const TO_SHARE: &str = " To share agents, librechat.yaml needs interface.peoplePicker.users and interface.agents.share set to true.";
+
+type Result<T> = std::result::Result<T, RosterError>;
+
+#[async_trait]
+impl Roster for Client {
+    async fn offered(&self) -> Result<Offered> {
+        let listed: Value = self.get(&["api", "mcp", "tools"]).await?.expect_json()?;
+        let built_in: Value = self.get(&["api", "agents", "tools"]).await?.expect_json()?;
+        // v0.8.8 contacts a server with a conversation header only during a run.
+        let details: Value = self.get(&["api", "mcp", "servers"]).await?.json().unwrap_or_default();
+        let server = |(name, server): (&String, &Value)| {
+            let is_untried =
+                details[name]["requestScoped"] == true && details[name]["inspectionFailed"] != true;
+            let tools = items(&server["tools"]).iter().map(|tool| text(&tool["name"]));
+            (name.clone(), (!is_untried).then(|| tools.collect()))
+        };
+        let built_in = items(&built_in).iter().map(|tool| text(&tool["pluginKey"]));
+        Ok(Offered {
+            servers: listed["servers"].as_object().into_iter().flatten().map(server).collect(),
+            built_in: built_in.chain(CAPABILITIES.map(str::to_owned)).collect(),
+        })
+    }
+
+    async fn read(&self, id: &str) -> Result<Option<Blueprint>> {
+        let Some(agent) = self.agent(id).await? else { return Ok(None) };
+        let people = self.permissions(&agent).await?;
+        let hand_offs = items(&agent["edges"]).iter().flat_map(|edge| {
+            let targets =
+                edge["to"].as_array().map_or(std::slice::from_ref(&edge["to"]), Vec::as_slice);
+            targets.iter().map(|to| (text(to), text(&edge["description"])))
+        });
+
+        let others = items(&people["principals"])
+            .iter()
+            .filter(|it| it["type"] == "user" && it["accessRoleId"] != "agent_owner");
+        Ok(Some(Blueprint {
+            name: text(&agent["name"]),
+            description: text(&agent["description"]),
+            instructions: text(&agent["instructions"]),
+            provider: text(&agent["provider"]),
+            model: text(&agent["model"]),
+            tools: items(&agent["tools"]).iter().map(text).collect(),
+            step_limit: agent["recursion_limit"]
+                .as_u64()
+                .and_then(|it| it.try_into().ok())
+                .filter(|it| *it > 0),
+            hand_offs: hand_offs.collect(),
+            shared_with: others.map(|it| text(&it["email"]).to_lowercase()).collect(),
+        }))
+    }
+
+    async fn find_or_create(&self, agent: &Blueprint) -> Result<String> {
+        let Blueprint { name, description, provider, model, .. } = agent;
+        let listed = self.list_agents().await?;
+        if let Some(found) =
+            listed.into_iter().find(|it| it.description.as_ref() == Some(description))
+        {
+            return Ok(found.id);
+        }
+        let body =
+            json!({"name": name, "description": description, "provider": provider, "model": model});
+        Ok(text(&self.change(Method::POST, &["api", "agents"], &body, "").await?["id"]))
+    }
+
+    /// A field is cleared with an empty value, since null is ignored or refused.
+    async fn write(&self, id: &str, old: &Blueprint, new: &Blueprint) -> Result<()> {
+        let edge =
+            |(to, when)| json!({"from": id, "to": to, "edgeType": "handoff", "description": when});
+        let body = json!({
+            "name": new.name, "description": new.description, "instructions": new.instructions,
+            "provider": new.provider, "model": new.model, "tools": new.tools,
+            "recursion_limit": new.step_limit.unwrap_or(0), "edges": Value::from_iter(new.hand_offs.iter().map(edge)),
+        });
+        let agent = self.change(Method::PATCH, &["api", "agents", id], &body, "").await?;
+        self.vetted.clear();
+        if old.shared_with != new.shared_with {
+            self.share(&agent, old, new).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    async fn agent(&self, id: &str) -> Result<Option<Value>> {
+        let answer = self.get(&["api", "agents", id]).await?;
+        if answer.is_json_with(StatusCode::NOT_FOUND) {
+            Ok(None)
+        } else {
+            accepted(&answer, "").map(Some)
+        }
+    }
+
+    /// Null for an agent that the account may only view.
+    async fn permissions(&self, agent: &Value) -> Result<Value> {
+        let answer = self.get(&["api", "permissions", "agent", &text(&agent["_id"])]).await?;
+        match accepted(&answer, "") {
+            Err(RosterError::Refused(_)) => Ok(Value::Null),
+            read => read,
+        }
+    }
+
+    async fn share(&self, agent: &Value, old: &Blueprint, new: &Blueprint) -> Result<()> {
+        let mut updated = Vec::new();
+        for email in new.shared_with.difference(&old.shared_with) {
+            updated.push(
+                json!({"type": "user", "id": self.user_id(email).await?, "accessRoleId": VIEWER}),
+            );
+        }
+        let now = self.permissions(agent).await?;
+        let is_dropped =
+            |email: String| old.shared_with.contains(&email) && !new.shared_with.contains(&email);
+        let removed = items(&now["principals"])
+            .iter()
+            .filter(|it| is_dropped(text(&it["email"]).to_lowercase()));
+        let mut body = json!({"updated": updated, "removed": Value::from_iter(removed.map(|it| json!({"type": "user", "id": it["id"]})))});
+        // Left out, these would end any sharing with everyone.
+        if now["public"] == true {
+            (body["public"], body["publicAccessRoleId"]) =
+                (true.into(), now["publicAccessRoleId"].clone());
+        }
+        self.change(
+            Method::PUT,
+            &["api", "permissions", "agent", &text(&agent["_id"])],
+            &body,
+            TO_SHARE,
+        )
+        .await
+        .map(drop)
+    }
+
+    /// v0.8.5 reads the search as a pattern, in which a `+` does not match itself.
+    async fn user_id(&self, email: &str) -> Result<Value> {
+        let query =
+            [("q", email.rsplit('+').next().unwrap_or(email)), ("types", "user"), ("limit", "50")];
+        let search =
+            || self.transport.get(&["api", "permissions", "search-principals"]).query(&query);
+        let found = accepted(&self.send(search).await.map_err(Trouble::from)?, TO_SHARE)?;
+        let user = items(&found["results"])
+            .iter()
+            .find(|user| text(&user["email"]).eq_ignore_ascii_case(email));
+        user.map(|user| user["id"].clone()).ok_or_else(|| {
+            RosterError::Refused(format!("LibreChat has no user {email} to share it with."))
+        })
+    }
+
+    async fn change(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: &Value,
+        advice: &str,
+    ) -> Result<Value> {
+        let answer = self.send(|| self.transport.request(method.clone(), path).json(body)).await;
+        accepted(&answer.map_err(Trouble::from)?, advice)
+    }
+}
+
+/// `advice` is for a lack of permission.
+fn accepted(answer: &Answer, advice: &str) -> Result<Value> {
+    let is_refusal =
+        matches!(answer.status.as_u16(), 400 | 403 | 404 | 409 | 413) && !answer.is_ban();
+    match answer.message().filter(|_| is_refusal) {
+        Some(said) => {
+            let advice = if answer.status == StatusCode::FORBIDDEN { advice } else { "" };
+            Err(RosterError::Refused(format!("LibreChat refused it: {said}.{advice}")))
+        }
+        None => Ok(answer.expect_json()?),
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

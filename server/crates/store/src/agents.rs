@@ -1,0 +1,89 @@
+//! The agents that files define.
+
+use crate::{Conn, Result, new_id, unwrap_json};
+use contract::{RunMark, SyncState};
+use rules::{definitions::AgentSpec, roster::Blueprint};
+use serde::Deserialize;
+use sqlx::types::Json;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Defined {
+    pub id: String,
+    pub path: String,
+    pub spec: AgentSpec,
+    pub remote_id: Option<String>,
+    pub synced: Option<Blueprint>,
+    pub sync: SyncState,
+    pub details: Vec<String>,
+}
+
+/// By name.
+pub async fn all(conn: &mut Conn) -> Result<Vec<Defined>> {
+    let sql = r#"SELECT to_jsonb(a) FROM "Agent" a WHERE "removedAt" IS NULL ORDER BY "name""#;
+    sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
+}
+
+/// By its name, or by the runtime's id.
+pub async fn called(conn: &mut Conn, name: &str) -> Result<Option<Defined>> {
+    let sql = r#"SELECT to_jsonb(a) FROM "agentCalled"($1) a"#;
+    Ok(unwrap_json(sqlx::query_scalar(sql).bind(name).fetch_all(conn).await?).pop())
+}
+
+/// An agent that is new or has changed becomes `pending`, and so does any if `resync` is set.
+pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -> Result<()> {
+    let sql = r#"
+        INSERT INTO "Agent" AS a ("id", "name", "path", "spec") VALUES ($1, $2, $3, $4)
+        ON CONFLICT ("name") DO UPDATE
+        SET ("path", "spec", "sync", "details", "removedAt", "updatedAt") = ($3, $4, 'pending', '[]', NULL, now())
+        WHERE $5 OR (a."path", a."spec") <> ($3, $4) OR a."removedAt" IS NOT NULL"#;
+    let query = sqlx::query(sql).bind(new_id("agn")).bind(&spec.name).bind(path).bind(Json(spec));
+    query.bind(resync).execute(tx).await.map(drop)
+}
+
+/// Their rows stay, so that a file that returns gets the same agent in the runtime.
+pub async fn remove_all_but(tx: &mut Conn, names: &[&str]) -> Result<()> {
+    let sql = r#"UPDATE "Agent" SET "removedAt" = now(), "updatedAt" = now()
+        WHERE "name" <> ALL($1) AND "removedAt" IS NULL"#;
+    sqlx::query(sql).bind(names).execute(tx).await.map(drop)
+}
+
+/// Its state is left alone if its file has changed since `agent` was read: that needs a new sync.
+pub async fn record_sync(conn: &mut Conn, agent: &Defined) -> Result<()> {
+    let sql = r#"
+        UPDATE "Agent" SET "remoteId" = $2, "synced" = $3, "updatedAt" = now(),
+            "sync" = CASE WHEN "spec" = $6 THEN $4 ELSE "sync" END, "details" = $5
+        WHERE "id" = $1 AND ("remoteId", "synced", "sync", "details") IS DISTINCT FROM ($2, $3, $4, $5)"#;
+    let query = sqlx::query(sql)
+        .bind(&agent.id)
+        .bind(&agent.remote_id)
+        .bind(agent.synced.as_ref().map(Json));
+    let query = query.bind(<&str>::from(agent.sync)).bind(Json(&agent.details));
+    query.bind(Json(&agent.spec)).execute(conn).await.map(drop)
+}
+
+/// The latest `count` runs that each agent has begun, oldest first. A run may call it by either of
+/// its two names.
+pub async fn histories(
+    conn: &mut Conn,
+    names: &[(&str, Option<&str>)],
+    count: u32,
+) -> Result<Vec<Vec<RunMark>>> {
+    let sql = r#"
+        SELECT (SELECT coalesce(jsonb_agg(mark ORDER BY mark.at), '[]') FROM (
+            SELECT latest.* FROM unnest(ARRAY[wanted.name, nullif(wanted.id, wanted.name)]) AS called, LATERAL (
+                SELECT "id", "status", "listedAt" AS at, "abortReason" IS NOT NULL AS aborting,
+                    extract(epoch FROM "completedAt" - "startedAt") AS seconds
+                FROM "Run" WHERE "agent" = called AND "status" <> 'skipped'
+                ORDER BY "listedAt" DESC LIMIT $3) AS latest
+            ORDER BY at DESC LIMIT $3) AS mark)
+        FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (name, id, n) ORDER BY n"#;
+    let (names, ids): (Vec<_>, Vec<_>) = names.iter().copied().unzip();
+    sqlx::query_scalar(sql)
+        .bind(names)
+        .bind(ids)
+        .bind(i64::from(count))
+        .fetch_all(conn)
+        .await
+        .map(unwrap_json)
+}

@@ -1,0 +1,77 @@
+//! Reads the files under `.forge/`. These set what agents may do, so nothing in them is guessed.
+
+use crate::{
+    files::{self, Root},
+    frontmatter::parse_yaml,
+};
+use contract::FieldProblem;
+use rules::definitions::{AgentSpec, CONFIG_PATH, Config, Definition, Found};
+use serde::{Serialize, de::DeserializeOwned};
+use std::io::ErrorKind;
+
+const AGENTS: &str = ".forge/agents";
+
+pub fn read(root: &Root) -> Result<Found, std::io::Error> {
+    let mut found = Found::new();
+    for name in yaml_files(root, ".forge")? {
+        if stem(&name).eq_ignore_ascii_case("forge") {
+            let both = format!("{CONFIG_PATH}: There are two such files. Remove .forge/{name}.");
+            let read = config(root, &format!(".forge/{name}"));
+            found.entry(CONFIG_PATH.to_owned()).and_modify(|it| *it = Err(both)).or_insert(read);
+        }
+    }
+    for name in yaml_files(root, AGENTS)? {
+        let path = format!("{AGENTS}/{name}");
+        found.insert(path.clone(), agent(root, &path, stem(&name)));
+    }
+    Ok(found)
+}
+
+fn yaml_files(root: &Root, folder: &str) -> std::io::Result<Vec<String>> {
+    let is_yaml =
+        |name: &String| [".yaml", ".yml"].iter().any(|it| name.to_lowercase().ends_with(it));
+    match root.list(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        names => Ok(names?.into_iter().filter(is_yaml).collect()),
+    }
+}
+
+fn stem(name: &str) -> &str {
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}
+
+fn config(root: &Root, path: &str) -> Result<Definition, String> {
+    let config: Config = parse(root, path)?.unwrap_or_default();
+    refuse(path, config.problems()).map(|()| Definition::Config(config))
+}
+
+fn agent(root: &Root, path: &str, stem: &str) -> Result<Definition, String> {
+    let mut agent: AgentSpec = parse(root, path)?.ok_or(format!("{path}: It is empty."))?;
+    if agent.name.is_empty() {
+        stem.clone_into(&mut agent.name);
+    }
+    refuse(path, agent.problems()).map(|()| Definition::Agent(Box::new(agent)))
+}
+
+fn parse<T: DeserializeOwned + Serialize>(root: &Root, path: &str) -> Result<Option<T>, String> {
+    let (text, fault) = files::text(root.read(path));
+    let read =
+        fault.map_or_else(|| parse_yaml::<Option<T>>(&text).map_err(|it| format!("{it}.")), Err);
+    let has_nul =
+        |it: &Option<T>| serde_json::json!(it).to_string().replace("\\\\", "").contains("\\u0000");
+    match read {
+        Ok(it) if has_nul(&it) => Err(format!("{path}: It cannot hold a NUL character.")),
+        read => read.map_err(|cause| format!("{path}: {cause}")),
+    }
+}
+
+fn refuse(path: &str, problems: Vec<FieldProblem>) -> Result<(), String> {
+    let each: Vec<_> = problems.iter().map(|it| format!("{}: {}", it.field, it.message)).collect();
+    if each.is_empty() { Ok(()) } else { Err(format!("{path}: {}", each.join(" "))) }
+}
+
+/// The path and the text of an agent's file.
+pub fn write_agent(agent: &AgentSpec) -> Result<(String, String), crate::Error> {
+    let text = serde_saphyr::to_string(agent).map_err(|it| crate::Error::Unfit(it.to_string()))?;
+    Ok((format!("{AGENTS}/{}.yaml", agent.name), text))
+}

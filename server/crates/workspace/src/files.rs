@@ -1,0 +1,101 @@
+//! Every path into the workspace is resolved here, so that none leads out of it.
+
+use crate::Error;
+use sha2::{Digest, Sha256};
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Root(PathBuf);
+
+pub fn digest(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+impl Root {
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let opened = fs::read_dir(folder).and_then(|_| folder.canonicalize());
+        opened.map(Self).map_err(|error| {
+            let folder = folder.display();
+            Error::Outside(format!("Forge cannot read {folder}: {error}. Check FORGE_WORKSPACE."))
+        })
+    }
+
+    /// git's own folder counts as outside, since it can hold credentials.
+    fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        let real = self.0.join(path).canonicalize()?;
+        match real.strip_prefix(&self.0) {
+            Ok(within) if !within.iter().any(|part| part == ".git") => Ok(real),
+            _ => Err(io::Error::other("it leads outside the workspace")),
+        }
+    }
+
+    /// A pipe or a device would never be read to its end.
+    fn open_file(&self, path: &str) -> io::Result<File> {
+        let real = self.resolve(path)?;
+        if real.is_file() { File::open(real) } else { Err(io::Error::other("it is not a file")) }
+    }
+
+    pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open_file(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        match bytes.len() as u64 > MAX_FILE_BYTES {
+            true => Err(io::Error::other("it is larger than 1 MiB")),
+            false => Ok(bytes),
+        }
+    }
+
+    /// Of a file of any size.
+    pub fn digest(&self, path: &str) -> Option<String> {
+        let mut hasher = Sha256::new();
+        io::copy(&mut self.open_file(path).ok()?, &mut hasher).ok()?;
+        Some(hex::encode(hasher.finalize()))
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        self.0.join(path).is_dir()
+    }
+
+    /// The names in a folder, in order, without the hidden ones.
+    pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(self.resolve(path)?)? {
+            names.push(entry?.file_name().to_string_lossy().into_owned());
+        }
+        names.retain(|name| !name.starts_with('.'));
+        names.sort();
+        Ok(names)
+    }
+
+    /// All at once, so that no reader sees half a file.
+    pub fn replace(&self, path: &str, text: &str) -> Result<(), Error> {
+        let write = || {
+            let real = self.resolve(path)?;
+            let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&self.0))?;
+            let old = fs::metadata(&real)?;
+            new.write_all(text.as_bytes())?;
+            new.as_file().set_permissions(old.permissions())?;
+            // Only root may, and only root needs to.
+            use std::os::unix::fs::{MetadataExt, fchown};
+            fchown(&new, Some(old.uid()), Some(old.gid())).ok();
+            new.as_file().sync_all()?;
+            new.persist(real).map(drop).map_err(io::Error::from)
+        };
+        write().map_err(|error| Error::Outside(format!("Forge cannot write {path}: {error}.")))
+    }
+}
+
+/// A file's text, and why it is not all there, if it is not.
+pub fn text(read: io::Result<Vec<u8>>) -> (String, Option<String>) {
+    let bytes = match read {
+        Ok(bytes) => bytes,
+        Err(error) => return (String::new(), Some(format!("Forge cannot read it: {error}."))),
+    };
+    let is_sound = str::from_utf8(&bytes).is_ok() && !bytes.contains(&0);
+    let fault = (!is_sound).then(|| "It is not UTF-8 text. Save it as UTF-8.".to_owned());
+    (String::from_utf8_lossy(&bytes).replace('\0', ""), fault)
+}

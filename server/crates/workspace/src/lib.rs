@@ -1,0 +1,146 @@
+//! Reads the operator's repository. The one thing that it writes there is his approval.
+
+mod approval;
+mod definitions;
+mod documents;
+mod files;
+mod frontmatter;
+mod git;
+mod scan;
+mod skills;
+
+pub use definitions::write_agent;
+pub use documents::FoundDocument;
+pub use files::digest;
+pub use git::Remote;
+pub use scan::{FoundProject, Snapshot};
+
+use files::Root;
+use git::Checkout;
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use std::path::{Path, PathBuf};
+
+/// Each message is written for the operator.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} has changed since you read it. Read it again, then decide.")]
+    Changed(String),
+    #[error("{0}")]
+    Unfit(String),
+    /// The folder or the remote did not do its part.
+    #[error("{0}")]
+    Outside(String),
+}
+
+#[derive(Clone)]
+pub enum Workspace {
+    Folder(PathBuf),
+    Git(Remote),
+}
+
+impl Workspace {
+    /// The folder or address, without credentials.
+    pub fn source(&self) -> String {
+        match self {
+            Self::Folder(folder) => folder.display().to_string(),
+            Self::Git(remote) => remote.shown(),
+        }
+    }
+
+    pub fn is_git(&self) -> bool {
+        matches!(self, Self::Git(_))
+    }
+
+    pub async fn read(&self) -> Result<Snapshot, Error> {
+        let (root, checkout) = self.open().await?;
+        let revision = match &checkout {
+            Some(checkout) => Some(checkout.revision().await?),
+            None => None,
+        };
+        Ok(Snapshot { revision, ..blocking(move || scan::scan(&root)).await? })
+    }
+
+    /// The file's digest as it is now, or None if there is no such file.
+    pub async fn digest(&self, path: String) -> Result<Option<String>, Error> {
+        let (root, _checkout) = self.open().await?;
+        blocking(move || Ok(root.digest(&path))).await
+    }
+
+    /// Marks the document as approved, if it still has the digest `read`. `announce` is given the
+    /// digest that it will have, before anything is written.
+    pub async fn approve<E: From<Error>, F: Future<Output = Result<(), E>>>(
+        &self,
+        path: &str,
+        read: &str,
+        approver: &str,
+        announce: impl Fn(String) -> F,
+    ) -> Result<(), E> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let (root, checkout) = self.open().await?;
+            let current = || {
+                let bytes = root.read(path).ok().filter(|bytes| digest(bytes) == read);
+                bytes.ok_or_else(|| Error::Changed(path.to_owned()))
+            };
+            let old = current()?;
+            let new = approval::approve(&old, approver)
+                .map_err(|why| Error::Unfit(format!("{path}: {why}")))?;
+            announce(digest(new.as_bytes())).await?;
+            if new.as_bytes() == current()? {
+                return Ok(());
+            }
+            root.replace(path, &new)?;
+            let Some(checkout) = checkout else { return Ok(()) };
+            checkout.commit(&format!("docs: approve {path}")).await?;
+            match checkout.push().await {
+                // Most often someone has pushed meanwhile, and a fresh pull mends it.
+                Err(_) if tries < git::PUSH_TRIES => {}
+                pushed => return Ok(pushed?),
+            }
+        }
+    }
+
+    /// Calls `on_change` when a file in a folder may have changed, until the result is dropped.
+    pub fn watch(
+        &self,
+        on_change: Box<dyn Fn() + Send>,
+    ) -> Option<notify::Result<RecommendedWatcher>> {
+        let Self::Folder(folder) = self else { return None };
+        Some(watch(folder, on_change))
+    }
+
+    /// With a git URL this pulls, and the checkout is this caller's alone until it is dropped.
+    async fn open(&self) -> Result<(Root, Option<Checkout<'_>>), Error> {
+        match self {
+            Self::Folder(folder) => Ok((Root::open(folder)?, None)),
+            Self::Git(remote) => {
+                let checkout = remote.pull().await?;
+                Ok((Root::open(&checkout.folder)?, Some(checkout)))
+            }
+        }
+    }
+}
+
+fn watch(folder: &Path, on_change: Box<dyn Fn() + Send>) -> notify::Result<RecommendedWatcher> {
+    let handle = move |event: notify::Result<notify::Event>| {
+        // Forge's own reading is an access, and must not call for another.
+        let is_noise = |event: notify::Event| {
+            let in_git = |path: &PathBuf| path.iter().any(|part| part == ".git");
+            event.kind.is_access() || (!event.paths.is_empty() && event.paths.iter().all(in_git))
+        };
+        if !event.is_ok_and(is_noise) {
+            on_change();
+        }
+    };
+    let mut watcher =
+        RecommendedWatcher::new(handle, notify::Config::default().with_follow_symlinks(false))?;
+    watcher.watch(folder, RecursiveMode::Recursive)?;
+    Ok(watcher)
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Outside(error.to_string()))?
+}

@@ -1,0 +1,96 @@
+//! Walks the workspace's layout. What cannot be read is named, and hides nothing else.
+
+use crate::{Error, FoundDocument, definitions, documents, files::Root, skills};
+use contract::SkillDetails;
+use rules::definitions::Found;
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub projects: Vec<FoundProject>,
+    pub skills: Vec<SkillDetails>,
+    /// None if `.forge/` cannot be read.
+    pub definitions: Option<Found>,
+    pub warnings: Vec<String>,
+    pub revision: Option<String>,
+}
+
+pub struct FoundProject {
+    pub department: String,
+    pub name: String,
+    pub path: String,
+    pub documents: Vec<FoundDocument>,
+}
+
+struct Scan<'a> {
+    root: &'a Root,
+    found: Snapshot,
+}
+
+pub fn scan(root: &Root) -> Result<Snapshot, Error> {
+    let mut scan = Scan { root, found: Snapshot::default() };
+    let top = root
+        .list("")
+        .map_err(|it| Error::Outside(format!("Forge cannot list the workspace: {it}.")))?;
+    for department in top.iter().filter(|name| root.is_folder(name)) {
+        let parts = scan.folders(department);
+        scan.each(department, &parts, "Projects", Scan::project);
+        scan.each(department, &parts, "Skills", Scan::skill);
+    }
+    scan.found.definitions =
+        definitions::read(root).inspect_err(|it| scan.unreadable(".forge", it)).ok();
+    Ok(scan.found)
+}
+
+impl Scan<'_> {
+    fn each(
+        &mut self,
+        department: &str,
+        parts: &[String],
+        kind: &str,
+        read: fn(&mut Self, &str, &str, String),
+    ) {
+        let mut parts = parts.iter().filter(|part| part.eq_ignore_ascii_case(kind));
+        if let Some(part) = parts.next() {
+            for name in self.folders(&format!("{department}/{part}")) {
+                read(self, department, &name, format!("{department}/{part}/{name}"));
+            }
+        }
+        let twins = parts.map(|twin| {
+            format!("{department}/{twin}: It is not read, since there is another {kind} folder.")
+        });
+        self.found.warnings.extend(twins);
+    }
+
+    fn project(&mut self, department: &str, name: &str, path: String) {
+        let Some(names) = self.list(&path) else { return };
+        let files = names.iter().filter(|name| name.to_lowercase().ends_with(".md"));
+        let documents = files.map(|file| format!("{path}/{file}"));
+        let documents =
+            documents.map(|path| documents::read(path.clone(), self.root.read(&path))).collect();
+        let (department, name) = (department.to_owned(), name.to_owned());
+        self.found.projects.push(FoundProject { department, name, path, documents });
+    }
+
+    fn skill(&mut self, department: &str, name: &str, folder: String) {
+        let Some(names) = self.list(&folder) else { return };
+        let Some(file) = names.iter().find(|file| file.eq_ignore_ascii_case("SKILL.md")) else {
+            return self.found.warnings.push(format!("{folder}: It has no SKILL.md."));
+        };
+        let path = format!("{folder}/{file}");
+        self.found.skills.push(skills::read(department, name, path.clone(), self.root.read(&path)));
+    }
+
+    fn folders(&mut self, path: &str) -> Vec<String> {
+        let mut names = self.list(path).unwrap_or_default();
+        names.retain(|name| self.root.is_folder(&format!("{path}/{name}")));
+        names
+    }
+
+    fn list(&mut self, path: &str) -> Option<Vec<String>> {
+        self.root.list(path).inspect_err(|error| self.unreadable(path, error)).ok()
+    }
+
+    fn unreadable(&mut self, path: &str, error: &std::io::Error) {
+        self.found.warnings.push(format!("{path}: Forge cannot read it: {error}."));
+    }
+}

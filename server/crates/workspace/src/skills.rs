@@ -1,0 +1,111 @@
+//! Reads a `SKILL.md`.
+
+use crate::frontmatter::{Markdown, plain};
+use contract::{Skill, SkillDetails, text};
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use std::{io, ops::Range};
+
+const WHEN_TO_USE: [&str; 3] = ["whentouse", "usewhen", "whentoapply"];
+const PREREQUISITES: [&str; 5] =
+    ["prerequisites", "prerequisite", "requirements", "requires", "beforeyou"];
+
+pub fn read(
+    department: &str,
+    folder: &str,
+    path: String,
+    file: io::Result<Vec<u8>>,
+) -> SkillDetails {
+    let mut markdown = Markdown::read(file);
+    let written = markdown.text(&["description"]);
+    let instead = "so its first paragraph stands for the description.";
+    if !markdown.has_frontmatter && markdown.is_sound() {
+        markdown.fault(format!("It has no frontmatter, {instead}"));
+    } else if markdown.has_frontmatter && written.is_none() {
+        markdown.fault(format!("Its frontmatter has no description, {instead}"));
+    }
+    let body = &markdown.body;
+    let listed = Some(markdown.items(&PREREQUISITES)).filter(|items| !items.is_empty());
+    SkillDetails {
+        when_to_use: markdown
+            .text(&WHEN_TO_USE)
+            .or_else(|| text::given(section(body, &WHEN_TO_USE)?)),
+        prerequisites: listed
+            .or_else(|| section(body, &PREREQUISITES).map(items))
+            .unwrap_or_default(),
+        allowed_tools: markdown.items(&["allowedtools"]).iter().flat_map(|it| tools(it)).collect(),
+        skill: Skill {
+            name: markdown.text(&["name"]).unwrap_or(folder.to_owned()),
+            description: written.or_else(|| first_paragraph(body)),
+            warnings: markdown.warnings(&path),
+            department: department.to_owned(),
+            path,
+        },
+        text: markdown.body,
+    }
+}
+
+/// The blocks that begin at this depth of nesting.
+fn blocks(text: &str, depth: usize) -> impl Iterator<Item = (Tag<'_>, Range<usize>)> {
+    let mut open = 0;
+    Parser::new(text).into_offset_iter().filter_map(move |(event, span)| match event {
+        Event::Start(tag) => {
+            open += 1;
+            (open == depth + 1).then_some((tag, span))
+        }
+        Event::End(_) => {
+            open -= 1;
+            None
+        }
+        _ => None,
+    })
+}
+
+fn first_paragraph(body: &str) -> Option<String> {
+    blocks(body, 0).find(|(tag, _)| *tag == Tag::Paragraph).map(|(_, span)| one_line(&body[span]))
+}
+
+/// What stands under the first heading that begins with one of `titles`.
+fn section<'a>(body: &'a str, titles: &[&str]) -> Option<&'a str> {
+    let mut headings = blocks(body, 0).filter_map(|(tag, span)| match tag {
+        Tag::Heading { level, .. } => Some((level, span)),
+        _ => None,
+    });
+    // A skill's own title may well begin with "Requirements".
+    let is_wanted = |(level, span): &(HeadingLevel, Range<usize>)| {
+        let heading = plain(&body[span.clone()]);
+        let heading = heading.trim_start_matches(char::is_numeric);
+        let is_title = *level == HeadingLevel::H1;
+        titles.iter().any(|title| heading == *title || (!is_title && heading.starts_with(title)))
+    };
+    let (level, heading) = headings.find(is_wanted)?;
+    let end = headings.find(|(next, _)| *next <= level).map_or(body.len(), |(_, span)| span.start);
+    Some(&body[heading.end..end])
+}
+
+/// Each item of its lists, or with no list, each paragraph.
+fn items(section: &str) -> Vec<String> {
+    let listed = blocks(section, 1).filter(|(tag, _)| *tag == Tag::Item);
+    let unmarked = |span: Range<usize>| {
+        one_line(section[span].trim_start().split_once(char::is_whitespace).map_or("", |it| it.1))
+    };
+    let listed: Vec<_> = listed.map(|(_, span)| unmarked(span)).collect();
+    if listed.is_empty() {
+        blocks(section, 0).map(|(_, span)| one_line(&section[span])).collect()
+    } else {
+        listed
+    }
+}
+
+/// Parted by spaces or commas, but not within brackets, as in `Bash(git log:*)`.
+fn tools(written: &str) -> Vec<String> {
+    let mut depth = 0;
+    let parts = written.split(|c: char| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth <= 0 && (c == ',' || c.is_whitespace())
+    });
+    parts.filter_map(text::given).collect()
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,53 @@
+use crate::folder;
+use workspace::{Error, Workspace, digest};
+
+const PATH: &str = "Ops/Projects/One/Spec.md";
+
+/// The file afterwards, and the outcome.
+async fn approve(bytes: &[u8], read: &[u8], approver: &str) -> (Vec<u8>, Result<(), Error>) {
+    let folder = folder(&[(PATH, bytes)]);
+    let workspace = Workspace::Folder(folder.path().to_owned());
+    let outcome = workspace.approve(PATH, &digest(read), approver, async |_| Ok(())).await;
+    (std::fs::read(folder.path().join(PATH)).unwrap(), outcome)
+}
+
+#[tokio::test]
+async fn only_the_status_and_the_approver_change() {
+    let cases = [
+        (
+            "---\nstatus: review\nowner:  'x' # y\n---\nstatus: review\n",
+            "---\nstatus: approved\nowner:  'x' # y\napprover: me\n---\nstatus: review\n",
+        ),
+        (
+            "\u{feff}---\r\nStatus: In Review  # soon\r\nApprover:\r\n---\r\nBody",
+            "\u{feff}---\r\nStatus: approved  # soon\r\nApprover: me\r\n---\r\nBody",
+        ),
+        (
+            "---\napprover:\n  - a\n  - b\nsteps:\n  status: open\nstatus: \"draft\"\n---",
+            "---\napprover: me\nsteps:\n  status: open\nstatus: approved\n---",
+        ),
+        ("---\nstatus: published\n---\n", "---\nstatus: published\napprover: me\n---\n"),
+        ("# No frontmatter\n", "---\nstatus: approved\napprover: me\n---\n# No frontmatter\n"),
+        (
+            "---\ntitle: a: b\nstatus: review\n\n# Unclosed",
+            "---\ntitle: a: b\nstatus: approved\napprover: me\n\n# Unclosed",
+        ),
+        ("---\nstatus: review", "---\nstatus: approved\napprover: me"),
+    ];
+    for (before, after) in cases {
+        let (written, outcome) = approve(before.as_bytes(), before.as_bytes(), "me").await;
+        assert_eq!((str::from_utf8(&written).unwrap(), outcome.is_ok()), (after, true));
+    }
+    let (written, _) = approve(b"---\n---\n", b"---\n---\n", "a: #b").await;
+    assert_eq!(written, b"---\nstatus: approved\napprover: \"a: #b\"\n---\n");
+}
+
+#[tokio::test]
+async fn a_file_that_has_changed_or_cannot_be_edited_is_left_alone() {
+    let (written, outcome) = approve(b"new", b"old", "me").await;
+    assert!(written == b"new" && matches!(outcome, Err(Error::Changed(_))));
+    for bytes in [&b"---\nstatus: review\n---\ncaf\xe9"[..], b"---\n{status: review}\n---\n"] {
+        let (written, outcome) = approve(bytes, bytes, "me").await;
+        assert!(written == bytes && matches!(outcome, Err(Error::Unfit(_))), "{outcome:?}");
+    }
+}

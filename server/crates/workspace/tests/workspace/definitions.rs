@@ -1,0 +1,54 @@
+use crate::{folder, read};
+use rules::definitions::{CONFIG_PATH, Definition};
+
+const AGENT: &str = ".forge/agents/writer.yaml";
+
+async fn definition(path: &str, text: &str) -> Result<Definition, String> {
+    read(folder(&[(path, text.as_bytes())]))
+        .await
+        .definitions
+        .unwrap()
+        .into_values()
+        .next()
+        .unwrap()
+}
+
+#[tokio::test]
+async fn an_agent_reads_the_same_however_it_was_saved() {
+    let clean = "name: writer\nmodel: '4.10'\ninstructions: |\n  One.\n  Two.\ntools: [a, b]\nlimits: { maxAttempts: 1 }\n";
+    let expected = definition(AGENT, clean).await.unwrap();
+    let forms = [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        format!("---\n# Mine\n{clean}description:\nhandOffs:\nshareWith:\n"),
+        clean.replace("name: writer\n", "").replace("[a, b]", "a, b").replace('\'', ""),
+        clean.replace("[a, b]", "\n- a\n- ' b '").replace("writer", "\" writer \""),
+    ];
+    for form in forms {
+        assert_eq!(definition(AGENT, &form).await.as_ref(), Ok(&expected), "{form}");
+    }
+    let Definition::Agent(agent) = &expected else { panic!("{expected:?}") };
+    let (path, text) = workspace::write_agent(agent).unwrap();
+    assert_eq!((definition(&path, &text).await.as_ref(), path.as_str()), (Ok(&expected), AGENT));
+}
+
+#[tokio::test]
+async fn a_mistake_names_the_file_and_the_cause() {
+    let cases = [
+        (AGENT, "tool: [a]", "`tool`"),
+        (AGENT, "limits: {maxAttempt: 1}", "maxAttempt"),
+        (AGENT, "limits: {maxAttempts: 0}", "Must be 1 to 100"),
+        (AGENT, "name: a\nname: b", "line 2"),
+        (AGENT, "tools: a b", "comma"),
+        (AGENT, "runtime: other", "librechat"),
+        (AGENT, "name: agent_1", "agent_"),
+        (AGENT, "title: \"a\\0\"", "NUL"),
+        (AGENT, "# Nothing\n", "empty"),
+        (CONFIG_PATH, "phases:\n- name: A\n- name: a", "earlier phase"),
+        (CONFIG_PATH, "phases:\n- agent: x", "phases[0].name"),
+        (CONFIG_PATH, "tools:\n\tgit: [a]", "line 2"),
+    ];
+    for (path, text, cause) in cases {
+        let problem = definition(path, text).await.unwrap_err();
+        assert!(problem.starts_with(path) && problem.contains(cause), "{text}: {problem}");
+    }
+}

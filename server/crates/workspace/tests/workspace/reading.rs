@@ -1,0 +1,139 @@
+use crate::{folder, read};
+use contract::{DocumentStatus::*, SkillDetails};
+use serde_json::Value;
+use std::os::unix::fs::symlink;
+
+const SKILL: &str = "Ops/Skills/one/SKILL.md";
+const DOCUMENT: &str = "Ops/Projects/One/Spec.md";
+
+async fn skill(text: impl AsRef<[u8]>) -> SkillDetails {
+    read(folder(&[(SKILL, text.as_ref())])).await.skills.remove(0)
+}
+
+#[tokio::test]
+async fn every_form_of_a_skill_gives_its_name_and_description() {
+    let found = read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/skill-forms")).await;
+    let expected: Vec<Value> =
+        serde_json::from_str(include_str!("../skill-forms/expected.json")).unwrap();
+    assert_eq!((found.skills.len(), found.warnings), (expected.len(), vec![]));
+    for (SkillDetails { skill, .. }, expected) in found.skills.iter().zip(expected) {
+        let first_paragraph = "Walks through locking up the workshop at the end of the day.";
+        assert_eq!(
+            (&skill.path, &skill.name),
+            (
+                &expected["path"].as_str().unwrap().to_owned(),
+                &expected["name"].as_str().unwrap().to_owned()
+            )
+        );
+        assert_eq!(
+            skill.description.as_deref(),
+            expected["description"].as_str().or(Some(first_paragraph))
+        );
+        assert_eq!(!skill.warnings.is_empty(), expected["warning"], "{skill:?}");
+        assert!(skill.warnings.iter().all(|warning| warning.starts_with(&skill.path)));
+    }
+}
+
+#[tokio::test]
+async fn details_come_from_frontmatter_or_headings() {
+    let forms = [
+        "---\ndescription: x\nwhen_to_use: On Mondays.\nprerequisites:\n- A key\n- The price list\n---\n",
+        "---\ndescription: x\nWhen-To-Use: >\n  On\n  Mondays.\nrequires: [A key, The price list]\n---\n",
+        "---\ndescription: x\n---\n# Requirements writer\n## When to Use This Skill\nOn Mondays.\n## Prerequisites:\n* A key\n* The price\n  list\n## Steps\n- Go",
+        "---\r\ndescription: x\r\n---\r\n```\r\n# When to use\r\nNo.\r\n```\r\nWhen to use\r\n---\r\nOn Mondays.\r\n## 2. Before you start\r\n1. A key\r\n2. The price list",
+    ];
+    for form in forms {
+        let found = skill(form).await;
+        assert_eq!(
+            (found.when_to_use.as_deref(), found.prerequisites, found.skill.warnings),
+            (Some("On Mondays."), vec!["A key".to_owned(), "The price list".to_owned()], vec![]),
+            "{form}"
+        );
+    }
+    for tools in ["Read Bash(git log:*)", "Read, Bash(git log:*)", "[Read, 'Bash(git log:*)']"] {
+        assert_eq!(
+            skill(format!("---\nallowed-tools: {tools}\n---")).await.allowed_tools,
+            ["Read", "Bash(git log:*)"]
+        );
+    }
+    assert_eq!(skill("---\nname: 1.10\ndescription: no\n---").await.skill.name, "1.10");
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_read_is_listed_with_the_cause() {
+    let deep = format!("---\ndescription: x\nmore: {}\n---", "[".repeat(50_000));
+    let cases: [(&[u8], &str); 6] = [
+        (b"", "is empty"),
+        (b"---\nname: caf\xe9\ndescription: x\n---", "not UTF-8"),
+        (b"\xff\xfe-\0-\0-\0\n\0", "not UTF-8"),
+        (&[b'a'; 1_048_577], "larger than 1 MiB"),
+        (b"---\nname: a\ndescription: Use when: x\n---", "line 3"),
+        (deep.as_bytes(), "not valid YAML"),
+    ];
+    for (bytes, cause) in cases {
+        let warnings = skill(bytes).await.skill.warnings;
+        assert!(warnings[0].starts_with(SKILL) && warnings[0].contains(cause), "{warnings:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_status_is_read_as_people_write_it() {
+    let cases = [
+        ("---\nStatus: Approved\n---", Approved, false),
+        ("\u{feff}---\r\nSTATUS: 'APPROVED' # at last\r\n--- \r\n", Approved, false),
+        ("---\rstatus: In Review\r---\r", Review, false),
+        ("---\ntitle: Spec: part one\nstatus: published\n---", Published, true),
+        ("---\nstatus:approved\n---", Approved, true),
+        ("---\nstatus: approved\nStatus: draft\n---", Draft, true),
+        ("---\nstatus: not approved\n---", Draft, true),
+        ("---\nstatus: approved?\n---", Draft, true),
+        ("---\nreview:\n  status: approved\n---\nstatus: approved", Draft, false),
+    ];
+    for (text, status, warns) in cases {
+        let found = read(folder(&[(DOCUMENT, text.as_bytes())]))
+            .await
+            .projects
+            .remove(0)
+            .documents
+            .remove(0)
+            .document;
+        assert_eq!(
+            (found.status, !found.warnings.is_empty()),
+            (status, warns),
+            "{text}: {found:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_link_leads_outside() {
+    let outside = folder(&[("SKILL.md", b"secret"), ("Skills/other/SKILL.md", b"secret")]);
+    let inside = folder(&[
+        ("Shared/real.md", b"Shared text"),
+        (".git/config", b"secret"),
+        ("Ops/Projects/One/x", b""),
+        ("Ops/Skills/one/x", b""),
+    ]);
+    let link = |to: &std::path::Path, from: &str| symlink(to, inside.path().join(from)).unwrap();
+    link("../../../Shared/real.md".as_ref(), SKILL);
+    link(outside.path(), "Ops/Skills/two");
+    link(outside.path(), "Linked");
+    link(&outside.path().join("SKILL.md"), DOCUMENT);
+    link("../../../.git/config".as_ref(), "Ops/Projects/One/Plan.md");
+    let found = read(&inside).await;
+    assert_eq!(found.skills.iter().map(|it| &it.text).collect::<Vec<_>>(), ["Shared text"]);
+    let documents = &found.projects[0].documents;
+    assert!(
+        documents
+            .iter()
+            .all(|it| it.text.is_empty() && it.document.warnings[0].contains("outside"))
+    );
+    assert_eq!(
+        (documents.len(), found.warnings.iter().filter(|it| it.contains("outside")).count()),
+        (2, 2)
+    );
+    let workspace = workspace::Workspace::Folder(inside.path().to_owned());
+    for path in [DOCUMENT.to_owned(), outside.path().join("SKILL.md").display().to_string()] {
+        assert_eq!(workspace.digest(path).await.unwrap(), None);
+    }
+}

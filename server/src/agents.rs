@@ -1,0 +1,83 @@
+//! `forge agents`.
+
+use crate::{init, say, settings::Settings, wiring};
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use contract::{Proposal, SyncReport, SyncResult};
+use engine::{Engine, SyncMode};
+use std::process::ExitCode;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make LibreChat's agents what .forge/agents/*.yaml say
+    Sync {
+        /// Show the differences, and change nothing in LibreChat
+        #[arg(long)]
+        dry_run: bool,
+        /// First accept the changes that add tools or raise limits
+        #[arg(long, conflicts_with = "dry_run")]
+        accept: bool,
+        /// Also take away tools that were added in LibreChat
+        #[arg(long)]
+        force: bool,
+    },
+    /// Write the file for an agent that exists in LibreChat
+    Import {
+        /// Its id, or its name in LibreChat
+        agent: String,
+    },
+}
+
+pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
+    let (database, _postgres) = wiring::join_database(&settings).await?;
+    let engine = wiring::engine(&settings, database, settings.public_url.clone()).await?;
+    match command {
+        Command::Sync { dry_run, accept, force } => {
+            let mode = if force { SyncMode::Force } else { SyncMode::Overwrite };
+            sync(&engine, mode, dry_run, accept).await
+        }
+        Command::Import { agent } => {
+            let (path, text) = engine.import_agent(&agent).await?;
+            let is_new = init::write_new(&settings.writable_folder().join(&path), text.as_bytes())?;
+            ensure!(is_new, "{path} is there already. Move it away first.");
+            println!(
+                "A sync creates Forge's own agent from this file, and leaves the original as it is."
+            );
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+async fn sync(engine: &Engine, mode: SyncMode, is_dry_run: bool, accept: bool) -> Result<ExitCode> {
+    engine.refresh_workspace().await?;
+    let problems = engine.definition_problems().await?;
+    problems.iter().for_each(|problem| say(problem));
+    let mut is_well = problems.is_empty();
+    for Proposal { path, digest, widenings } in engine.proposals().await? {
+        if accept {
+            engine.accept_change(&path, &digest).await?;
+        }
+        is_well &= accept;
+        let state = if accept {
+            "accepted"
+        } else {
+            "not in force until you accept it, in the inbox or with --accept"
+        };
+        show(&path, state, &widenings);
+    }
+    let reports = engine.sync_agents(mode, is_dry_run).await?;
+    if reports.is_empty() && is_well {
+        println!("There are no files in .forge/agents. To begin, run: forge init");
+    }
+    for SyncReport { name, result, details } in reports {
+        is_well &= result != SyncResult::Failed;
+        let would = is_dry_run && matches!(result, SyncResult::Created | SyncResult::Updated);
+        show(&name, &format!("{}{result}", if would { "would be " } else { "" }), &details);
+    }
+    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn show(subject: &str, state: &str, details: &[String]) {
+    say(&format!("{subject}: {state}"));
+    details.iter().for_each(|line| say(&format!("  {line}")));
+}

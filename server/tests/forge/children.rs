@@ -1,0 +1,122 @@
+//! Runs that agents start.
+
+use crate::support::*;
+use harness::librechat::{AGENT, Step};
+use serde_json::{Value, json};
+
+fn task(prompt: &str) -> Value {
+    json!({"agent": AGENT, "prompt": prompt})
+}
+
+/// A supervisor starts a child and then never lets go, unless it is told how that child ended.
+async fn supervise(world: &World, forge: &Forge, fields: &[Value]) {
+    world.connect_mcp(&forge.full_agent().await).await;
+    world.librechat.direct(|start, _| {
+        let name = start.text.lines().next()?;
+        Some(match name.starts_with("Supervise") && !start.text.contains("> Result.") {
+            true => vec![
+                Step::gate("all live"),
+                Step::mcp("forge-runs", "start_run", task(&format!("Help {name}"))),
+                Step::gate("never"),
+            ],
+            false => vec![Step::text("Result.")],
+        })
+    });
+    let mut parents = Vec::new();
+    for fields in fields {
+        parents.push(forge.run(fields.clone()).await);
+    }
+    world.librechat.wait_until("all are live", |stats| stats.active.len() == fields.len()).await;
+    world.librechat.open_gate("all live");
+    for parent in &parents {
+        let children = forge
+            .once(&format!("/api/runs?parentId={parent}"), |page| {
+                page["items"][0]["status"] == "completed"
+            })
+            .await;
+        assert_eq!(children["items"].as_array().unwrap().len(), 1);
+    }
+    let resumed = forge
+        .once("/api/runs?status=completed", |page| {
+            page["items"].as_array().unwrap().iter().any(|run| run["parentId"].is_null())
+        })
+        .await;
+    let resumed =
+        resumed["items"].as_array().unwrap().iter().find(|run| run["parentId"].is_null()).unwrap();
+    assert!(
+        jobs(resumed, "taskPrompt")[1].contains("It has ended: completed")
+            && resumed["jobs"][1]["retryCount"] == 0
+    );
+    assert_eq!(world.librechat.stats().violations, 0);
+}
+
+#[tokio::test]
+async fn two_parents_do_not_hold_both_slots() {
+    let (world, forge) = start().await;
+    let parents = ["Supervise A", "Supervise B"]
+        .map(|prompt| json!({"prompt": prompt, "limits": {"maxAttempts": 1}}));
+    supervise(&world, &forge, &parents).await;
+    assert_eq!(world.librechat.stats().peak_active, 2);
+}
+
+#[tokio::test]
+async fn a_parent_makes_room_under_its_agents_own_limit() {
+    let (world, forge) = start().await;
+    forge.change_settings(json!({"maxConcurrentPerAgent": 1})).await;
+    supervise(&world, &forge, &[json!({"prompt": "Supervise"})]).await;
+}
+
+#[tokio::test]
+async fn depth_and_fan_out_are_capped_and_an_abort_reaches_all_children() {
+    let (world, forge) = start().await;
+    forge.change_settings(json!({"maxChildDepth": 1, "maxChildren": 2})).await;
+    world
+        .librechat
+        .direct(|start, _| Some(vec![Step::gate(start.text.clone()), Step::text("Result.")]));
+    let (top, stranger) = (forge.run(json!({"prompt": "Top"})).await, forge.full_agent().await);
+    let parent = stranger.of(&top).await;
+    let first = parent.call("start_run", task("First")).await;
+    assert_eq!(parent.call("start_run", task("First")).await["id"], first["id"]);
+    let second = parent.call("start_run", task("Second")).await;
+    parent.is_refused("start_run", task("Third"), "at most 2 runs").await;
+
+    let child = stranger.of(id(&first)).await;
+    child.is_refused("start_run", task("Deeper"), "only 1 deep").await;
+    child.is_refused("abort_run", json!({"id": top}), "that you started").await;
+    child.is_refused("get_run", json!({"id": second["id"]}), "that you started").await;
+    let waiting = parent.call("get_run", json!({"id": first["id"], "wait_seconds": 50}));
+    let (ended, ()) = tokio::join!(waiting, async { world.librechat.open_gate("First") });
+    assert_eq!(json!([ended["status"], ended["output"]]), json!(["completed", "Result."]));
+    assert_eq!(parent.call("list_runs", json!({})).await["items"][1]["id"], first["id"]);
+    assert_eq!(world.sql(r#"SELECT DISTINCT p."runId" FROM "AgentJob" j JOIN "AgentJob" p ON p."id" = j."parentJobId""#).await, [top.as_str()]);
+
+    forge.abort(&top).await;
+    parent.is_refused("start_run", task("Late"), "aborted").await;
+    forge.ends(id(&second), "aborted parent").await;
+}
+
+#[tokio::test]
+async fn a_child_that_outlives_its_parent_answers_for_itself() {
+    let (world, forge) = start().await;
+    forge.change_settings(json!({"limits": {"maxAttempts": 1}})).await;
+    world.librechat.direct(|start, _| {
+        let end = if start.text == "Top" {
+            Step::text("Handed on.")
+        } else {
+            Step::ErrorPart("500".to_owned())
+        };
+        Some(vec![Step::gate(start.text.clone()), end])
+    });
+    let top = forge.run(json!({"prompt": "Top"})).await;
+    let parent = forge.full_agent().await.of(&top).await;
+    let (failing, endless) = (
+        parent.call("start_run", task("Fail")).await,
+        parent.call("start_run", task("Endless")).await,
+    );
+    world.librechat.open_gate("Top");
+    forge.ends(&top, "completed").await;
+    world.librechat.open_gate("Fail");
+    assert_eq!(forge.inbox_once(&["failure"]).await[0]["runId"], failing["id"]);
+    assert_eq!(forge.post("/api/runs/abort").await.expect(200)["aborted"], 1);
+    forge.ends(id(&endless), "aborted operator").await;
+}

@@ -1,0 +1,99 @@
+//! The operator's workspace: a folder, which can also be the checkout of a remote.
+
+use super::{Forge, World, id};
+use harness::librechat::Step;
+use reqwest::Method;
+use serde_json::{Value, json};
+use std::{fs, path::PathBuf, process::Command};
+
+pub const PROJECT: &str = "Ops/Projects/Oven";
+const CONFIG: &str = "librechat: {provider: Scripted, model: scripted}
+phases:
+  - name: Requirements
+  - {name: Spec, agent: agent_worker, prompt: 'Specify {{project}}.'}
+  - {name: Plan, agent: agent_worker}
+";
+
+pub fn document(status: &str) -> String {
+    format!("---\nstatus: {status}\n---\nText.\n")
+}
+
+pub struct Workspace {
+    pub folder: PathBuf,
+    /// What FORGE_WORKSPACE is set to.
+    pub source: String,
+}
+
+impl Workspace {
+    /// With three phases, and one project whose first has passed.
+    pub fn folder(world: &World) -> Self {
+        let folder = world.folder.path().join("workspace");
+        let workspace = Self { source: folder.display().to_string(), folder };
+        workspace.write(".forge/forge.yaml", CONFIG);
+        workspace.write(&format!("{PROJECT}/Requirements.md"), &document("approved"));
+        workspace
+    }
+
+    pub fn remote(world: &World) -> Self {
+        let source = format!("file://{}/remote.git", world.folder.path().display());
+        let workspace = Self { source, ..Self::folder(world) };
+        workspace.git(&["init", "--bare", "--initial-branch=trunk", "../remote.git"]);
+        workspace.git(&["init", "--initial-branch=trunk"]);
+        workspace.git(&["remote", "add", "origin", &workspace.source]);
+        workspace.push();
+        workspace
+    }
+
+    pub async fn forge(&self, world: &World) -> Forge {
+        let forge = Forge::start(world.command().env("FORGE_WORKSPACE", &self.source)).await;
+        forge.post("/api/workspace/refresh").await.expect(200);
+        forge
+    }
+
+    /// All at once, as git and most editors do.
+    pub fn write(&self, path: &str, text: &str) {
+        let (path, draft) = (self.folder.join(path), self.folder.with_extension("draft"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, text).and_then(|()| fs::rename(draft, path)).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.folder.join(path)).unwrap()
+    }
+
+    /// An agent's turn that writes one of the project's documents.
+    pub fn writes(&self, name: &str, text: &str) -> Vec<Step> {
+        vec![
+            Step::WriteFile { path: self.folder.join(PROJECT).join(name), text: text.to_owned() },
+            Step::text("Written."),
+        ]
+    }
+
+    pub fn push(&self) {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--message", "Work"]);
+        self.git(&["push", "--set-upstream", "origin", "trunk"]);
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
+        let output = git.args(arguments).current_dir(&self.folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+impl Forge {
+    /// Returns the route of the first project.
+    pub async fn opt_in(&self) -> String {
+        let route = format!("/api/projects/{}", id(&self.items("/api/projects").await[0]));
+        self.send(Method::PATCH, &route, json!({"optedIn": true})).await.expect(200);
+        route
+    }
+
+    pub async fn answer(&self, item: &Value, answer: Value) -> super::Answer {
+        self.send(Method::POST, &format!("/api/inbox/{}/answer", id(item)), answer).await
+    }
+}

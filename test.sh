@@ -16,6 +16,7 @@ apt_install() {
 }
 
 [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund
+has git || apt_install git
 if ! has_postgres; then
   if has apt-get; then apt_install postgresql; else brew install postgresql@17; fi
 fi

@@ -39,6 +39,10 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     let shown_password = demo.and_then(|demo| demo.shown_password(&settings, address));
     let chosen = settings.password.clone().or(shown_password.map(Into::into));
     let made_password = engine.set_up_password(chosen).await?;
+    // A folder is quick to read, and the first request should find its projects. A remote may be slow.
+    if settings.workspace.as_ref().is_some_and(|workspace| !workspace.is_git()) {
+        engine.refresh_workspace().await.ok();
+    }
     let zone = settings.zone;
     let router = router(&engine, settings, public_url.clone(), demo.is_some(), shown_password)?;
     let (stop, stopped) = oneshot::channel::<()>();

@@ -105,7 +105,8 @@ async fn find(
             .map(|id| id.parse())
             .transpose()
             .map_err(|why| FieldProblem::new("project", format!("This is {why}.")))?,
-        without_children: filters.agent.is_empty(),
+        // Under these a child can match though its parent does not.
+        without_children: filters.agent.is_empty() && filters.status.is_empty(),
         agent: given(&filters.agent),
         text: given(&filters.q),
         from: day.and_then(|day| engine.start_of_day(day)),

@@ -62,7 +62,7 @@ fn list(first: Listing) -> AnyView {
         <WorkspaceTrouble state />
         <div class:hidden=move || is_empty() && !is_searched>
             <Form action="/skills" attr:role="search" attr:class="flex gap-2">
-                <input type="search" name="q" value=q aria-label="Search" placeholder="Search names and descriptions" class="control" />
+                <input type="search" name="q" value=q aria-label="Search" placeholder="Search skills" class="control" />
                 <button class="button">"Search"</button>
             </Form>
         </div>

@@ -65,7 +65,7 @@ pub fn PageHeader(
         <TabTitle text=title.clone() />
         <header class="mb-6">
             {parent.map(|(href, name)| view! { <Crumb href name /> })}
-            <div class="flex items-center justify-between gap-4">
+            <div class="flex flex-wrap items-center justify-between gap-x-4 gap-y-2">
                 <h1 class="min-w-0 text-title font-semibold">{title}</h1>
                 {children.map(|children| children())}
             </div>

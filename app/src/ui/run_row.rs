@@ -32,6 +32,7 @@ fn row(run: Memo<Run>, query: String) -> AnyView {
     let prefix = match run.read_untracked().origin {
         Origin::Reply => "Reply: ",
         Origin::Retry => "Retry: ",
+        Origin::Delegation => "Delegated: ",
         Origin::SentBack => "Sent back: ",
         _ => "",
     };

@@ -41,7 +41,7 @@ impl Bus {
                 self.lists.send_replace(());
             }
             Notice::Queue => [&self.queue, &self.ticks].into_iter().for_each(Notify::notify_one),
-            Notice::Lists => _ = self.lists.send_replace(()),
+            Notice::Lists => self.lists.send_replace(()),
             Notice::Workspace => {
                 self.reports.notify_one();
                 self.lists.send_replace(());

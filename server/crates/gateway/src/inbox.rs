@@ -26,7 +26,6 @@ async fn list_inbox(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-
 struct ItemAnswer {
     approve: bool,
     text: Option<String>,

@@ -39,7 +39,8 @@ fn many_a_day(timetable: &Timetable) -> Option<String> {
     let minutes = (0..60).filter(|n| pattern.minute_match(*n).unwrap_or(false)).count();
     let hours = (0..24).filter(|n| pattern.hour_match(*n).unwrap_or(false)).count();
     let fires = seconds * minutes * hours;
-    (fires > 24).then(|| format!("It fires {fires} times a day, and each run uses tokens."))
+    (fires > 24)
+        .then(|| format!("It fires {fires} times a day, and each run of an agent uses tokens."))
 }
 
 /// Says what happens to a fixed time that a clock change of the coming year skips or repeats.

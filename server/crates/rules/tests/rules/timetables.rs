@@ -143,7 +143,10 @@ fn the_preview_says_what_may_surprise() {
     ];
     assert_eq!(nightly.warnings, expected);
     assert_eq!(of("*/5 * * * *").description, "Every 5 minutes, Europe/Stockholm");
-    assert_eq!(of("*/5 * * * *").warnings, ["It fires 288 times a day, and each run uses tokens."]);
+    assert_eq!(
+        of("*/5 * * * *").warnings,
+        ["It fires 288 times a day, and each run of an agent uses tokens."]
+    );
     assert!(of("0 9 13 * 5").warnings[0].contains("match either"));
     assert!(of("0 9 * * 1-5").warnings.is_empty());
 }

@@ -64,6 +64,25 @@ test("a document that changes is not swapped under the reader, and can be sent b
   await expect(field(page, "Or say what should change")).toHaveValue("");
 });
 
+test("only a link opens another document, and its source shows what Markdown hides", async ({
+  page,
+  forge,
+}) => {
+  await open(page, await pageOf(forge, "Delivery"));
+  forge.write(SPEC.replace("Spec", "A%20Spec"), "---\nstatus: review\n---\n[note]: # (hidden)");
+  await expect(link(page, "Review A%20Spec.md")).toBeVisible();
+  await button(page, "Approve document").click();
+  await expect(article(page)).toContainText("Approved");
+  await expect(button(page, "Approve document")).toHaveCount(0);
+  await link(page, "Review A%20Spec.md").click();
+  await expect(article(page)).toContainText("A%20Spec.md");
+  await page.reload();
+  await page.getByText("Source", { exact: true }).click();
+  await expect(page.getByText("[note]: # (hidden)")).toBeVisible();
+  await open(page, `${await pageOf(forge, "Delivery")}?document=Gone.md`);
+  await expect(page.getByText("This project has no document called Gone.md.")).toBeVisible();
+});
+
 test("what the workspace holds stays text, and a bad file is named", async ({ page, forge }) => {
   const hostile = "<img id=planted src=x>";
   forge.write(`${hostile}/Projects/${hostile}/Spec.md`, `---\nstatus: ${hostile}\n---\n${hostile}`);

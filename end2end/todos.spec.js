@@ -40,10 +40,12 @@ test("todos are typed, pasted, reordered, completed, deleted and brought back", 
   await button(status(page, "Notice"), "Undo").click();
   await expect(titles(page, "General")).toHaveText(["Prove", "Mix"]);
 
+  await field(page, "New todo").fill("Not sent");
   await field(page, "Search").fill("flour");
   await button(page, "Filter").click();
   await expect(region(page, "General")).toHaveCount(0);
   await expect(titles(page, "Shop")).toHaveText(["Flour"]);
+  await expect(field(page, "New todo")).toHaveValue("Not sent");
 });
 
 test("an agent's change to another field moves nothing, and both changes stand", async ({

@@ -29,6 +29,8 @@ CREATE TABLE "Project" (
     "status" TEXT NOT NULL CHECK ("status" IN ('draft', 'review', 'approved', 'published', 'archived')),
     "path" TEXT NOT NULL DEFAULT '',
     "optedIn" BOOLEAN NOT NULL DEFAULT false,
+    -- What its Phase file said when last believed, and the versions of files that a run may have forged.
+    "trust" JSONB NOT NULL DEFAULT '{}',
     -- Its folder is gone. The row stays, so that a folder that returns starts no phase again.
     "removedAt" TIMESTAMPTZ,
     "createdAt" TIMESTAMPTZ NOT NULL DEFAULT now(),
@@ -96,6 +98,8 @@ CREATE TABLE "Agent" (
     "name" TEXT NOT NULL,
     "path" TEXT NOT NULL,
     "spec" JSONB NOT NULL DEFAULT '{}',
+    -- Counts the changes that call for a sync.
+    "revision" INTEGER NOT NULL DEFAULT 0,
     "remoteId" TEXT,
     -- What Forge last wrote to the runtime. Until there is one, the agent cannot run.
     "synced" JSONB,
@@ -133,6 +137,8 @@ CREATE TABLE "Todo" (
     "held" BOOLEAN NOT NULL DEFAULT false,
     -- Forge blocked it, so a change to its work makes it ready again.
     "givenUp" BOOLEAN NOT NULL DEFAULT false,
+    -- It is blocked until the operator says otherwise.
+    "barred" BOOLEAN NOT NULL DEFAULT false,
     "deletedAt" TIMESTAMPTZ,
     "createdAt" TIMESTAMPTZ NOT NULL DEFAULT now(),
     "updatedAt" TIMESTAMPTZ NOT NULL DEFAULT now(),
@@ -164,6 +170,11 @@ CREATE INDEX "TodoChange_runId_idx" ON "TodoChange" ("runId") WHERE "runId" IS N
 ALTER TABLE "Schedule"
     ADD "runner" TEXT CHECK ("runner" IN ('tasks', 'projects')),
     ADD "lock" TEXT;
+-- The schedule whose terms hold for a runner's work that no schedule began.
+CREATE FUNCTION "scheduleOf"("wanted" TEXT) RETURNS SETOF "Schedule" LANGUAGE sql STABLE STRICT AS $$
+    SELECT * FROM "Schedule" WHERE "runner" = "wanted" AND "deletedAt" IS NULL
+    ORDER BY "nextFireAt" IS NULL, "createdAt" LIMIT 1
+$$;
 
 ALTER TABLE "Run"
     -- Set on a tick, which has no agent and takes no slot.
@@ -176,7 +187,7 @@ ALTER TABLE "Run"
     ADD "depth" INTEGER NOT NULL DEFAULT 0,
     -- The schedule whose budget it counts against: its own, or that of what started it.
     ADD "chargedTo" TEXT REFERENCES "Schedule",
-    -- The digest of each file that its checks name, as it began.
+    -- How each file that its checks name stood as it began.
     ADD "baseline" JSONB,
     DROP CONSTRAINT "Run_reason_check",
     ADD CONSTRAINT "Run_reason_check" CHECK ("reason" IN (

@@ -98,8 +98,13 @@ where
 }
 
 /// One parameter of the page's address, or "".
+/// Not from the router's own map, which decodes each value twice.
 pub fn query(name: &'static str) -> Memo<String> {
-    part(leptos_router::hooks::use_query_map(), move |query| query.get(name).unwrap_or_default())
+    part(leptos_router::hooks::use_location().search, move |search| {
+        let all: Result<std::collections::HashMap<String, String>, _> =
+            serde_urlencoded::from_str(search.trim_start_matches('?'));
+        all.unwrap_or_default().remove(name).unwrap_or_default()
+    })
 }
 
 pub fn path_id() -> Memo<String> {

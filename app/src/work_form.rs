@@ -116,7 +116,7 @@ impl Filling {
         let address = format!(
             "{}?{}",
             location.pathname.get_untracked(),
-            ["copy", "agent"]
+            ["copy", "agent", "block"]
                 .map(|name| location.query.get_untracked().get(name).unwrap_or_default())
                 .concat()
         );

@@ -15,7 +15,7 @@ pub fn init(workspace: &Path) -> Result<()> {
     write_all(&STARTER, &workspace.join(".forge"))?;
     println!(
         "\nIn .forge/forge.yaml, set the provider and the model, and name your file, git and shell \
-         tools.\nThen run: forge agents sync"
+         tools.\nThen run: forge agents sync --accept"
     );
     Ok(())
 }

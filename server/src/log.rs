@@ -6,7 +6,8 @@ use std::io::{IsTerminal, stderr};
 use tracing_subscriber::EnvFilter;
 
 pub fn set_up(flags: &Flags, is_quiet: bool) -> Result<()> {
-    let level = if is_quiet { "error" } else { "info,sqlx=error,tokio_cron_scheduler=warn" };
+    let level =
+        if is_quiet { "error" } else { "info,sqlx=error,rmcp=warn,tokio_cron_scheduler=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(stderr);

@@ -92,6 +92,15 @@ impl Limits {
         Self { max_cost_usd: self.max_cost_usd.or(defaults.max_cost_usd), ..self }
     }
 
+    /// Where both set a limit, the smaller holds.
+    pub fn within(mut self, other: Self) -> Self {
+        for limit in <Limit as strum::VariantArray>::VARIANTS {
+            *self.slot(*limit) = self.chosen(*limit).into_iter().chain(other.chosen(*limit)).min();
+        }
+        let costs = self.max_cost_usd.into_iter().chain(other.max_cost_usd);
+        Self { max_cost_usd: costs.reduce(f64::min), ..self }
+    }
+
     pub fn value(self, limit: Limit) -> u32 {
         self.chosen(limit).unwrap_or(limit.default_value())
     }

@@ -175,7 +175,7 @@ async fn init_writes_six_agents_that_sync_once_their_tools_are_named() {
     forge(&world, &workspace, "init", true).await;
     assert_eq!(
         forge(&world, &workspace, "check", true).await,
-        "1 project, 0 skills, 6 agents, 0 warnings.\n"
+        format!("{}: 1 project, 0 skills, 6 agents, 0 warnings.\n", workspace.source)
     );
     let advice = forge(&world, &workspace, "agents sync", false).await;
     assert!(advice.contains("Set model") && advice.contains("It needs git"), "{advice}");
@@ -238,4 +238,17 @@ async fn the_doctor_tells_whether_librechat_sees_the_tools() {
         world.connect_mcp(&server.full_agent().await).await;
         assert!(forge(&world, &workspace, "doctor", true).await.contains(seen));
     }
+}
+
+#[tokio::test]
+async fn a_sync_that_keeps_breaking_off_fails_the_runs_that_wait_for_it() {
+    let (world, workspace) = set_up(Version::V085).await;
+    for name in ["first", "second", "third"] {
+        workspace.write(&format!(".forge/agents/{name}.yaml"), "description: Never made.");
+        world.librechat.fault_next(Fault::LoseAgentReply);
+    }
+    world.librechat.fault_next(Fault::LoseAgentReply);
+    let forge = workspace.forge(&world).await;
+    let run = forge.ends(&forge.run(json!({"agent": "writer"})).await, "failed agent_error").await;
+    assert!(run["message"].to_string().contains("has not been synced"), "{run}");
 }

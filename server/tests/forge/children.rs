@@ -1,7 +1,7 @@
 //! Runs that agents start.
 
 use crate::support::*;
-use harness::librechat::{AGENT, Step};
+use harness::librechat::{AGENT, Step, UNLISTED_AGENT};
 use serde_json::{Value, json};
 
 fn task(prompt: &str) -> Value {
@@ -64,6 +64,25 @@ async fn a_parent_makes_room_under_its_agents_own_limit() {
     let (world, forge) = start().await;
     forge.change_settings(json!({"maxConcurrentPerAgent": 1})).await;
     supervise(&world, &forge, &[json!({"prompt": "Supervise"})]).await;
+}
+
+#[tokio::test]
+async fn a_parent_that_waits_for_its_child_keeps_its_lock_from_strangers() {
+    let (world, forge) = start().await;
+    forge.change_settings(json!({"maxConcurrentPerAgent": 1})).await;
+    world.librechat.direct(|start, _| {
+        let gate = ["Top", "Child"].into_iter().find(|gate| start.text == *gate);
+        Some(gate.map(Step::gate).into_iter().chain([Step::text("Result.")]).collect())
+    });
+    let top = forge.run(json!({"prompt": "Top", "lock": "oven"})).await;
+    forge.full_agent().await.of(&top).await.call("start_run", task("Child")).await;
+    let other = json!({"agent": UNLISTED_AGENT, "prompt": "Other", "lock": "oven"});
+    let other = forge.run(other).await;
+    world.librechat.wait_until("the child is at work", |stats| stats.starts.len() > 1).await;
+    world.librechat.open_gate("Child");
+    forge.ends(&other, "completed").await;
+    let starts = world.librechat.stats().starts;
+    assert_eq!(starts.iter().position(|start| start.text == "Other"), Some(3));
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use crate::support::*;
 use futures::future::join_all;
 use harness::librechat::Step;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::{fs, os::unix::fs::PermissionsExt};
 
 #[tokio::test]
@@ -67,12 +67,16 @@ async fn an_agent_cannot_approve_its_own_work_or_skip_its_phase() {
     let project = forge.opt_in().await;
     let turn = [
         workspace.writes("Spec.md", &document("Approved")),
-        workspace.writes("Phase.md", "---\nphase: Plan\n---"),
+        workspace.writes("Phase.md", "---\nphase: Plan\nstatus: archived\n---"),
     ];
     world.librechat.script_next(turn.concat());
     forge.ends(id(&forge.tick("projects").await[0]), "completed").await;
-    let item = forge.inbox_once(&["approval"]).await.remove(0);
     assert_eq!(forge.tick("projects").await.len(), 0);
+    let folder = workspace.folder.join(PROJECT);
+    fs::rename(folder.join("Spec.md"), folder.join("Spec_2.md")).unwrap();
+    assert_eq!(forge.tick("projects").await.len(), 0);
+    let is_renamed = |page: &Value| page["items"][0].to_string().contains("Spec_2.md");
+    let item = forge.once("/api/inbox", is_renamed).await["items"][0].take();
     let held = forge.get(&project).await.expect(200);
     assert_eq!(
         json!([held["phase"], held["status"], held["documents"][2]["selfApproved"]]),
@@ -184,4 +188,61 @@ async fn an_approval_is_refused_if_the_file_has_changed_since_it_was_read() {
         .await
         .expect(404);
     assert!(workspace.git(&["pull"]).contains("up to date"));
+}
+
+#[tokio::test]
+async fn the_schedules_terms_hold_for_a_phase_however_it_is_started() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::folder(&world);
+    let forge = workspace.forge(&world).await;
+    let (project, limits) = (forge.opt_in().await, json!({"maxAttempts": 1}));
+    forge
+        .schedule(json!({"runner": "projects", "agent": null, "prompt": null, "cron": "0 0 29 2 *",
+        "limits": limits, "lock": "oven", "budget": {"maxRunsPerDay": 1}}))
+        .await;
+    world.librechat.script_next(workspace.writes("Spec.md", &document("review")));
+    let run = forge.post(&format!("{project}/start")).await.expect(201);
+    assert_eq!(json!([run["limits"], run["lock"]]), json!([limits, "oven"]));
+    forge
+        .answer(&forge.inbox_once(&["approval"]).await[0], json!({"approve": true}))
+        .await
+        .expect(200);
+    forge.inbox_once(&["budget"]).await;
+    assert_eq!(world.librechat.stats().starts.len(), 1);
+}
+
+#[tokio::test]
+async fn a_phase_that_the_operator_does_while_its_run_waits_is_not_done_again() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::remote(&world);
+    let forge = workspace.forge(&world).await;
+    let project = forge.opt_in().await;
+    world.hold_next_at("done");
+    forge.run(json!({"lock": "checkout"})).await;
+    let queued = forge.tick("projects").await.remove(0);
+    workspace.write(&format!("{PROJECT}/Spec.md"), &document("approved"));
+    workspace.push();
+    forge.post("/api/workspace/refresh").await.expect(200);
+    world.librechat.open_gate("done");
+    forge.ends(id(&queued), "skipped no_work").await;
+    assert_eq!(
+        (forge.get(&project).await.json["phase"].take(), world.librechat.stats().starts.len()),
+        (json!("Plan"), 1)
+    );
+}
+
+#[tokio::test]
+async fn a_revision_that_breaks_off_is_no_success() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::folder(&world);
+    workspace.write(&format!("{PROJECT}/Spec.md"), &document("review"));
+    let forge = workspace.forge(&world).await;
+    let project = forge.opt_in().await;
+    forge.change_settings(json!({"limits": {"maxAttempts": 1}})).await;
+    let mut turn = workspace.writes("Spec.md", &(document("review") + "Half"));
+    turn[1] = Step::ErrorPart("500".to_owned());
+    world.librechat.script_next(turn);
+    forge
+        .ends(id(&forge.post(&format!("{project}/start")).await.expect(201)), "failed agent_error")
+        .await;
 }

@@ -240,3 +240,41 @@ async fn a_run_that_leaves_some_of_its_todos_open_names_them() {
     let message = forge.ends(&run, "failed not_done").await["message"].to_string();
     assert_eq!(["Mix", "Prove", "Bake"].map(|title| message.contains(title)), [false, true, true]);
 }
+
+#[tokio::test]
+async fn no_agent_undoes_the_operators_block_or_gets_a_held_todo_run_twice() {
+    let (world, forge) = start().await;
+    world.librechat.direct(|_, _| Some(vec![Step::gate("never")]));
+    let stranger = forge.full_agent().await;
+    let holder = stranger.of(&forge.run(json!({})).await).await;
+    let todo = forge.todo(json!({"title": "Bake", "agent": AGENT})).await;
+    holder.call("update_item", json!({"id": todo, "state": "started"})).await;
+    stranger.call("update_item", json!({"id": todo, "state": "empty"})).await;
+    assert_eq!(forge.tick("tasks").await.len(), 0);
+
+    forge.change_todo(&todo, json!({"state": "blocked", "reason": "Not yet"})).await.expect(200);
+    for state in ["empty", "started", "completed"] {
+        holder.is_refused("update_item", json!({"id": todo, "state": state}), "only he").await;
+    }
+    holder.call("update_item", json!({"id": todo, "note": "Understood."})).await;
+    assert_eq!(forge.todo_in(&todo, "blocked").await["reason"], "Not yet");
+}
+
+#[tokio::test]
+async fn a_chain_of_todos_that_agents_make_ends_with_the_operator() {
+    let (world, forge) = start().await;
+    world.connect_mcp(&forge.full_agent().await).await;
+    let next = json!({"title": "Again", "agent": AGENT});
+    forge.todo(next.clone()).await;
+    world.librechat.direct(move |start, _| {
+        Some(
+            [vec![Step::mcp("forge-todo", "create_item", next.clone())], completes(start)].concat(),
+        )
+    });
+    for _ in 0..4 {
+        forge.ends(id(&forge.tick("tasks").await[0]), "completed").await;
+    }
+    let left = forge.items("/api/todos?state=blocked").await;
+    assert!(left[0]["reason"].to_string().contains("3 todos in a row"));
+    assert_eq!(forge.tick("tasks").await.len(), 0);
+}

@@ -25,6 +25,11 @@ fn is_at_work(document: &Document, project: &Project) -> bool {
     project.open_run().is_some_and(|run| Some(&run.phase) == document.phase.as_ref())
 }
 
+fn address(project: &Project, document: &Document) -> String {
+    let query = serde_urlencoded::to_string([("document", document.file_name())]);
+    format!("/projects/{}?{}", project.id, query.unwrap_or_default())
+}
+
 #[component]
 pub fn Reader(shown: Memo<Shown>) -> impl IntoView {
     // With whether it stays, which it need not while an agent is rewriting it.
@@ -57,21 +62,32 @@ pub fn Reader(shown: Memo<Shown>) -> impl IntoView {
         let mut documents = project.documents.clone();
         documents.sort_by_key(place);
         let tab = |document: Document| {
-            let query = serde_urlencoded::to_string([("document", document.file_name())])
-                .unwrap_or_default();
             let warning = (!document.warnings.is_empty())
                 .then(|| view! { <span class="text-xs text-amber">"warning"</span> });
-            view! { <a class="tab max-w-full" href=format!("/projects/{}?{query}", project.id) aria-current=(open == Some(document.path.clone())).then_some("true")><span class="truncate">{document.file_name().to_owned()}</span>{warning}</a> }
+            view! { <a class="tab max-w-full" href=address(&project, &document) aria-current=(open == Some(document.path.clone())).then_some("true")><span class="truncate">{document.file_name().to_owned()}</span>{warning}</a> }
         };
         documents.into_iter().map(tab).collect_view()
     };
     let body = move || match read.get() {
         Some((document, text)) => untrack(|| article(document, text, shown, is_stale, reload)),
         None => {
-            view! { <p class="mt-4 text-muted">"This project has no documents yet."</p> }.into_any()
+            let words = match shown.get().asked {
+                asked if asked.is_empty() => "This project has no documents yet.".to_owned(),
+                asked => format!("This project has no document called {asked}."),
+            };
+            view! { <p class="mt-4 text-muted">{words}</p> }.into_any()
         }
     };
-    view! { <nav aria-label="Documents" class="mt-6 flex flex-wrap border-b">{tabs}</nav>{body} }
+    let next = move || {
+        let Shown { project, asked, .. } = &*shown.read();
+        let waits =
+            |it: &&Document| it.status == DocumentStatus::Review && !is_at_work(it, project);
+        let next = project.documents.iter().filter(waits).find(|it| it.file_name() != asked)?;
+        Some(
+            view! { <a class="button mt-4 max-w-full" href=address(project, next)><span class="truncate">{format!("Review {}", next.file_name())}</span></a> },
+        )
+    };
+    view! { <nav aria-label="Documents" class="mt-6 flex flex-wrap border-b">{tabs}</nav>{body}{next} }
         .into_any()
 }
 
@@ -90,7 +106,9 @@ fn article(
     ];
     let document = StoredValue::new(document);
     let can_decide = part(shown, move |it| {
-        !status.has_passed() && !is_at_work(&document.read_value(), &it.project)
+        let document = document.read_value();
+        // A file that could not be read has no digest.
+        !status.has_passed() && !document.digest.is_empty() && !is_at_work(&document, &it.project)
     });
     view! {
         <article aria-label="Document" class="card mt-4 space-y-4 p-4 md:p-6">
@@ -100,7 +118,12 @@ fn article(
             </p>
             <Warnings warnings />
             {self_approved.then(|| view! { <Callout tone=Tone::Amber><p>"A run marked this document as passed. Only you can do that, so it waits for you."</p></Callout> })}
-            <div class="max-w-[72ch]"><Markdown text is_document=true /></div>
+            <div class="max-w-[72ch]"><Markdown text=text.clone() is_document=true /></div>
+            // Markdown can hold text that is not rendered, and the next agent reads all of it.
+            <details class="fold">
+                <summary class="text-muted">"Source"</summary>
+                <pre class="font-mono text-xs whitespace-pre-wrap wrap-anywhere">{text}</pre>
+            </details>
             <Show when=move || is_stale.get()>
                 <Callout tone=Tone::Amber>
                     <p>"This document has changed since you opened it."</p>

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shown {
-    /// The file name in the page's address, or "".
-    asked: String,
+    /// The name of the file that is open, or "". Only a link opens another, so none is approved unread.
+    pub asked: String,
     pub project: Project,
     /// With its text.
     pub document: Option<(Document, String)>,
@@ -30,8 +30,11 @@ pub struct Shown {
 async fn load_project(id: String, asked: String) -> Result<Shown, Fault> {
     let engine = crate::server::engine();
     let project = engine.project(&id.parse()?).await?;
-    let named = project.documents.iter().find(|it| it.file_name() == asked);
-    let document = match named.or(most_relevant(&project)) {
+    let asked = match most_relevant(&project).filter(|_| asked.is_empty()) {
+        Some(document) => document.file_name().to_owned(),
+        None => asked,
+    };
+    let document = match project.documents.iter().find(|it| it.file_name() == asked) {
         Some(document) => Some((document.clone(), engine.document_text(document).await?)),
         None => None,
     };

@@ -1,5 +1,6 @@
 //! The field that adds todos. It empties at once, so that the next can be typed meanwhile.
 
+use super::drafts;
 use crate::{
     commands::{Outcome, commands},
     fault::Fault,
@@ -17,6 +18,23 @@ use wasm_bindgen::JsCast;
 use web_sys::HtmlTextAreaElement;
 
 const FIELD: &str = "new-todos";
+const DRAFT: &str = "forge new todos";
+
+fn field() -> Option<HtmlTextAreaElement> {
+    document().get_element_by_id(FIELD)?.dyn_into().ok()
+}
+
+fn keep(text: String) {
+    drafts::keep(DRAFT, Some(&text).filter(|text| !text.is_empty()));
+}
+
+/// Before whatever has been typed meanwhile.
+fn put_back(text: &str) {
+    let typed = field().map(|field| field.value()).unwrap_or_default();
+    let all = format!("{text}\n{typed}").trim_end().to_owned();
+    field().inspect(|field| field.set_value(&all));
+    keep(all);
+}
 
 #[server(prefix = "/ui", endpoint = "add-todos")]
 async fn add_todos(
@@ -49,17 +67,25 @@ pub fn Adder(list: String, project: String, lists: Memo<Vec<String>>) -> impl In
         Filling::new(WorkForm { kind: Kind::NewTodos, name: list, ..WorkForm::default() });
     let (commands, form, first) = (commands(), NodeRef::<Form>::new(), filling.form.get_value());
     let error = Signal::derive(move || Some(filling.fault.read().as_ref()?.sentence()));
+    Effect::new(move |_| {
+        // Through the form, since the one of the page before may not have gone yet.
+        let field = form.get()?.query_selector("textarea").ok()??;
+        let field =
+            field.dyn_into::<HtmlTextAreaElement>().ok().filter(|it| it.value().is_empty())?;
+        drafts::read::<String>(DRAFT).map(|text| field.set_value(&text))
+    });
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
-        let field: HtmlTextAreaElement = document().get_element_by_id(FIELD)?.dyn_into().ok()?;
+
         let AddTodos { text, list, project, key } = AddTodos::from_event(&event).ok()?;
-        field.set_value("");
+        field()?.set_value("");
+        keep(String::new());
         spawn_local(async move {
             let answer = add_todos(text.clone(), list, project, key).await;
             filling.fault.try_set(answer.clone().err());
             match answer {
                 Ok(_) => commands.report(&answer),
-                Err(_) => field.set_value(format!("{text}\n{}", field.value()).trim_end()),
+                Err(_) => put_back(&text),
             }
         });
         Some(())
@@ -76,7 +102,7 @@ pub fn Adder(list: String, project: String, lists: Memo<Vec<String>>) -> impl In
             <input type="hidden" name="project" value=project />
             <div class="flex items-start gap-2 max-md:flex-wrap">
                 <div class="min-w-0 flex-1 *:max-h-64 *:field-sizing-content max-md:basis-full">
-                    <TextArea id=FIELD name="text" value=first.prompt rows=1 error attr:required attr:aria-label="New todo" attr:placeholder="Add a todo, or paste a checklist" on:keydown=on_key />
+                    <TextArea id=FIELD name="text" value=first.prompt rows=1 error attr:required attr:aria-label="New todo" attr:placeholder="Add a todo, or paste a checklist" on:keydown=on_key on:input=|event| keep(event_target_value(&event)) />
                 </div>
                 <input name="list" value=first.name list="lists" aria-label="List to add to" placeholder=contract::DEFAULT_LIST autocomplete="off" class="control max-md:w-0 max-md:flex-1 md:w-40" />
                 <datalist id="lists">{move || lists.get().into_iter().map(|list| view! { <option value=list /> }).collect_view()}</datalist>

@@ -2,6 +2,7 @@
 
 mod adder;
 mod details;
+mod drafts;
 mod row;
 mod title;
 

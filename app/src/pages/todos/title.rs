@@ -1,6 +1,7 @@
 //! A todo's title, edited in place. The draft is kept apart from the server's copy, and in the
 //! browser's storage until the server has it, so no update and no reload overwrites it.
 
+use super::drafts;
 use crate::{fault::Fault, live::live};
 use contract::{Todo, TodoId, TodoState};
 use leptos::{
@@ -62,18 +63,16 @@ impl Editor {
         format!("forge todo {}", self.todo.read_untracked().id)
     }
 
-    fn stored(self) -> Option<Draft> {
-        serde_json::from_str(&window().local_storage().ok()??.get_item(&self.storage_key()).ok()??)
-            .ok()
+    /// One that says what the title says was saved after its page had gone.
+    fn restore(self) {
+        let stored: Option<Draft> = drafts::read(&self.storage_key());
+        if let Some(draft) = stored {
+            self.set(Some(draft).filter(|it| it.text.trim() != self.todo.read_untracked().title));
+        }
     }
 
     fn set(self, draft: Option<Draft>) {
-        window().local_storage().ok().flatten().map(|storage| match &draft {
-            Some(draft) => {
-                storage.set_item(&self.storage_key(), &serde_json::json!(draft).to_string())
-            }
-            None => storage.remove_item(&self.storage_key()),
-        });
+        drafts::keep(&self.storage_key(), draft.as_ref());
         self.draft.set(draft);
         self.progress.set(Progress::Typing);
     }
@@ -130,7 +129,7 @@ pub fn Title(todo: Memo<Todo>, editing: RwSignal<u32>) -> impl IntoView {
         live: live(),
     };
     let is_open = Memo::new(move |_| editor.draft.read().is_some());
-    Effect::new(move |_| editor.stored().map(|draft| editor.draft.set(Some(draft))));
+    Effect::new(move |_| editor.restore());
     let title = Memo::new(move |_| todo.read().title.clone());
     Effect::watch(move || title.get(), move |_, _, _| editor.saved.set(None), false);
     let open = move |click: MouseEvent| {

@@ -60,11 +60,13 @@ impl Engine {
                 .then(|| format!("A run may start at most {most}. Do the rest yourself."))
         };
         refusal.map_or(Ok(()), |refusal| Err(Error::Conflict(refusal)))?;
+        let parents = parent.limits.or(own_limits(&mut tx, &parent.agent).await?);
+        let inherited = Limits { max_cost_usd: parents.max_cost_usd, ..Limits::default() };
         let draft = Draft {
             parent_id: Some(parent.id.clone()),
             depth: parent.depth + 1,
             project_id: parent.project_id.clone(),
-            limits: Limits { max_cost_usd: parent.limits.max_cost_usd, ..Limits::default() },
+            limits: own_limits(&mut tx, &work.agent).await?.within(inherited),
             ..runs::draft(runs::name_of(&work), Origin::Delegation, work)
         };
         store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
@@ -115,6 +117,10 @@ impl Engine {
             None => Err(no_run()),
         }
     }
+}
+
+async fn own_limits(conn: &mut Conn, agent: &str) -> store::Result<Limits> {
+    Ok(store::agents::called(conn, agent).await?.map(|it| it.spec.limits).unwrap_or_default())
 }
 
 fn no_run() -> Error {

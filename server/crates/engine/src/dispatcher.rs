@@ -120,6 +120,9 @@ impl Engine {
                 _ => RunEnd::completed(message, true),
             }));
         }
+        if let Some(message) = crate::runners::overtaken(tx, run).await? {
+            return Ok(Some(RunEnd::unfinished(RunStatus::Skipped, Reason::NoWork, message)));
+        }
         if let Some(message) = agents::unusable(&run.agent, run.defined.as_ref()) {
             return Ok(Some(RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, message)));
         }

@@ -9,7 +9,7 @@ use crate::{
 };
 use contract::{
     Check, Intended, NewRun, Origin, Preferences, Project, ProjectFilter, ProjectId, Reason, Run,
-    RunStatus, Runner, Todo, text,
+    RunStatus, Runner, Todo, TodoState, text,
 };
 use rules::{
     briefs::{self, TodoBrief},
@@ -20,6 +20,7 @@ use rules::{
 use std::time::Duration;
 use store::{
     Conn,
+    queue::Claimed,
     runs::Draft,
     ticks::{self, Tick},
     todos::Stored,
@@ -242,7 +243,21 @@ impl Engine {
     }
 }
 
-/// An agent's own limits come before the schedule's: one that must not be repeated says so there.
+/// Why a run that a tick queued is not needed after all.
+pub(crate) async fn overtaken(conn: &mut Conn, run: &Claimed) -> store::Result<Option<String>> {
+    if run.job_count > 0 || run.origin != Origin::Runner {
+        return Ok(None);
+    } else if let Some(todo) = &run.todo_id {
+        let todo = store::todos::get(conn, todo).await?;
+        let is_blocked = todo.is_some_and(|it| it.todo.state == TodoState::Blocked);
+        return Ok(is_blocked.then(|| "Its todo was blocked while it waited.".to_owned()));
+    }
+    let (Some(project), Some(phase)) = (&run.project_id, &run.phase) else { return Ok(None) };
+    let what = phases::overtaken(store::projects::get(conn, project).await?.as_ref(), phase);
+    Ok(what.map(|what| format!("Its project {what} while it waited.")))
+}
+
+/// An agent's own limits hold beside the schedule's: one that must not be repeated says so there.
 async fn dispatched(
     conn: &mut Conn,
     name: String,
@@ -252,11 +267,16 @@ async fn dispatched(
     tick: Option<&Tick>,
 ) -> store::Result<Draft> {
     let own = store::agents::called(conn, agent).await?.map(|it| it.spec).unwrap_or_default();
+    let runner = if matches!(check, Check::Phase(_)) { Runner::Projects } else { Runner::Tasks };
+    let terms = match tick.filter(|tick| tick.schedule_id.is_some()) {
+        Some(tick) => tick.terms.clone(),
+        None => ticks::usual_terms(conn, runner).await?,
+    };
     let work = NewRun {
         agent: agent.to_owned(),
         prompt,
-        limits: own.limits.or(tick.map(|tick| tick.limits).unwrap_or_default()),
-        lock: own.lock.or(tick.and_then(|tick| tick.lock.clone())),
+        limits: own.limits.within(terms.limits),
+        lock: own.lock.or(terms.lock),
         done_when: vec![check],
         ..NewRun::default()
     };

@@ -73,6 +73,9 @@ impl Engine {
         if todo.todo.state == TodoState::Completed {
             return Err(refusal("is completed. Reopen it to have it done again"));
         }
+        if todo.open_run.is_some() {
+            return Err(refusal("has a run that has not ended"));
+        }
         let preferences = crate::preferences::read(&mut tx).await?;
         let fresh = self.todo_run(&mut tx, &todo.todo, &preferences, None).await?;
         let fresh = fresh.ok_or_else(|| refusal("has no agent"))?;

@@ -75,10 +75,14 @@ async fn check_token(gateway: &Gateway, token: &str, scope: Scope) -> Answer<Gra
             403,
             format!("This token lacks the scope {scope}. Make one in Settings that has it."),
         )),
-        None => Err(Refusal::new(
-            401,
-            "This bearer token is neither Forge's API_KEY nor one from its Settings.",
-        )),
+        None => {
+            // LibreChat shows only that an agent has no tools.
+            tracing::warn!(%scope, "Refused a bearer token that is unknown or revoked");
+            Err(Refusal::new(
+                401,
+                "This bearer token is neither Forge's API_KEY nor one from its Settings.",
+            ))
+        }
     }
 }
 

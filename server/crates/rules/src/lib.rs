@@ -14,5 +14,6 @@ pub mod roster;
 pub mod supervision;
 pub mod timetable;
 pub mod todos;
+pub mod trust;
 pub mod validation;
 pub mod zones;

@@ -1,11 +1,14 @@
 //! Which phase a document belongs to, where a project stands, and whether it may move on.
 
 use crate::definitions::Phase;
-use contract::{Document, DocumentStatus, Project, RunStatus};
+use contract::{Document, DocumentStatus, Project, RunStatus, text};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role<'a> {
     Of(&'a Phase),
+    /// Its name has several phases in it, and ends in none.
+    PerhapsOf(&'a Phase),
     /// It sets the earliest phase to consider.
     PhaseFile,
     Other,
@@ -19,14 +22,19 @@ pub fn role<'a>(file_name: &str, project: &str, phases: &'a [Phase]) -> Role<'a>
     if own.last().is_some_and(|word| word == "phase") && !is_a_phase(own, phases) {
         return Role::PhaseFile;
     }
-    let matches = phases.iter().flat_map(|phase| {
+    let mut matches = phases.iter().flat_map(|phase| {
         phase.document_names().into_iter().filter_map(move |name| {
             let name = words(name.trim_end_matches(".md"));
             let start = own.windows(name.len().max(1)).rposition(|found| found == name)?;
             Some(((start + name.len(), name.len()), phase))
         })
     });
-    matches.max_by_key(|(place, _)| *place).map_or(Role::Other, |(_, phase)| Role::Of(phase))
+    match matches.clone().max_by_key(|(place, _)| *place) {
+        Some(((end, _), phase)) if end < own.len() && matches.any(|(_, other)| other != phase) => {
+            Role::PerhapsOf(phase)
+        }
+        best => best.map_or(Role::Other, |(_, phase)| Role::Of(phase)),
+    }
 }
 
 /// As in `Research_Phase.md`.
@@ -37,8 +45,13 @@ fn is_a_phase(own: &[String], phases: &[Phase]) -> bool {
 /// In lower case and the singular. A change of case, or between letters and digits, parts two.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut last) = (String::new(), ' ');
-    for c in name.chars() {
-        if (last.is_lowercase() && c.is_uppercase()) || last.is_numeric() != c.is_numeric() {
+    for (at, c) in name.char_indices() {
+        // As in APISpec, but not in PRDs.
+        let begins_word =
+            name[at..].chars().skip(1).take(2).filter(|it| it.is_lowercase()).count() == 2;
+        if (c.is_uppercase() && (last.is_lowercase() || begins_word))
+            || last.is_numeric() != c.is_numeric()
+        {
             spaced.push(' ');
         }
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
@@ -55,51 +68,83 @@ pub fn named(written: &str, phases: &[Phase]) -> Option<usize> {
     phases.iter().position(is_it).or(by_number.map(|number| number - 1))
 }
 
-/// The first phase from `earliest` on that has not passed, or else the last, with its status.
-/// No Phase file skips a phase in `begun` whose document waits: an agent could have written it.
-pub fn position<'a>(
-    phases: &'a [Phase],
-    documents: &[Document],
-    earliest: usize,
-    begun: &[String],
-) -> (&'a Phase, DocumentStatus) {
-    let statuses = |phase: &'a Phase| {
-        documents.iter().filter(|it| it.phase.as_ref() == Some(&phase.name)).map(|it| it.status)
-    };
-    let status = |phase| statuses(phase).min().unwrap_or_default();
-    let waits = |phase: &'a Phase| {
-        begun.contains(&phase.name) && statuses(phase).any(|it| it == DocumentStatus::Review)
-    };
-    let is_open = |(index, phase): &(usize, &'a Phase)| {
-        !status(phase).has_passed() && (*index >= earliest || waits(phase))
-    };
-    let phase =
-        phases.iter().enumerate().find(is_open).map_or(&phases[phases.len() - 1], |it| it.1);
-    (phase, status(phase))
+/// What a project's Phase file says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PhaseFile {
+    /// The first phase to consider.
+    pub earliest: Option<String>,
+    pub is_archived: bool,
 }
 
-/// What is known of a document from the reading before.
-pub struct Earlier<'a> {
-    pub document: Option<&'a Document>,
-    /// What the operator's approval makes of its file.
-    pub approved_digest: Option<&'a str>,
-    /// The phases whose runs may have written to its project since.
-    pub at_work: &'a [String],
+/// Gives a document its phase, and any warning that follows from its role. `names_phase` is the
+/// `phase` in its frontmatter. Returns what it says, if it is a Phase file.
+pub fn place(
+    document: &mut Document,
+    has_status: bool,
+    names_phase: Option<&str>,
+    project: &str,
+    phases: &[Phase],
+) -> Option<PhaseFile> {
+    let (fault, phase_file) = match role(document.file_name(), project, phases) {
+        Role::Of(phase) => {
+            document.phase = Some(phase.name.clone());
+            let is_silent = !has_status && document.warnings.is_empty();
+            let fault = "It has no status in its frontmatter, so it counts as draft.";
+            (is_silent.then(|| fault.to_owned()), None)
+        }
+        Role::PerhapsOf(phase) => {
+            document.phase = Some(phase.name.clone());
+            (Some(format!("Its name fits several phases. It counts as {}.", phase.name)), None)
+        }
+        Role::PhaseFile => {
+            let written = names_phase.unwrap_or_default();
+            let earliest = named(written, phases).map(|index| phases[index].name.clone());
+            let fault = earliest.is_none().then(|| {
+                let written = text::shorten(written, 60);
+                format!("Its phase “{written}” is none of the phases, so it is ignored.")
+            });
+            let is_archived = document.status == DocumentStatus::Archived;
+            (fault, Some(PhaseFile { earliest, is_archived }))
+        }
+        Role::Other => (None, None),
+    };
+    document.warnings.extend(fault.map(|fault| format!("{}: {fault}", document.path)));
+    phase_file
 }
 
-/// Puts a document back in review if a run, and not the operator, may have marked it as passed.
-pub fn distrust(mut read: Document, earlier: Earlier) -> Document {
-    let Earlier { document: old, approved_digest, at_work } = earlier;
-    let had_passed = old.is_some_and(|old| old.status.has_passed());
-    let is_own = read.phase.as_ref().is_some_and(|phase| at_work.contains(phase));
-    let is_rewritten = is_own && old.is_none_or(|old| old.digest != read.digest);
-    let is_suspect = old.is_some_and(|old| old.self_approved)
-        || is_rewritten
-        || (!at_work.is_empty() && !had_passed);
-    if read.status.has_passed() && is_suspect && approved_digest != Some(&read.digest) {
-        (read.status, read.self_approved) = (DocumentStatus::Review, true);
+impl PhaseFile {
+    pub(crate) fn start(&self, phases: &[Phase]) -> usize {
+        phases.iter().position(|phase| Some(&phase.name) == self.earliest.as_ref()).unwrap_or(0)
     }
-    read
+}
+
+/// The first phase that the Phase file leaves and that has not passed, or else the last.
+pub fn position(
+    phases: &[Phase],
+    documents: &[Document],
+    phase_file: &PhaseFile,
+) -> (usize, DocumentStatus) {
+    let status = |index: usize| {
+        let own = documents.iter().filter(|it| it.phase.as_ref() == Some(&phases[index].name));
+        own.map(|it| it.status).min().unwrap_or_default()
+    };
+    let open = (phase_file.start(phases)..phases.len()).find(|index| !status(*index).has_passed());
+    let index = open.unwrap_or(phases.len() - 1);
+    (index, if phase_file.is_archived { DocumentStatus::Archived } else { status(index) })
+}
+
+/// Why a run that the Project Runner queued for `phase` should no longer start.
+pub fn overtaken(project: Option<&Project>, phase: &str) -> Option<&'static str> {
+    let Some(project) = project else { return Some("was removed") };
+    if !project.opted_in {
+        Some("was opted out")
+    } else if project.phase != phase || project.status.has_passed() {
+        Some("left this phase")
+    } else {
+        let is_written = project.documents_of(phase).any(|it| it.status == DocumentStatus::Review);
+        is_written.then_some("got a document for review")
+    }
 }
 
 /// The phase that the Project Runner would start, or why there is none.

@@ -49,6 +49,18 @@ pub struct Offered {
 }
 
 impl Offered {
+    /// Forge knows its own servers' tools, where the runtime does not.
+    pub fn with_own_tools(mut self, config: &Config) -> Self {
+        for (server, _) in Scope::SERVERS {
+            if let Some(tools) = self.servers.get_mut(&config.server_name(server)) {
+                tools.get_or_insert_with(|| {
+                    own_tools(server).iter().map(ToString::to_string).collect()
+                });
+            }
+        }
+        self
+    }
+
     /// Why the runtime would drop this tool, or keep it and never call it.
     pub fn objection(&self, tool: &str) -> Option<String> {
         let why = match tool
@@ -69,6 +81,11 @@ impl Offered {
         };
         Some(format!("It would lose the tool {tool}: {why}."))
     }
+}
+
+/// Forge's own tool with which a parent waits for its child.
+pub fn only_waits(tool: &str) -> bool {
+    tool.split_once(JOINT).is_some_and(|(name, _)| name == "get_run")
 }
 
 pub fn server_of(tool: &str) -> Option<&str> {

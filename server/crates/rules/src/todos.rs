@@ -17,6 +17,9 @@ pub fn validate(mut edit: TodoEdit, is_new: bool) -> Result<TodoEdit, Problems> 
     for field in [title, description, reason, list, agent, project, note].into_iter().flatten() {
         *field = field.replace("\r\n", "\n").trim().to_owned();
     }
+    if edit.state.is_some_and(|state| state != TodoState::Blocked) && edit.note.is_none() {
+        edit.note = edit.reason.take();
+    }
     let title = edit.title.as_deref().or(is_new.then_some(""));
     let title = title.and_then(|it| validation::line("title", "A title", it, MAX_TITLE_CHARS));
     let mut problems = Problems::from_iter(title);
@@ -130,7 +133,11 @@ pub fn why(todo: &Todo, around: Circumstances) -> Option<String> {
 pub fn from_checklist(text: &str) -> Vec<TodoEdit> {
     let has_items = text.lines().any(|line| item(line).is_some());
     let (mut todos, mut list) = (Vec::<TodoEdit>::new(), None);
-    for line in text.trim_start_matches('\u{feff}').lines().filter(|it| !it.trim().is_empty()) {
+    let has_words = |line: &&str| {
+        !line.trim_start().starts_with("```")
+            && !line.chars().all(|c| c.is_whitespace() || "-*_=".contains(c))
+    };
+    for line in text.trim_start_matches('\u{feff}').lines().filter(has_words) {
         let heading =
             line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#'));
         let goes_on = has_items && line.starts_with([' ', '\t']);
@@ -170,5 +177,6 @@ fn item(line: &str) -> Option<(TodoState, &str)> {
         ("[X]", TodoState::Completed),
     ];
     let boxed = boxes.into_iter().find_map(|(mark, state)| Some((state, rest.strip_prefix(mark)?)));
-    boxed.or(marked.map(|_| (TodoState::Empty, rest)))
+    let is_link = |rest: &str| rest.starts_with('(');
+    boxed.filter(|(_, rest)| !is_link(rest)).or(marked.map(|_| (TodoState::Empty, rest)))
 }

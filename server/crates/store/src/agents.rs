@@ -12,6 +12,7 @@ pub struct Defined {
     pub id: String,
     pub path: String,
     pub spec: AgentSpec,
+    pub revision: i32,
     pub remote_id: Option<String>,
     pub synced: Option<Blueprint>,
     pub sync: SyncState,
@@ -35,7 +36,8 @@ pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -
     let sql = r#"
         INSERT INTO "Agent" AS a ("id", "name", "path", "spec") VALUES ($1, $2, $3, $4)
         ON CONFLICT ("name") DO UPDATE
-        SET ("path", "spec", "sync", "details", "removedAt", "updatedAt") = ($3, $4, 'pending', '[]', NULL, now())
+        SET ("path", "spec", "revision", "sync", "details", "removedAt", "updatedAt") =
+            ($3, $4, a."revision" + 1, 'pending', '[]', NULL, now())
         WHERE $5 OR (a."path", a."spec") <> ($3, $4) OR a."removedAt" IS NOT NULL"#;
     let query = sqlx::query(sql).bind(new_id("agn")).bind(&spec.name).bind(path).bind(Json(spec));
     query.bind(resync).execute(tx).await.map(drop)
@@ -48,18 +50,24 @@ pub async fn remove_all_but(tx: &mut Conn, names: &[&str]) -> Result<()> {
     sqlx::query(sql).bind(names).execute(tx).await.map(drop)
 }
 
-/// Its state is left alone if its file has changed since `agent` was read: that needs a new sync.
+/// Its state is left alone if it has been defined again since `agent` was read: that needs a new sync.
 pub async fn record_sync(conn: &mut Conn, agent: &Defined) -> Result<()> {
     let sql = r#"
         UPDATE "Agent" SET "remoteId" = $2, "synced" = $3, "updatedAt" = now(),
-            "sync" = CASE WHEN "spec" = $6 THEN $4 ELSE "sync" END, "details" = $5
+            "sync" = CASE WHEN "revision" = $6 THEN $4 ELSE "sync" END, "details" = $5
         WHERE "id" = $1 AND ("remoteId", "synced", "sync", "details") IS DISTINCT FROM ($2, $3, $4, $5)"#;
     let query = sqlx::query(sql)
         .bind(&agent.id)
         .bind(&agent.remote_id)
         .bind(agent.synced.as_ref().map(Json));
     let query = query.bind(<&str>::from(agent.sync)).bind(Json(&agent.details));
-    query.bind(Json(&agent.spec)).execute(conn).await.map(drop)
+    query.bind(agent.revision).execute(conn).await.map(drop)
+}
+
+pub async fn fail_pending(conn: &mut Conn, why: &str) -> Result<()> {
+    let sql = r#"UPDATE "Agent" SET "sync" = 'failed', "details" = $1, "updatedAt" = now()
+        WHERE "sync" = 'pending'"#;
+    sqlx::query(sql).bind(Json([why])).execute(conn).await.map(drop)
 }
 
 /// The latest `count` runs that each agent has begun, oldest first. A run may call it by either of

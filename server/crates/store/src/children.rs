@@ -10,7 +10,6 @@ use std::time::Duration;
 #[serde(rename_all = "camelCase")]
 pub struct Calling {
     pub id: RunId,
-
     pub agent: String,
     pub status: RunStatus,
     pub abort_reason: Option<Reason>,
@@ -21,7 +20,7 @@ pub struct Calling {
 
 pub async fn calling(conn: &mut Conn, conversation: &str) -> Result<Option<Calling>> {
     let sql = r#"
-        SELECT jsonb_build_object('id', r."id",  'agent', r."agent", 'status', r."status",
+        SELECT jsonb_build_object('id', r."id", 'agent', r."agent", 'status', r."status",
             'abortReason', r."abortReason", 'depth', r."depth", 'limits', r."limits", 'projectId', r."projectId")
         FROM "AgentJob" j JOIN "Run" r ON r."id" = j."runId"
         WHERE j."conversationId" = $1 ORDER BY j."startedAt" DESC LIMIT 1"#;
@@ -61,7 +60,8 @@ pub async fn parent_in_the_way(
             SELECT FROM "Run" q
             WHERE q."status" = 'queued' AND q."parentId" IS NOT NULL AND q."notBefore" <= now()
                 AND NOT EXISTS (SELECT FROM "Run" WHERE "parentId" = q."id" AND "completedAt" IS NULL)
-                AND (q."lock" = p."lock" OR (SELECT count(*) FROM parents) >= $1
+                AND (q."lock" = p."lock"
+                    OR (SELECT count(*) FROM parents) + (SELECT count(*) FROM "Stray") >= $1
                     OR (q."agent" = p."agent" AND (SELECT count(*) FROM parents WHERE "agent" = q."agent") >= $2)))
         ORDER BY since, p."id" LIMIT 1"#;
     let query = sqlx::query_scalar(sql).bind(i64::from(capacity)).bind(per_agent.map(i64::from));

@@ -2,6 +2,7 @@
 
 use crate::{Conn, Result, new_id, unwrap_json};
 use contract::{Document, DocumentStatus, ProjectId, SkillDetails, Time};
+use rules::trust::Trust;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ pub struct ProjectRow {
     pub path: String,
     pub phase: String,
     pub status: DocumentStatus,
+    pub trust: Trust,
 }
 
 #[derive(Debug, Deserialize)]
@@ -24,8 +26,7 @@ pub struct KnownProject {
     pub row: ProjectRow,
     pub opted_in: bool,
     pub removed_at: Option<Time>,
-    /// The phases that have had a run, and those whose run was live since the last reading began.
-    pub begun: Vec<String>,
+    /// The phase of each run on it that was live since the last reading began.
     pub at_work: Vec<String>,
 }
 
@@ -39,11 +40,11 @@ pub struct KnownDocument {
 
 pub async fn projects(tx: &mut Conn) -> Result<Vec<KnownProject>> {
     let sql = r#"
-        SELECT to_jsonb(p) || (SELECT jsonb_build_object(
-            'begun', coalesce(jsonb_agg("phase"), '[]'),
-            'atWork', coalesce(jsonb_agg("phase") FILTER (
-                WHERE "completedAt" IS NULL OR "completedAt" >= (SELECT "readAt" FROM "Workspace")), '[]'))
-            FROM "Run" WHERE "projectId" = p."id" AND "phase" IS NOT NULL AND "startedAt" IS NOT NULL)
+        SELECT to_jsonb(p) || jsonb_build_object('atWork', ARRAY(
+            SELECT coalesce(r."phase", p."phase") FROM "Run" r
+            WHERE r."projectId" = p."id" AND r."runner" IS NULL AND r."startedAt" IS NOT NULL
+                AND r."status" <> 'skipped'
+                AND (r."completedAt" IS NULL OR r."completedAt" >= (SELECT "readAt" FROM "Workspace"))))
         FROM "Project" p"#;
     sqlx::query_scalar(sql).fetch_all(tx).await.map(unwrap_json)
 }
@@ -57,11 +58,11 @@ pub async fn documents(tx: &mut Conn) -> Result<Vec<KnownDocument>> {
 
 pub async fn save_project(tx: &mut Conn, project: &ProjectRow) -> Result<()> {
     let sql = r#"
-        INSERT INTO "Project" ("id", "department", "projectName", "path", "phase", "status")
-        SELECT "id", "department", "projectName", "path", "phase", "status"
+        INSERT INTO "Project" ("id", "department", "projectName", "path", "phase", "status", "trust")
+        SELECT "id", "department", "projectName", "path", "phase", "status", "trust"
         FROM jsonb_populate_record(NULL::"Project", $1)
-        ON CONFLICT ("id") DO UPDATE SET ("path", "phase", "status", "removedAt", "updatedAt") =
-            (excluded."path", excluded."phase", excluded."status", NULL, now())"#;
+        ON CONFLICT ("id") DO UPDATE SET ("path", "phase", "status", "trust", "removedAt", "updatedAt") =
+            (excluded."path", excluded."phase", excluded."status", excluded."trust", NULL, now())"#;
     sqlx::query(sql).bind(Json(project)).execute(tx).await.map(drop)
 }
 

@@ -4,7 +4,7 @@ use crate::{Conn, Result, unwrap_json};
 use contract::{Project, ProjectFilter, ProjectId};
 use sqlx::types::Json;
 
-/// A run that a budget kept from starting does not count as its phase's one start.
+/// A run that was skipped, or that a budget kept from starting, does not count as its phase's one start.
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_scalar(concat!(
@@ -15,7 +15,7 @@ macro_rules! select {
                 'runs', ARRAY(SELECT to_jsonb(r) FROM (
                     SELECT DISTINCT ON ("phase") "id", "phase", "status", "listedAt" FROM "Run"
                     WHERE "projectId" = p."id" AND "phase" IS NOT NULL
-                        AND NOT ("overBudget" AND "startedAt" IS NULL)
+                        AND "status" <> 'skipped' AND NOT ("overBudget" AND "startedAt" IS NULL)
                     ORDER BY "phase", "listedAt" DESC) r ORDER BY r."listedAt"))
             FROM "Project" p WHERE "removedAt" IS NULL AND "#,
             $rest

@@ -28,6 +28,7 @@ pub struct Claimed {
     pub origin: Origin,
     pub todo_id: Option<TodoId>,
     pub project_id: Option<ProjectId>,
+    pub phase: Option<String>,
     /// Its agent, if a file defines it.
     pub defined: Option<Defined>,
     pub continues: Option<Turn>,
@@ -61,7 +62,8 @@ macro_rules! leasing {
 
 /// Starts the next queued run, if one fits under `capacity`. The caller holds the dispatch lock,
 /// which is what makes the counts right across processes. Children go first, since their parents
-/// wait. A run keeps its lock between attempts, but lends it to its children.
+/// wait. A run keeps its lock between attempts. While it waits for children it lends it to any
+/// run's child, or two parents could each hold what the other's child needs.
 pub async fn claim(
     tx: &mut Conn,
     capacity: u32,
@@ -88,8 +90,9 @@ pub async fn claim(
                 SELECT FROM "Run" holder
                 WHERE holder."lock" = q."lock" AND holder."completedAt" IS NULL AND (
                     holder."status" <> 'queued'
-                    OR (holder."startedAt" IS NOT NULL AND q."startedAt" IS NULL AND NOT EXISTS (
-                        SELECT FROM "Run" WHERE "parentId" = holder."id" AND "completedAt" IS NULL))))
+                    OR (holder."startedAt" IS NOT NULL AND q."startedAt" IS NULL AND (
+                        q."parentId" IS NULL OR NOT EXISTS (
+                            SELECT FROM "Run" WHERE "parentId" = holder."id" AND "completedAt" IS NULL)))))
         ORDER BY "parentId" IS NULL, "listedAt", "id" LIMIT 1"#
     );
     let query = sqlx::query_scalar(sql).bind(crate::cuid()).bind(LEASE).bind(i64::from(capacity));

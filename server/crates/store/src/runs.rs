@@ -60,7 +60,9 @@ pub async fn enqueue(conn: &mut Conn, drafts: &[Draft]) -> Result<u64> {
             "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
             "depth", coalesce("lock", (SELECT "spec"->>'lock' FROM "agentCalled"(new."agent"))),
             coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"
-                WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId"))),
+                WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId")),
+                (SELECT "id" FROM "scheduleOf"(
+                    CASE WHEN new."phase" IS NULL THEN new."runner" ELSE 'projects' END))),
             CASE WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
             CASE WHEN "reason" IS NOT NULL THEN now() END
         FROM jsonb_populate_recordset(NULL::"Run", $1) AS new
@@ -90,8 +92,9 @@ pub async fn continues(conn: &mut Conn, id: &RunId) -> Result<Option<Turn>> {
     Ok(turn.map(|turn| turn.0))
 }
 
-/// The digest of each file that a run's checks name, by its path, as the run began.
-pub type Baseline = BTreeMap<String, String>;
+/// Each file that a run's checks name, by its path, as the run began: its digest, and whether it was
+/// ready for review.
+pub type Baseline = BTreeMap<String, (String, bool)>;
 
 pub async fn baseline(conn: &mut Conn, id: &RunId) -> Result<Option<Baseline>> {
     let sql = r#"SELECT "baseline" FROM "Run" WHERE "id" = $1"#;

@@ -10,11 +10,25 @@ pub struct Tick {
     pub id: RunId,
     pub name: String,
     pub runner: Runner,
-    pub limits: Limits,
-    pub lock: Option<String>,
+    #[serde(flatten)]
+    pub terms: Terms,
     pub schedule_id: Option<ScheduleId>,
     /// The only project that it looks at.
     pub project_id: Option<ProjectId>,
+}
+
+/// What a runner's schedule sets for the runs that it starts.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Terms {
+    pub limits: Limits,
+    pub lock: Option<String>,
+}
+
+/// For work that is begun by hand, or by an approval.
+pub async fn usual_terms(conn: &mut Conn, runner: Runner) -> Result<Terms> {
+    let query = sqlx::query_scalar(r#"SELECT to_jsonb(s) FROM "scheduleOf"($1) s"#);
+    let found = query.bind(<&str>::from(runner)).fetch_all(conn).await?;
+    Ok(unwrap_json(found).pop().unwrap_or_default())
 }
 
 pub async fn oldest(conn: &mut Conn) -> Result<Option<Tick>> {

@@ -16,6 +16,8 @@ pub struct Stored {
     pub held: bool,
     /// Forge blocked it.
     pub given_up: bool,
+    /// Only the operator may unblock it.
+    pub barred: bool,
     pub deleted_at: Option<Time>,
     /// The titles of its dependencies that are not completed.
     pub waits_for: Vec<String>,
@@ -26,7 +28,8 @@ pub struct Stored {
 macro_rules! open_runs {
     () => {
         r#"SELECT "status" FROM "Run" WHERE "status" IN ('queued', 'running', 'waiting')
-            AND ("todoId" = t."id" OR "doneWhen" @> jsonb_build_array(jsonb_build_object('todo', t."id")))"#
+            AND ("todoId" = t."id" OR (t."held" AND "id" = t."runId")
+                OR "doneWhen" @> jsonb_build_array(jsonb_build_object('todo', t."id")))"#
     };
 }
 
@@ -121,15 +124,17 @@ pub async fn lock_orphans(tx: &mut Conn) -> Result<Vec<Stored>> {
 pub async fn save(tx: &mut Conn, todo: &Stored) -> Result<()> {
     let sql = r#"
         INSERT INTO "Todo" AS t ("id", "title", "description", "state", "reason", "list", "agent", "projectId",
-            "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "deletedAt")
+            "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "barred", "deletedAt")
         SELECT "id", "title", "description", "state", "reason", "list", "agent", "projectId",
-            "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "deletedAt"
+            "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "barred", "deletedAt"
         FROM jsonb_populate_record(NULL::"Todo", $1)
         ON CONFLICT ("id") DO UPDATE SET ("title", "description", "state", "reason", "list", "agent",
-            "projectId", "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "deletedAt", "updatedAt") = (
+            "projectId", "dependsOn", "version", "updatedBy", "runId", "held", "givenUp", "barred", "deletedAt",
+            "updatedAt") = (
             excluded."title", excluded."description", excluded."state", excluded."reason", excluded."list",
             excluded."agent", excluded."projectId", excluded."dependsOn", excluded."version",
-            excluded."updatedBy", excluded."runId", excluded."held", excluded."givenUp", excluded."deletedAt", now()),
+            excluded."updatedBy", excluded."runId", excluded."held", excluded."givenUp", excluded."barred",
+            excluded."deletedAt", now()),
             "position" = CASE WHEN t."list" = excluded."list" THEN t."position" ELSE excluded."position" END"#;
     sqlx::query(sql).bind(Json(todo)).execute(tx).await.map(drop)
 }
@@ -170,6 +175,18 @@ pub async fn list_names(conn: &mut Conn) -> Result<Vec<String>> {
     let sql =
         r#"SELECT DISTINCT "list" FROM "Todo" WHERE "deletedAt" IS NULL ORDER BY 1 LIMIT 500"#;
     sqlx::query_scalar(sql).fetch_all(conn).await
+}
+
+/// How many todos that agents made lead to this run, each made by the run of the one before.
+pub async fn generations_behind(conn: &mut Conn, run: &RunId) -> Result<u32> {
+    let sql = r#"
+        WITH RECURSIVE chain (run, made) AS (
+            SELECT $1::text, false
+            UNION SELECT coalesce(r."parentId", c."runId"), c."runId" IS NOT NULL
+            FROM chain JOIN "Run" r ON r."id" = chain.run
+                LEFT JOIN "TodoChange" c ON c."todoId" = r."todoId" AND c."action" = 'created')
+        SELECT count(*)::int FROM chain WHERE made"#;
+    sqlx::query_scalar(sql).bind(run.as_str()).fetch_one(conn).await.map(i32::cast_unsigned)
 }
 
 pub async fn count_made_by(conn: &mut Conn, run: &RunId) -> Result<u32> {

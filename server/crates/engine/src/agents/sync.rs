@@ -1,7 +1,7 @@
 //! Makes the runtime's agents what their files say. It writes only to agents that it created.
 
 use crate::{Engine, Error, Result, workspace::config};
-use contract::{SyncReport, SyncResult, SyncState};
+use contract::{Health, SyncReport, SyncResult, SyncState};
 use rules::{
     definitions::Config,
     roster::{Blueprint, Offered},
@@ -21,6 +21,7 @@ const LOCK_SPAN: Duration = Duration::from_secs(45);
 const LOCK_POLL: Duration = Duration::from_millis(200);
 const LOOK_FOR_DRIFT_EVERY: Duration = Duration::from_secs(300);
 const RETRY_FAILED_EVERY: Duration = Duration::from_secs(60);
+const MAX_FAILED_PASSES: u32 = 3;
 
 /// What becomes of edits that were made in the runtime.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,23 +71,38 @@ impl Engine {
 
     /// A pass is not cut off at shutdown, so that it seldom leaves its lock behind.
     pub(crate) async fn keep_agents_synced(self) {
-        let mut due = Instant::now();
+        let (mut due, mut failed_passes) = (Instant::now(), 0);
         while !self.shutdown.is_cancelled() {
             let pass = async { agents::all(&mut *self.db.conn().await?).await }.await;
             let all = pass.as_deref().unwrap_or_default();
             if all.iter().any(|it| it.sync == SyncState::Pending)
                 || (!all.is_empty() && Instant::now() >= due)
             {
-                // An outage is the survey's to report.
-                if let Ok(reports) = self.sync_agents(SyncMode::KeepEdits, false).await {
-                    let has_failed = reports.iter().any(|it| it.result == SyncResult::Failed);
-                    due = Instant::now()
-                        + if has_failed { RETRY_FAILED_EVERY } else { LOOK_FOR_DRIFT_EVERY };
+                match self.sync_agents(SyncMode::KeepEdits, false).await {
+                    Ok(reports) => {
+                        let has_failed = reports.iter().any(|it| it.result == SyncResult::Failed);
+                        let pause =
+                            if has_failed { RETRY_FAILED_EVERY } else { LOOK_FOR_DRIFT_EVERY };
+                        (due, failed_passes) = (Instant::now() + pause, 0);
+                    }
+                    // An outage is the survey's to report.
+                    Err(_) if self.connection().health != Health::Good => {}
+                    Err(_) if failed_passes + 1 < MAX_FAILED_PASSES => failed_passes += 1,
+                    Err(error) => {
+                        tracing::warn!("Could not sync the agents. {error}");
+                        self.give_up_syncing(&error.to_string()).await.ok();
+                        (due, failed_passes) = (Instant::now() + RETRY_FAILED_EVERY, 0);
+                    }
                 }
             }
             let rest = self.rest("sync the agents", pass.map(|_| None), &self.bus.agents);
             self.shutdown.run_until_cancelled(rest).await;
         }
+    }
+
+    /// Runs wait for a pending agent, and must not do so for ever.
+    async fn give_up_syncing(&self, why: &str) -> store::Result<()> {
+        agents::fail_pending(&mut *self.db.conn().await?, why).await
     }
 
     async fn sync_all(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
@@ -98,8 +114,8 @@ impl Engine {
         let sync = Sync {
             engine: self,
             roster,
+            offered: roster.offered().await?.with_own_tools(&config),
             config,
-            offered: roster.offered().await?,
             mode,
             is_dry_run,
         };
@@ -217,7 +233,9 @@ impl Sync<'_> {
         // LibreChat drops what it does not like, and says nothing.
         let written = managed(self.roster.read(id).await?.unwrap_or_default());
         if written != wanted {
-            self.roster.write(id, &written, &remote).await?;
+            if written != remote {
+                self.roster.write(id, &written, &remote).await?;
+            }
             refusal.map_or(Ok(()), Err)?;
             let lost = wanted.differences(&written).into_iter();
             return Err(Stop::Failed(

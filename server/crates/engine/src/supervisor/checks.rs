@@ -18,7 +18,8 @@ impl Engine {
     pub(super) async fn take_baseline(&self, run: &Claimed) -> Result<()> {
         if run.job_count == 0 && run.done_when.iter().any(Check::reads_workspace) {
             let seen = self.look_patiently(run).await?;
-            let baseline = seen.into_iter().map(|file| (file.path, file.digest)).collect();
+            let baseline =
+                seen.into_iter().map(|file| (file.path, (file.digest, file.is_ready))).collect();
             runs::set_baseline(&mut *self.db.conn().await?, &run.lease, &baseline).await?;
         }
         Ok(())
@@ -47,7 +48,8 @@ impl Engine {
                 Some(todo) => unmet.extend(todo_fault(check, &todo)),
             }
         }
-        Ok(Findings::Unmet(unmet))
+        let was_ready = baseline.values().any(|(_, was_ready)| *was_ready);
+        Ok(if unmet.is_empty() && was_ready { Findings::Revised } else { Findings::Unmet(unmet) })
     }
 
     async fn look_patiently(&self, run: &Claimed) -> Result<Vec<Seen>> {
@@ -103,7 +105,8 @@ fn file_fault(check: &Check, seen: &[Seen], baseline: &Baseline) -> Option<Strin
         _ => return None,
     };
     let files = || seen.iter().filter(|file| file.check == *check);
-    let changed = files().filter(|file| baseline.get(&file.path) != Some(&file.digest));
+    let changed =
+        files().filter(|file| baseline.get(&file.path).is_none_or(|it| it.0 != file.digest));
     let fault = match changed.map(|file| file.is_ready).max() {
         Some(true) => return None,
         Some(false) => "does not have `status: review`",

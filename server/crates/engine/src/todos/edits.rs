@@ -16,6 +16,9 @@ const MAX_PASTED: usize = 500;
 /// Each may become a run, so an agent in a loop must not make them without end.
 const MAX_MADE_BY_A_RUN: u32 = 100;
 
+/// Nor may each of those runs make the next one's todo for ever.
+const MAX_GENERATIONS: u32 = 3;
+
 impl Engine {
     pub async fn create_todo(&self, caller: &Caller, edit: TodoEdit) -> Result<Todo> {
         caller.check_not_aborted()?;
@@ -132,6 +135,14 @@ async fn create(tx: &mut Conn, caller: &Caller, id: TodoId, edit: TodoEdit) -> R
     let (edit, blank) = (rules::todos::validate(edit, true)?, blank(id));
     let mut new = edited(tx, &blank, &edit).await?;
     holding::follow_edit(tx, caller, &blank, &mut new, &edit).await?;
+    if let Some(run) = caller.run_id().filter(|_| new.todo.state != TodoState::Completed)
+        && todos::generations_behind(tx, run).await? >= MAX_GENERATIONS
+    {
+        let why = format!(
+            "It follows from {MAX_GENERATIONS} todos in a row that agents made. Unblock it to go on."
+        );
+        (new.todo.state, new.todo.reason, new.barred) = (TodoState::Blocked, Some(why), true);
+    }
     Ok(record(tx, caller, &blank, new, TodoAction::Created, edit.note.as_deref()).await?)
 }
 
@@ -184,7 +195,7 @@ async fn edited(tx: &mut Conn, old: &Stored, edit: &TodoEdit) -> Result<Stored> 
 fn blank(id: TodoId) -> Stored {
     let (title, description, list, updated_by, reason, agent, project_id, project) =
         Default::default();
-    let (depends_on, run_id, why, held, given_up, deleted_at, waits_for, open_run) =
+    let (depends_on, run_id, why, held, given_up, barred, deleted_at, waits_for, open_run) =
         Default::default();
     let (state, version, created_at, updated_at) =
         (TodoState::Empty, 0, Time::default(), Time::default());
@@ -206,5 +217,5 @@ fn blank(id: TodoId) -> Stored {
         created_at,
         updated_at,
     };
-    Stored { todo, held, given_up, deleted_at, waits_for, open_run }
+    Stored { todo, held, given_up, barred, deleted_at, waits_for, open_run }
 }

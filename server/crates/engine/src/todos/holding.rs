@@ -15,7 +15,7 @@ use store::{
 
 /// The caller has locked the todo and stored the run.
 pub(crate) async fn hold(tx: &mut Conn, old: &Stored, run: &RunId) -> store::Result<()> {
-    let mut new = Stored { held: true, given_up: false, ..old.clone() };
+    let mut new = Stored { held: true, given_up: false, barred: false, ..old.clone() };
     (new.todo.state, new.todo.reason, new.todo.run_id) =
         (TodoState::Started, None, Some(run.clone()));
     record(tx, &Caller::forge(), old, new, TodoAction::Changed, None).await
@@ -26,10 +26,16 @@ pub(crate) async fn release_orphans(tx: &mut Conn) -> store::Result<()> {
     for old in todos::lock_orphans(tx).await? {
         let mut new = Stored { held: false, ..old.clone() };
         let run = last_run(tx, &old).await?;
+        // It may have been retried while this waited for its row.
+        if run.as_ref().is_some_and(|run| !run.status.has_ended()) {
+            continue;
+        }
         let never_got_to_try = |run: &Run| run.reason == Some(Reason::Limit) && run.jobs.is_empty();
         let fell_short = run.filter(|run| {
             matches!(run.status, RunStatus::Failed | RunStatus::Aborted) && !never_got_to_try(run)
         });
+        new.barred |= old.todo.state != TodoState::Completed
+            && fell_short.as_ref().is_some_and(|run| run.status == RunStatus::Aborted);
         match (old.todo.state, fell_short) {
             (TodoState::Completed, _) => {}
             (TodoState::Blocked, _) => new.given_up = true,
@@ -55,11 +61,13 @@ pub(super) async fn follow_edit(
 ) -> Result<()> {
     let changes_work = rules::todos::changes_the_work(&old.todo, &new.todo);
     let changes_state = old.todo.state != new.todo.state;
-    let may_restart = caller.is_by_hand || !was_aborted(tx, old).await?;
+    let may_restart = caller.has_operator_rights || !old.barred;
     if old.given_up && changes_work && edit.state.is_none() && may_restart {
         (new.todo.state, new.todo.reason) = (TodoState::Empty, None);
     }
     new.given_up &= new.todo.state == TodoState::Blocked;
+    new.barred = new.todo.state == TodoState::Blocked
+        && (old.barred || (caller.is_by_hand && changes_state));
     if caller.is_by_hand {
         if changes_work || changes_state {
             take_back(tx, new, changes_state).await?;
@@ -72,9 +80,9 @@ pub(super) async fn follow_edit(
         (TodoState::Completed, TodoState::Started | TodoState::Blocked) => refuse(
             "This todo is completed. Leave it, or to reopen it on purpose, set its state to empty.",
         ),
-        (TodoState::Blocked, TodoState::Empty | TodoState::Started) if !may_restart => {
-            refuse("The operator aborted this todo's run, and only he may start it again.")
-        }
+        _ if !may_restart && (changes_state || old.todo.reason != new.todo.reason) => refuse(
+            "This todo waits for the operator, and only he may unblock it. You can add a note.",
+        ),
         _ if takes && old.held && is_a_rival(tx, caller, old).await? => {
             refuse("Another run has taken this todo. Leave it, and choose another.")
         }
@@ -113,11 +121,6 @@ async fn last_run(tx: &mut Conn, todo: &Stored) -> store::Result<Option<Run>> {
         Some(run) => store::runs::get(tx, run).await,
         None => Ok(None),
     }
-}
-
-async fn was_aborted(tx: &mut Conn, todo: &Stored) -> store::Result<bool> {
-    Ok(todo.given_up
-        && last_run(tx, todo).await?.is_some_and(|run| run.status == RunStatus::Aborted))
 }
 
 /// A caller with no known run may well be the holder.

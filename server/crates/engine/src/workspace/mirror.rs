@@ -1,13 +1,12 @@
 //! Stores one reading of the workspace. Only what has changed is written.
 
 use crate::{Engine, preferences, runners};
-use ::workspace::{FoundDocument, FoundProject, Snapshot, digest};
-use contract::{
-    Document, DocumentStatus, Origin, ProjectId, Runner, SkillDetails, Time, WorkspaceState, text,
-};
+use ::workspace::{FoundProject, Snapshot, digest};
+use contract::{Origin, ProjectId, Runner, SkillDetails, Time, WorkspaceState};
 use rules::{
     definitions::Phase,
-    phases::{self, Earlier, Role},
+    phases::{self, PhaseFile},
+    trust::Earlier,
 };
 use std::collections::HashMap;
 use store::{
@@ -27,7 +26,7 @@ impl Engine {
         began: Time,
     ) -> store::Result<()> {
         let Snapshot { projects, skills, definitions, warnings, revision } = snapshot;
-        let is_first_import = row.state.source.as_ref() != Some(&source);
+        let is_first_import = row.state.source.is_none();
         let defaults = preferences::read(tx).await?.limits;
         let definitions = definitions.map_or(row.definitions.clone(), |found| {
             row.definitions.reread(found, is_first_import, defaults)
@@ -68,23 +67,36 @@ async fn project(
     earlier: &mut HashMap<String, KnownDocument>,
     phases: &[Phase],
 ) -> store::Result<()> {
-    let (begun, at_work) = known.as_ref().map_or((&[][..], &[][..]), |it| (&it.begun, &it.at_work));
-    let (mut documents, mut changed, mut phase_file) =
-        (Vec::new(), Vec::new(), PhaseFile::default());
-    for read in &found.documents {
-        let old = earlier.remove(&read.document.path);
+    let at_work = known.as_ref().map_or(&[][..], |it| &it.at_work);
+    let mut trust = known.as_ref().map(|it| it.row.trust.clone()).unwrap_or_default();
+    let mut placed = Vec::from_iter(found.documents.iter().map(|read| {
+        let (mut document, names) = (read.document.clone(), read.names_phase.as_deref());
+        let says = phases::place(&mut document, read.has_status, names, &found.name, phases);
+        (document, says, &read.text)
+    }));
+    // A Phase file is weighed last, against where the others put the project.
+    placed.sort_by_key(|(_, says, _)| says.is_some());
+    if placed.last().is_none_or(|(_, says, _)| says.is_none()) {
+        trust.phase_file = PhaseFile::default();
+    }
+    let (mut documents, mut changed) = (Vec::new(), Vec::new());
+    for (mut new, says, text) in placed {
+        let old = earlier.remove(&new.path);
         let approved_digest = old.as_ref().and_then(|old| old.approved_digest.as_deref());
         let old = old.as_ref().map(|old| &old.document);
-        let placed = place(read, &found.name, phases, &mut phase_file);
-        let new = phases::distrust(placed, Earlier { document: old, approved_digest, at_work });
+        let earlier = Earlier { document: old, approved_digest, at_work };
+        match says {
+            Some(says) => trust.weigh_phase_file((&mut new, says), earlier, phases, &documents),
+            None => trust.weigh(&mut new, earlier),
+        }
         if old != Some(&new) {
             let is_approval = approved_digest == Some(&new.digest)
                 && old.is_some_and(|old| !old.status.has_passed());
-            changed.push((new.clone(), &read.text, is_approval));
+            changed.push((new.clone(), text, is_approval));
         }
         documents.push(new);
     }
-    let (phase, status) = phases::position(phases, &documents, phase_file.earliest, begun);
+    let (index, status) = phases::position(phases, &documents, &trust.phase_file);
     let row = ProjectRow {
         id: known
             .as_ref()
@@ -92,8 +104,9 @@ async fn project(
         department: found.department.clone(),
         project_name: found.name.clone(),
         path: found.path.clone(),
-        phase: phase.name.clone(),
-        status: if phase_file.is_archived { DocumentStatus::Archived } else { status },
+        phase: phases[index].name.clone(),
+        status,
+        trust,
     };
     if known.as_ref().is_none_or(|known| known.row != row || known.removed_at.is_some()) {
         mirror::save_project(tx, &row).await?;
@@ -110,45 +123,6 @@ async fn project(
         }
     }
     Ok(())
-}
-
-#[derive(Default)]
-struct PhaseFile {
-    earliest: usize,
-    is_archived: bool,
-}
-
-/// The document with its phase, and with any warning that follows from its role.
-fn place(
-    read: &FoundDocument,
-    project: &str,
-    phases: &[Phase],
-    phase_file: &mut PhaseFile,
-) -> Document {
-    let mut document = read.document.clone();
-    let fault = match phases::role(document.file_name(), project, phases) {
-        Role::Of(phase) => {
-            document.phase = Some(phase.name.clone());
-            let is_silent = !read.has_status && document.warnings.is_empty();
-            is_silent
-                .then(|| "It has no status in its frontmatter, so it counts as draft.".to_owned())
-        }
-        Role::PhaseFile => {
-            phase_file.is_archived = document.status == DocumentStatus::Archived;
-            let written = read.names_phase.as_deref().unwrap_or_default();
-            let named = phases::named(written, phases);
-            phase_file.earliest = named.unwrap_or(phase_file.earliest);
-            named.is_none().then(|| {
-                format!(
-                    "Its phase “{}” is none of the phases, so it is ignored.",
-                    text::shorten(written, 60)
-                )
-            })
-        }
-        Role::Other => None,
-    };
-    document.warnings.extend(fault.map(|fault| format!("{}: {fault}", document.path)));
-    document
 }
 
 /// Returns the paths of those that are gone.

@@ -1,6 +1,6 @@
 //! An agent's file.
 
-use super::{Names, or_default, trimmed, trimmed_or_empty};
+use super::{Names, lock_change, or_default, trimmed, trimmed_or_empty};
 use crate::validation::{self, Problems};
 use contract::{FieldProblem, Limit, Limits, VariantArray};
 use serde::{Deserialize, Serialize};
@@ -95,9 +95,7 @@ impl AgentSpec {
         wider.extend(hand_offs.map(|new| format!("It adds a hand-off to {}.", new.to)));
         let people = self.share_with.beyond(&old.share_with);
         wider.extend(people.map(|email| format!("It shares the agent with {email}.")));
-        if let Some(lock) = old.lock.as_ref().filter(|_| self.lock != old.lock) {
-            wider.push(format!("It drops the lock {lock}."));
-        }
+        wider.extend(lock_change(&old.lock, &self.lock).map(|change| format!("It {change}.")));
         let (before, after) = (old.ceilings(defaults), self.ceilings(defaults));
         let raised = before.into_iter().zip(after).filter(|(before, after)| after.1 > before.1);
         wider.extend(raised.map(|((name, before), (_, after))| match after.is_finite() {

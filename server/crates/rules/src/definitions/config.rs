@@ -1,6 +1,6 @@
 //! `forge.yaml`.
 
-use super::{Names, or_default, trimmed, trimmed_or_empty};
+use super::{Names, lock_change, or_default, trimmed, trimmed_or_empty};
 use crate::validation::{self, Problems};
 use contract::{FieldProblem, Scope};
 use serde::{Deserialize, Serialize};
@@ -147,22 +147,34 @@ impl Config {
                 wider.push(format!("It sends Forge's {server} tools to the server {name}."));
             }
         }
-        // Either would let an agent get round an approval.
-        let phases = self.phases();
-        for before in old.phases() {
-            match phases.iter().find(|phase| phase.name == before.name) {
-                None => wider.push(format!("It removes the phase {}.", before.name)),
-                Some(phase)
-                    if !phase
-                        .document_names()
-                        .iter()
-                        .all(|it| before.document_names().contains(it)) =>
-                {
-                    wider.push(format!("It changes which documents pass {}.", before.name));
-                }
-                Some(_) => {}
-            }
-        }
+        wider.extend(phase_widenings(&old.phases(), &self.phases()));
         wider
     }
+}
+
+/// Each would let an agent get round an approval, or borrow another's tools.
+fn phase_widenings(old: &[Phase], new: &[Phase]) -> Vec<String> {
+    let (mut wider, mut places) = (Vec::new(), Vec::new());
+    for before in old {
+        let Some(place) = new.iter().position(|phase| phase.name == before.name) else {
+            wider.push(format!("It removes the phase {}.", before.name));
+            continue;
+        };
+        places.push(place);
+        if !new[place].document_names().iter().all(|it| before.document_names().contains(it)) {
+            wider.push(format!("It changes which documents pass {}.", before.name));
+        }
+    }
+    if !places.is_sorted() {
+        wider.push("It changes the order of the phases.".to_owned());
+    }
+    for Phase { name, agent, lock, .. } in new {
+        let before = old.iter().find(|phase| phase.name == *name).cloned().unwrap_or_default();
+        let agent = agent.as_ref().filter(|_| *agent != before.agent);
+        wider.extend(agent.map(|agent| format!("It gives {name} to {agent}.")));
+        wider.extend(
+            lock_change(&before.lock, lock).map(|change| format!("It {change} for {name}.")),
+        );
+    }
+    wider
 }

@@ -139,6 +139,15 @@ impl Names {
     }
 }
 
+/// A new lock counts too, since it takes the place of a schedule's.
+fn lock_change(old: &Option<String>, new: &Option<String>) -> Option<String> {
+    match (old, new) {
+        (_, Some(lock)) if old != new => Some(format!("sets the lock {lock}")),
+        (Some(lock), None) => Some(format!("drops the lock {lock}")),
+        _ => None,
+    }
+}
+
 /// A key with nothing after it counts as left out.
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     source: D,

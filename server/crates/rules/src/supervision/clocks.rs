@@ -177,7 +177,8 @@ impl Clocks {
 
     /// The tool that may still be at work, since no stop cancels it, and when its time is up.
     pub fn busy_tool(&self, terms: &Terms) -> Option<(&str, Time)> {
-        let call = self.open_calls.last().filter(|_| !self.is_waiting())?;
+        let call = self.open_calls.iter().rfind(|call| !crate::roster::only_waits(&call.tool));
+        let call = call.filter(|_| !self.is_waiting())?;
         Some((&call.tool, call.since + span(terms, Limit::ToolStallSeconds)))
     }
 

@@ -72,6 +72,8 @@ pub enum Ending {
 pub enum Findings {
     /// One sentence for each check that does not hold.
     Unmet(Vec<String>),
+    /// All hold, but a file counted as ready before the run began, so the work may be half done.
+    Revised,
     /// The run's todo was blocked, for this reason.
     Blocked(String),
     /// The workspace could not be read, for this reason.

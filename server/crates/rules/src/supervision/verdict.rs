@@ -121,6 +121,7 @@ impl Judge<'_> {
     fn unmet(&self) -> Vec<String> {
         match self.findings {
             Some(Findings::Unmet(unmet)) => unmet.clone(),
+            Some(Findings::Revised) => Vec::new(),
             _ if !self.terms.checks.iter().any(Check::is_outside) => Vec::new(),
             _ => vec!["Its work could not be checked.".to_owned()],
         }
@@ -150,7 +151,8 @@ impl Judge<'_> {
         let declares =
             |it: &Check| matches!(it, Check::Todo(_) | Check::Routed(_) | Check::Phase(_));
         let checks = &self.terms.checks;
-        !checks.is_empty() && checks.iter().all(declares) && self.unmet().is_empty()
+        let is_met = matches!(self.findings, Some(Findings::Unmet(unmet)) if unmet.is_empty());
+        !checks.is_empty() && checks.iter().all(declares) && is_met
     }
 
     fn stopped(&self, cause: &StopCause) -> Conclusion {

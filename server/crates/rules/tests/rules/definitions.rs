@@ -24,6 +24,7 @@ fn a_change_that_widens_waits_and_any_other_takes_effect() {
         ("limits", json!({"maxAttempts": 1}), Some("It drops maxCostUsd, which was 2.")),
         ("stepLimit", json!(51), Some("It raises stepLimit from 50 to 51.")),
         ("lock", json!(null), Some("It drops the lock l.")),
+        ("lock", json!("mine"), Some("It sets the lock mine.")),
         ("tools", json!([]), None),
         ("instructions", json!("Be brief."), None),
     ];
@@ -55,5 +56,28 @@ fn deleting_the_settings_cannot_remove_a_phase() {
     assert_eq!(
         (widenings(&second), second.config()),
         (vec!["It removes the phase Legal.".to_owned()], first.config())
+    );
+}
+
+#[test]
+fn phases_are_not_reordered_or_given_to_other_agents_unasked() {
+    let config = |phases: Value| json!({"config": {"phases": phases}});
+    let first = reread(
+        &Definitions::default(),
+        CONFIG_PATH,
+        config(json!([{"name": "A", "lock": "l"}, {"name": "B"}])),
+    );
+    let second = reread(
+        &first,
+        CONFIG_PATH,
+        config(json!([{"name": "B", "agent": "deploy"}, {"name": "A"}])),
+    );
+    assert_eq!(
+        widenings(&second),
+        [
+            "It changes the order of the phases.",
+            "It gives B to deploy.",
+            "It drops the lock l for A."
+        ]
     );
 }

@@ -1,7 +1,8 @@
 use contract::{Document, DocumentStatus, DocumentStatus::*};
 use rules::{
     definitions::Config,
-    phases::{self, Earlier, Role},
+    phases::{self, PhaseFile, Role},
+    trust::{Earlier, Trust},
 };
 
 fn document(phase: &str, status: DocumentStatus) -> Document {
@@ -29,6 +30,9 @@ fn a_document_belongs_to_a_phase_by_its_name() {
         ("Research_Phase.md", "Research"),
         ("Plan_B_Spec.md", "Spec"),
         ("Plan_B_Notes.md", "none"),
+        ("APISpec.md", "Spec"),
+        ("UXResearch.md", "Research"),
+        ("Research_on_State_of_the_Art.md", "in doubt"),
         ("Explanation.md", "none"),
         ("Statement.md", "none"),
         ("Phase.md", "phase file"),
@@ -37,6 +41,7 @@ fn a_document_belongs_to_a_phase_by_its_name() {
     for (file, expected) in cases {
         let found = match phases::role(file, "Plan B", &phases) {
             Role::Of(phase) => &phase.name,
+            Role::PerhapsOf(_) => "in doubt",
             Role::PhaseFile => "phase file",
             Role::Other => "none",
         };
@@ -48,36 +53,57 @@ fn a_document_belongs_to_a_phase_by_its_name() {
     );
 }
 
+fn from(phase: &str) -> PhaseFile {
+    PhaseFile { earliest: Some(phase.to_owned()), is_archived: false }
+}
+
 #[test]
 fn the_phase_is_the_first_that_has_not_passed() {
     let phases = Config::default().phases();
-    let position = |documents: &[(&str, DocumentStatus)], earliest, begun: &[String]| {
+    let position = |documents: &[(&str, DocumentStatus)], earliest| {
         let documents: Vec<_> =
             documents.iter().map(|(phase, status)| document(phase, *status)).collect();
-        let (phase, status) = phases::position(&phases, &documents, earliest, begun);
-        format!("{} {status}", phase.name)
+        let (index, status) = phases::position(&phases, &documents, &from(earliest));
+        format!("{} {status}", phases[index].name)
     };
-    assert_eq!(position(&[], 0, &[]), "Requirements draft");
+    assert_eq!(position(&[], ""), "Requirements draft");
+    assert_eq!(position(&[("Requirements", Archived), ("Spec", Approved)], ""), "Research draft");
     assert_eq!(
-        position(&[("Requirements", Archived), ("Spec", Approved)], 0, &[]),
-        "Research draft"
-    );
-    assert_eq!(
-        position(&[("Requirements", Approved), ("Requirements", Review)], 0, &[]),
+        position(&[("Requirements", Approved), ("Requirements", Review)], ""),
         "Requirements review"
     );
     assert_eq!(
-        position(&[("Spec", Review), ("Learnings", Published)], 5, &[]),
+        position(&[("Spec", Review), ("Learnings", Published)], "Learnings"),
         "Learnings published"
     );
-    assert_eq!(position(&[("Spec", Review)], 5, &["Spec".to_owned()]), "Spec review");
+}
+
+#[test]
+fn a_phase_file_that_a_run_may_have_written_moves_nothing() {
+    let (phases, at_work) = (Config::default().phases(), ["Spec".to_owned()]);
+    let others = [document("Requirements", Approved), document("Research", Approved)];
+    let mut trust = Trust::default();
+    let mut is_believed = |digest: &str, says: PhaseFile, at_work: &[String]| {
+        let mut read = Document { digest: digest.to_owned(), ..Document::default() };
+        let earlier = Earlier { document: None, approved_digest: None, at_work };
+        trust.weigh_phase_file((&mut read, says.clone()), earlier, &phases, &others);
+        assert_eq!(trust.phase_file == says, read.warnings.is_empty());
+        trust.phase_file == says
+    };
+    assert!(is_believed("a", from("Spec"), &at_work));
+    assert!(!is_believed("b", PhaseFile { is_archived: true, ..from("Spec") }, &at_work));
+    assert!(!is_believed("c", from("Execute"), &at_work));
+    assert!(!is_believed("c", from("Execute"), &[]));
+    assert!(is_believed("d", from("Execute"), &[]));
 }
 
 #[test]
 fn only_the_operator_passes_what_a_run_has_written() {
     let (at_work, approved) = (["Spec".to_owned()], document("Spec", Approved));
     let counts = |read: &Document, old: Option<&Document>, approved_digest, at_work: &[String]| {
-        phases::distrust(read.clone(), Earlier { document: old, approved_digest, at_work })
+        let mut read = read.clone();
+        Trust::default().weigh(&mut read, Earlier { document: old, approved_digest, at_work });
+        read
     };
     let held = counts(&approved, None, None, &at_work);
     assert_eq!((held.status, held.self_approved), (Review, true));

@@ -27,10 +27,11 @@ impl Job {
     }
 
     fn call(&mut self) -> Vec<Effect> {
-        self.give(Input::Events(&[EventBody::ToolCall {
-            call_id: "c".into(),
-            name: "search".into(),
-        }]))
+        self.call_to("search")
+    }
+
+    fn call_to(&mut self, tool: &str) -> Vec<Effect> {
+        self.give(Input::Events(&[EventBody::ToolCall { call_id: "c".into(), name: tool.into() }]))
     }
 
     fn result(&mut self, output: &str) -> Vec<Effect> {
@@ -162,6 +163,11 @@ fn a_tool_has_its_own_clock_and_a_retry_waits_it_out() {
     job.call();
     job.after(3);
     assert_eq!(retry(job.ends(Ending::Vanished)).0, 10);
+
+    let mut job = Job::started(limited(limits));
+    job.call_to("get_run_mcp_forge-runs");
+    job.after(3);
+    assert_eq!(retry(job.ends(Ending::Vanished)).0, 3);
 }
 
 #[test]
@@ -390,6 +396,7 @@ fn a_check_on_a_file_passes_only_once_it_was_seen_to() {
         ends(Some(Findings::Unknown("Down.".into())), reply("Hi", true)),
         Some(Reason::Unreachable)
     );
+    assert_eq!(ends(Some(Findings::Revised), reply("Hi", true)), None);
     // A file that has changed may be half written.
     assert_eq!(ends(met(), Ending::StepLimit), Some(Reason::NotDone));
 }

@@ -22,6 +22,11 @@ fn a_checklist_becomes_todos() {
 }
 
 #[test]
+fn rules_and_fences_are_no_todos_and_a_link_is_no_box() {
+    check("```md\n- One\n---\n- [x](b) account\n```", &["empty|One", "empty|[x](b) account"]);
+}
+
+#[test]
 fn plain_lines_are_kept_as_they_were_typed() {
     check(
         "# of loaves\n-5 degrees\n3.5 kg\n**Bold**",

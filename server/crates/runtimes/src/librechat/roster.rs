@@ -84,11 +84,12 @@ impl Roster for Client {
             "provider": new.provider, "model": new.model, "tools": new.tools,
             "recursion_limit": new.step_limit.unwrap_or(0), "edges": Value::from_iter(new.hand_offs.iter().map(edge)),
         });
-        let agent = self.change(Method::PATCH, &["api", "agents", id], &body, "").await?;
-        self.vetted.clear();
+        // First, so that a stranger's address leaves the agent untouched.
         if old.shared_with != new.shared_with {
-            self.share(&agent, old, new).await?;
+            self.share(&self.agent(id).await?.unwrap_or_default(), old, new).await?;
         }
+        self.change(Method::PATCH, &["api", "agents", id], &body, "").await?;
+        self.vetted.clear();
         Ok(())
     }
 }

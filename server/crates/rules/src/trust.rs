@@ -1,0 +1,85 @@
+//! Keeps a run from passing, skipping or shelving a phase by what it writes in its project's folder.
+
+use crate::{
+    definitions::Phase,
+    phases::{self, PhaseFile},
+};
+use contract::{Document, DocumentStatus};
+use serde::{Deserialize, Serialize};
+
+const MAX_DOUBTED: usize = 100;
+
+/// What a project carries from one reading to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Trust {
+    /// As it was last believed.
+    pub phase_file: PhaseFile,
+    /// The digests of files that a run may have forged. They outlast a rename or an absence.
+    doubted: Vec<String>,
+}
+
+/// What is known of a document from the reading before.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    pub document: Option<&'a Document>,
+    /// What the operator's approval makes of its file.
+    pub approved_digest: Option<&'a str>,
+    /// The phases whose runs may have written to its project since.
+    pub at_work: &'a [String],
+}
+
+impl Earlier<'_> {
+    fn differs_from(&self, read: &Document) -> bool {
+        self.document.is_none_or(|old| old.digest != read.digest)
+    }
+}
+
+impl Trust {
+    /// Puts a document back in review if a run, and not the operator, may have marked it as passed.
+    pub fn weigh(&mut self, read: &mut Document, earlier: Earlier) {
+        if earlier.approved_digest == Some(&read.digest) || !read.status.has_passed() {
+            return;
+        }
+        let had_passed = earlier.document.is_some_and(|old| old.status.has_passed());
+        let is_own = read.phase.as_ref().is_some_and(|phase| earlier.at_work.contains(phase));
+        if earlier.document.is_some_and(|old| old.self_approved)
+            || (is_own && earlier.differs_from(read))
+            || (!had_passed && (!earlier.at_work.is_empty() || self.doubted.contains(&read.digest)))
+        {
+            (read.status, read.self_approved) = (DocumentStatus::Review, true);
+            self.doubt(&read.digest);
+        }
+    }
+
+    /// Believes a Phase file, unless a run may have written it and it would move the project on.
+    pub fn weigh_phase_file(
+        &mut self,
+        (read, says): (&mut Document, PhaseFile),
+        earlier: Earlier,
+        phases: &[Phase],
+        others: &[Document],
+    ) {
+        let moves_on = says.start(phases) > phases::position(phases, others, &self.phase_file).0
+            || (says.is_archived && !self.phase_file.is_archived);
+        let is_suspect = self.doubted.contains(&read.digest)
+            || (!earlier.at_work.is_empty() && earlier.differs_from(read));
+        if !(moves_on && is_suspect) {
+            self.phase_file = says;
+            return;
+        }
+        self.doubt(&read.digest);
+        read.warnings.push(format!(
+            "{}: It changed while a run was at work, so it moves nothing. If you agree with it, \
+            make any change to it.",
+            read.path
+        ));
+    }
+
+    fn doubt(&mut self, digest: &String) {
+        if !self.doubted.contains(digest) {
+            self.doubted.insert(0, digest.clone());
+            self.doubted.truncate(MAX_DOUBTED);
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     files::{self, Root},
-    frontmatter::parse_yaml,
+    frontmatter::{misread, parse_yaml},
 };
 use contract::FieldProblem;
 use rules::definitions::{AgentSpec, CONFIG_PATH, Config, Definition, Found};
@@ -25,6 +25,27 @@ pub fn read(root: &Root) -> Result<Found, std::io::Error> {
         found.insert(path.clone(), agent(root, &path, stem(&name)));
     }
     Ok(found)
+}
+
+/// A warning for each thing that looks like a definition, but is not where or what one must be.
+pub fn skipped(root: &Root) -> Vec<String> {
+    let inside = |folder: &str, names: std::io::Result<Vec<String>>| -> Vec<String> {
+        names.unwrap_or_default().iter().map(|name| format!("{folder}/{name}")).collect()
+    };
+    let settings = yaml_files(root, ".forge").map(|mut names| {
+        names.retain(|name| !stem(name).eq_ignore_ascii_case("forge"));
+        names
+    });
+    let others = root.list(AGENTS).map(|mut names| {
+        names.retain(|name| files::is_kind(name, &[".md", ".json", ".toml", ".txt"]));
+        names
+    });
+    let mut folders = inside(".forge", root.folders(".forge"));
+    folders.extend(inside(AGENTS, root.folders(AGENTS)));
+    folders.retain(|it| it != AGENTS && yaml_files(root, it).is_ok_and(|names| !names.is_empty()));
+    let paths = [inside(".forge", settings), inside(AGENTS, others), folders].concat();
+    let why = format!("Forge reads only {CONFIG_PATH} and {AGENTS}/*.yaml");
+    paths.iter().map(|path| format!("{path}: It is not read, since {why}.")).collect()
 }
 
 fn yaml_files(root: &Root, folder: &str) -> std::io::Result<Vec<String>> {
@@ -55,6 +76,7 @@ fn agent(root: &Root, path: &str, stem: &str) -> Result<Definition, String> {
 
 fn parse<T: DeserializeOwned + Serialize>(root: &Root, path: &str) -> Result<Option<T>, String> {
     let (text, fault) = files::text(root.read(path));
+    let fault = fault.or_else(|| misread(&text, 0..text.len()));
     let read =
         fault.map_or_else(|| parse_yaml::<Option<T>>(&text).map_err(|it| format!("{it}.")), Err);
     let has_nul =

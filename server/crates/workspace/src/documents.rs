@@ -1,9 +1,6 @@
 //! Reads a project's document.
 
-use crate::{
-    files,
-    frontmatter::{Markdown, plain},
-};
+use crate::{files, frontmatter::Markdown};
 use contract::{Document, DocumentStatus, text};
 use std::io;
 
@@ -42,9 +39,10 @@ pub fn read(path: String, file: io::Result<Vec<u8>>) -> FoundDocument {
 }
 
 pub fn status(written: &str) -> Option<DocumentStatus> {
-    match plain(written).as_str() {
-        // Or "approved?" would be a yes.
-        _ if written.contains('?') => None,
+    // Any other mark may turn the meaning round, as in "approved?" or "~~approved~~".
+    let is_trimming = |c: char| c.is_whitespace() || "\"'`“”‘’*_-✅\u{fe0f}".contains(c);
+    let word = written.replace(is_trimming, "").to_lowercase();
+    match word.strip_suffix('.').unwrap_or(&word) {
         "inreview" | "underreview" | "readyforreview" | "needsreview" => {
             Some(DocumentStatus::Review)
         }

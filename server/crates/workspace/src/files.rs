@@ -27,7 +27,16 @@ impl Root {
 
     /// git's own folder counts as outside, since it can hold credentials.
     fn resolve(&self, path: &str) -> io::Result<PathBuf> {
-        let real = self.0.join(path).canonicalize()?;
+        let written = self.0.join(path);
+        let real = written.canonicalize().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if written.is_symlink() => {
+                io::Error::other("it is a link that leads nowhere")
+            }
+            io::ErrorKind::NotFound if path.contains(char::REPLACEMENT_CHARACTER) => {
+                io::Error::other("its name is not UTF-8")
+            }
+            _ => error,
+        })?;
         match real.strip_prefix(&self.0) {
             Ok(within) if !within.iter().any(|part| part == ".git") => Ok(real),
             _ => Err(io::Error::other("it leads outside the workspace")),
@@ -56,23 +65,31 @@ impl Root {
         Some(hex::encode(hasher.finalize()))
     }
 
-    pub fn is_folder(&self, path: &str) -> bool {
-        self.0.join(path).is_dir()
-    }
-
     /// The names in a folder, in order, without the hidden ones.
     pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        self.names(path, |_| true)
+    }
+
+    /// With the broken links, since each may be meant for a folder.
+    pub fn folders(&self, path: &str) -> io::Result<Vec<String>> {
+        self.names(path, |entry| entry.is_dir() || !entry.exists())
+    }
+
+    fn names(&self, path: &str, is_wanted: fn(&Path) -> bool) -> io::Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(self.resolve(path)?)? {
-            names.push(entry?.file_name().to_string_lossy().into_owned());
+            let entry = entry?;
+            if is_wanted(&entry.path()) {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
         }
         names.retain(|name| !name.starts_with('.'));
         names.sort();
         Ok(names)
     }
 
-    /// All at once, so that no reader sees half a file.
-    pub fn replace(&self, path: &str, text: &str) -> Result<(), Error> {
+    /// All at once, so that no reader sees half a file. Gives the file that `path` leads to.
+    pub fn replace(&self, path: &str, text: &str) -> Result<PathBuf, Error> {
         let write = || {
             let real = self.resolve(path)?;
             let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&self.0))?;
@@ -83,10 +100,19 @@ impl Root {
             use std::os::unix::fs::{MetadataExt, fchown};
             fchown(&new, Some(old.uid()), Some(old.gid())).ok();
             new.as_file().sync_all()?;
-            new.persist(real).map(drop).map_err(io::Error::from)
+            new.persist(&real)?;
+            io::Result::Ok(real.strip_prefix(&self.0).unwrap_or(&real).to_owned())
         };
         write().map_err(|error| Error::Outside(format!("Forge cannot write {path}: {error}.")))
     }
+}
+
+/// It has one of these endings, and is no note about its folder, such as a README.
+pub fn is_kind(name: &str, endings: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    let is_note =
+        ["readme.", "index.", "agents.md", "claude.md"].iter().any(|it| name.starts_with(it));
+    !is_note && endings.iter().any(|ending| name.ends_with(ending))
 }
 
 /// A file's text, and why it is not all there, if it is not.

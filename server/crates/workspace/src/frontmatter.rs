@@ -3,7 +3,15 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use std::{collections::HashMap, io, ops::Range};
+use serde_saphyr::granit_parser::{ScalarStyle, Scanner, StrInput, TokenType};
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    ops::Range,
+};
+
+pub const MEND_END: &str =
+    "Add one, or else clear the frontmatter of blank lines and of unindented text with no key.";
 
 #[derive(Default)]
 pub struct Markdown {
@@ -20,7 +28,14 @@ pub struct Layout {
     pub yaml: Range<usize>,
     body: usize,
     is_late: bool,
-    is_closed: bool,
+    pub end: End,
+}
+
+pub enum End {
+    Closed,
+    Unclosed,
+    /// The next `---` may be a rule in the body. The frontmatter may reach as far as this byte.
+    Doubtful(usize),
 }
 
 /// An unindented `key: value`, with the lines that continue it.
@@ -56,22 +71,99 @@ fn lines(text: &str, within: Range<usize>) -> impl Iterator<Item = (&str, Range<
     })
 }
 
+/// The number of the line that this byte is in.
+fn line_number(text: &str, at: usize) -> usize {
+    lines(text, 0..text.len()).take_while(|(_, span)| span.start <= at).count()
+}
+
 pub fn layout(text: &str) -> Option<Layout> {
     let start = text.len() - text.trim_start_matches('\u{feff}').len();
-    let is_fence = |line: &str| line.trim_end() == "---";
-    let (first, opening) =
-        lines(text, start..text.len()).find(|(line, _)| !line.trim().is_empty())?;
+    let is_blank = |(line, _): &(&str, Range<usize>)| line.trim().is_empty();
+    let first = lines(text, start..text.len()).find(|line| !is_blank(line));
+    let (_, opening) = first.filter(|(line, _)| line.trim_end() == "---")?;
     let rest = || lines(text, opening.end..text.len());
-    let closing = rest().find(|(line, _)| is_fence(line));
-    let is_closed = closing.is_some();
-    let end = closing.or_else(|| rest().find(|(line, _)| line.trim().is_empty()));
-    let end = end.map_or(text.len()..text.len(), |(_, span)| span);
-    let is_late = opening.start > start;
-    is_fence(first).then_some(Layout {
-        yaml: opening.end..end.start,
-        body: end.end,
-        is_late,
-        is_closed,
+    let is_fence =
+        |line: &str| line == "..." || (line.starts_with("---") && line.chars().all(|c| c == '-'));
+    let blank = rest().find(is_blank).map_or(text.len()..text.len(), |(_, span)| span);
+    let (gap, end) = match rest().find(|(line, _)| is_fence(line.trim_end())) {
+        None => (blank, End::Unclosed),
+        Some((_, fence)) => match start_of_body(text, opening.end..fence.start) {
+            None => (fence, End::Closed),
+            Some(at) => {
+                let mut later = lines(text, blank.end.min(fence.start)..fence.start);
+                let is_body = later.any(|(line, _)| is_prose(line));
+                (at..at, End::Doubtful(if is_body { at } else { fence.start }))
+            }
+        },
+    };
+    Some(Layout {
+        yaml: opening.end..gap.start,
+        body: gap.end,
+        is_late: opening.start > start,
+        end,
+    })
+}
+
+/// The first line between two fences that looks more like Markdown than YAML.
+fn start_of_body(text: &str, block: Range<usize>) -> Option<usize> {
+    let is_sound = parse_yaml::<Option<Map<String, Value>>>(&text[block.clone()]).is_ok();
+    // A rule has a blank line above it.
+    let ends_in_rule = lines(text, block.clone()).last().is_some_and(|it| it.0.trim().is_empty());
+    let (mut follows_blank, mut follows_text) = (false, false);
+    for (line, span) in lines(text, block) {
+        let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        let is_unindented = line.starts_with(|c: char| !c.is_whitespace());
+        let is_paragraph = follows_text && is_unindented && (ends_in_rule || !is_sound);
+        if (follows_blank && (is_heading || is_paragraph)) || (!is_sound && is_prose(line)) {
+            return Some(span.start);
+        }
+        follows_blank = line.trim().is_empty();
+        follows_text |= !follows_blank;
+    }
+    None
+}
+
+/// Unindented, and neither an entry, a comment nor a part of a list.
+fn is_prose(line: &str) -> bool {
+    let is_yaml = |c: char| c.is_whitespace() || "#-]}".contains(c);
+    line.starts_with(|c| !is_yaml(c)) && !line.contains(':')
+}
+
+/// The first unquoted text of which YAML drops a part without a word.
+pub fn misread(text: &str, yaml: Range<usize>) -> Option<String> {
+    use TokenType::*;
+    let source = &text[yaml.clone()];
+    let mut tokens: Vec<_> = Scanner::new(StrInput::new(source)).collect::<Result<_, _>>().ok()?;
+    tokens.retain(|token| !token.span().slice(source).is_some_and(|it| it.starts_with('#')));
+    let aliases = tokens.iter().filter_map(|token| match token.token_type() {
+        Alias { name, .. } => Some(name),
+        _ => None,
+    });
+    let aliases: HashSet<_> = aliases.collect();
+    tokens.iter().zip(tokens.iter().skip(1)).find_map(|(token, next)| {
+        let span = token.span().byte_range()?;
+        // A colon's span is empty, and lies before it.
+        let colon = if matches!(token.token_type(), Value { .. }) { ':' } else { ' ' };
+        let rest = source[span.end..].trim_start_matches([colon, ' ', '\t']);
+        let is_cut = rest.starts_with('#')
+            && rest.trim_start_matches('#').starts_with(|c: char| !c.is_whitespace());
+        let is_last = matches!(next.token_type(), Key { .. } | BlockEnd { .. });
+        let is_text = is_last || matches!(next.token_type(), Scalar { .. });
+        let comment = "a # begins a comment, so the rest of the line is lost";
+        let cause = match token.token_type() {
+            Scalar { style: ScalarStyle::Plain { .. }, value, .. } if is_cut => {
+                let is_word = value.parse::<f64>().is_err() && value.parse::<bool>().is_err();
+                is_word.then_some(comment)?
+            }
+            Value { .. } if is_cut && is_last => comment,
+            Tag { handle, .. } if is_text && handle != "!!" => "a first word with ! is lost",
+            Anchor { name, .. } if is_text && !aliases.contains(name) => {
+                "a first word with & is lost"
+            }
+            _ => return None,
+        };
+        let line = line_number(text, yaml.start + span.end);
+        Some(format!("On line {line}, {cause}. Put the value in quotes."))
     })
 }
 
@@ -115,12 +207,22 @@ impl Markdown {
         match layout {
             None if it.body.is_empty() => it.fault("It is empty."),
             None => {}
-            Some(Layout { yaml, is_late, is_closed, .. }) => {
+            Some(Layout { yaml, is_late, end, .. }) => {
                 if is_late {
                     it.fault("Blank lines come before its frontmatter. Make --- its first line.");
                 }
-                if !is_closed {
-                    it.fault("Its frontmatter has no closing --- line, so it ends at the first blank line.");
+                match end {
+                    End::Closed => {}
+                    End::Unclosed => it.fault("Its frontmatter has no closing --- line, so it ends at the first blank line."),
+                    End::Doubtful(reach) => {
+                        let mut guess = Self::default();
+                        guess.read_fields(text, yaml.start..reach);
+                        it.fields = guess.fields;
+                        // No document passes on a guess.
+                        it.fields.remove("status");
+                        let line = line_number(text, yaml.end);
+                        it.fault(format!("Its frontmatter seems to end before line {line}, with no closing --- line. {MEND_END}"));
+                    }
                 }
                 it.read_fields(text, yaml);
             }
@@ -140,20 +242,29 @@ impl Markdown {
         }
         let is_sound = whole.is_ok();
         let whole = whole.ok().flatten().unwrap_or_default();
-        self.fields = whole.iter().map(|(key, value)| (plain(key), value.clone())).collect();
+        self.fields.extend(whole.iter().map(|(key, value)| (plain(key), value.clone())));
+        let entries = entries(text, yaml.clone());
+        let by_itself = |it: &Entry| misread(text, it.value.start - it.key.len() - 1..it.value.end);
+        self.faults.extend(match is_sound {
+            true => misread(text, yaml),
+            false => entries.iter().find_map(by_itself),
+        });
         let mut seen = Vec::new();
-        for Entry { key, value } in entries(text, yaml) {
+        for Entry { key, value } in entries {
             let (name, written) = (plain(key), &text[value]);
             if is_sound && seen.contains(&name) {
                 self.fault(format!("It sets {key} twice, and the last one counts."));
             }
             let value = match whole.get(key.trim()) {
-                _ if !is_sound => alone(written),
+                _ if !is_sound => value_of(written).unwrap_or_else(|| joined(written).into()),
                 Some(value) => value.clone(),
                 None => continue,
             };
             // A name such as 1.10 is no number.
-            let value = if value.is_number() { joined(written).into() } else { value };
+            let value = match value.is_number() {
+                true => value_of::<String>(written).map_or(value, Value::from),
+                false => value,
+            };
             self.fields.insert(name.clone(), value);
             seen.push(name);
         }
@@ -180,11 +291,17 @@ impl Markdown {
     pub fn text(&self, keys: &[&str]) -> Option<String> {
         contract::text::given(&self.items(keys).join("\n"))
     }
+
+    /// As [`Self::text`], of the keys under `metadata`.
+    pub fn metadata(&self, keys: &[&str]) -> Option<String> {
+        let fields = self.fields.get("metadata")?.as_object()?.iter();
+        let fields = fields.map(|(key, value)| (plain(key), value.clone())).collect();
+        Self { fields, ..Self::default() }.text(keys)
+    }
 }
 
-fn alone(written: &str) -> Value {
-    let parsed = parse_yaml::<Map<String, Value>>(&format!("key: {written}\n"));
-    parsed.ok().and_then(|mut entry| entry.remove("key")).unwrap_or_else(|| joined(written).into())
+fn value_of<T: DeserializeOwned>(written: &str) -> Option<T> {
+    parse_yaml::<HashMap<String, T>>(&format!("key: {written}\n")).ok()?.remove("key")
 }
 
 fn joined(written: &str) -> String {

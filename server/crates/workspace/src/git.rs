@@ -16,15 +16,20 @@ use url::Url;
 pub const PUSH_TRIES: u32 = 3;
 /// A first fetch of a large repository can take minutes. One that stalls ends much sooner.
 const LONGEST_COMMAND: Duration = Duration::from_secs(600);
-const OPTIONS: [&str; 7] = [
+const OPTIONS: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "core.autocrlf=false",
+    "core.sparseCheckout=true",
+    "core.sparseCheckoutCone=false",
     "commit.gpgSign=false",
     "gc.autoDetach=false",
     "maintenance.autoDetach=false",
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=30",
 ];
+
+/// These outrank the repository's own, so that a file has the same bytes here as in its commit.
+const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 
 #[derive(Clone)]
 pub struct Remote {
@@ -47,7 +52,29 @@ pub struct Checkout<'a> {
 }
 
 impl Remote {
+    /// Refuses an address in which a password could not be told from the rest, and so not hidden.
+    pub fn check(&self) -> Result<(), Error> {
+        let written = self.url.expose_secret();
+        let is_clear = match written.split_once("://") {
+            _ if written.starts_with('/') || written.starts_with("file:///") => true,
+            Some((scheme, rest)) => {
+                let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
+                // git ends a login at the first @, but ssh at the last.
+                let is_cut = login.contains(['/', '\\', '?', '#'])
+                    || (login.contains('@') && scheme != "ssh");
+                !is_cut && Url::parse(written).is_ok()
+            }
+            // git@example.com:name.git has no place for a password.
+            None => written.rsplit_once('@').is_none_or(|(login, _)| !login.contains(':')),
+        };
+        let advice = "FORGE_WORKSPACE is not a valid git URL. Write it as https://user:password@host/path, and percent-encode the user name and password: %2F for /, %23 for #, %3F for ? and %40 for @.";
+        if is_clear { Ok(()) } else { Err(Error::Unfit(advice.to_owned())) }
+    }
+
     pub fn shown(&self) -> String {
+        if self.check().is_err() {
+            return "[redacted]".to_owned();
+        }
         let written = self.url.expose_secret();
         let Ok(mut url) = Url::parse(written) else { return written.to_owned() };
         _ = url.set_password(None);
@@ -58,6 +85,7 @@ impl Remote {
     }
 
     pub(crate) async fn pull(&self) -> Result<Checkout<'_>, Error> {
+        self.check()?;
         let folder = self.home.join(&digest(self.shown().as_bytes())[..16]);
         let _lock = lock(folder.clone()).await?;
         let mut checkout = Checkout { remote: self, folder, branch: String::new(), _lock };
@@ -86,21 +114,45 @@ impl Remote {
     }
 
     fn masked(&self, text: &str) -> String {
-        let url =
-            Url::parse(self.url.expose_secret()).ok().filter(|it| it.scheme().starts_with("http"));
-        let in_url =
-            url.iter().flat_map(|url| [url.password().unwrap_or(url.username()).to_owned()]);
-        let token = self.token.iter().map(|token| token.expose_secret().to_owned());
-        let secrets = in_url.chain(token).chain(self.authorization()).filter(|it| !it.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
+        let mut secrets = self.secrets_in_url().unwrap_or_default();
+        secrets.extend(self.token.iter().map(|token| token.expose_secret().to_owned()));
+        secrets.extend(self.authorization());
+        secrets.retain(|secret| !secret.is_empty());
+        // One secret may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
+
+    /// As they are written, as they are meant, and as they are sent.
+    fn secrets_in_url(&self) -> Option<Vec<String>> {
+        let (scheme, rest) = self.url.expose_secret().split_once("://")?;
+        let (login, _) = rest.rsplit_once('@')?;
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let mut secrets = vec![BASE64_STANDARD.encode(decoded(login))];
+        secrets.extend([password.to_owned(), decoded(password)]);
+        // A token may stand for the user. To hide a name such as "me" would only garble the text.
+        let may_be_token = user.len() >= 8 || ["", "x-oauth-basic"].contains(&password);
+        if may_be_token && scheme != "ssh" {
+            secrets.extend([user.to_owned(), decoded(user)]);
+        }
+        Some(secrets)
+    }
+}
+
+fn decoded(part: &str) -> String {
+    let field = format!("={}", part.replace('+', "%2B").replace('&', "%26"));
+    url::form_urlencoded::parse(field.as_bytes()).map(|(_, value)| value).collect()
 }
 
 async fn lock(folder: PathBuf) -> Result<File, Error> {
     let take = move || {
-        fs::create_dir_all(&folder)?;
+        let info = folder.join(".git/info");
+        fs::create_dir_all(&info)?;
         let lock = File::create(folder.with_extension("lock"))?;
         lock.lock()?;
+        fs::write(info.join("attributes"), ATTRIBUTES)?;
+        // A name of over 255 bytes fits on no disk, and would stop the whole checkout.
+        fs::write(info.join("sparse-checkout"), format!("/*\n!{}*\n", "?".repeat(256)))?;
         // A git that was killed leaves these behind, and refuses to work while they are there.
         for place in [".git", ".git/refs/heads"] {
             let entries = fs::read_dir(folder.join(place)).into_iter().flatten().flatten();
@@ -121,8 +173,16 @@ impl Checkout<'_> {
         self.git(&["rev-parse", "--short", "HEAD"]).await
     }
 
-    pub async fn commit(&self, message: &str) -> Result<(), Error> {
-        self.git(&["commit", "--quiet", "--all", "--message", message]).await.map(drop)
+    /// A warning for each file that is in the commit, but not in the checkout.
+    pub async fn left_out(&self) -> Result<Vec<String>, Error> {
+        let listed = self.git(&["ls-files", "-t", "-z"]).await?;
+        let paths = listed.split('\0').filter_map(|line| line.strip_prefix("S "));
+        let why = "a name in its path has over 255 bytes";
+        Ok(paths.map(|path| format!("{path}: It is not read, since {why}.")).collect())
+    }
+
+    pub async fn commit(&self, file: &str, message: &str) -> Result<(), Error> {
+        self.git(&["commit", "--quiet", "--only", "--message", message, "--", file]).await.map(drop)
     }
 
     pub async fn push(&self) -> Result<(), Error> {
@@ -143,6 +203,7 @@ impl Checkout<'_> {
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_DIR", ".git"),
             ("GIT_WORK_TREE", "."),
+            ("GIT_LITERAL_PATHSPECS", "1"),
             ("LC_ALL", "C"),
         ]);
         git.envs([("GIT_AUTHOR_NAME", name), ("GIT_COMMITTER_NAME", name)]);

@@ -18,7 +18,10 @@ pub use scan::{FoundProject, Snapshot};
 use files::Root;
 use git::Checkout;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use std::path::{Path, PathBuf};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 /// Each message is written for the operator.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -53,11 +56,12 @@ impl Workspace {
 
     pub async fn read(&self) -> Result<Snapshot, Error> {
         let (root, checkout) = self.open().await?;
-        let revision = match &checkout {
-            Some(checkout) => Some(checkout.revision().await?),
-            None => None,
-        };
-        Ok(Snapshot { revision, ..blocking(move || scan::scan(&root)).await? })
+        let mut found = blocking(move || scan::scan(&root)).await?;
+        if let Some(checkout) = &checkout {
+            found.revision = Some(checkout.revision().await?);
+            found.warnings.extend(checkout.left_out().await?);
+        }
+        Ok(found)
     }
 
     /// The file's digest as it is now, or None if there is no such file.
@@ -79,9 +83,12 @@ impl Workspace {
         loop {
             tries += 1;
             let (root, checkout) = self.open().await?;
-            let current = || {
-                let bytes = root.read(path).ok().filter(|bytes| digest(bytes) == read);
-                bytes.ok_or_else(|| Error::Changed(path.to_owned()))
+            let current = || match root.read(path) {
+                Ok(bytes) if digest(&bytes) == read => Ok(bytes),
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    Err(Error::Unfit(format!("{path}: Forge cannot read it: {error}.")))
+                }
+                _ => Err(Error::Changed(path.to_owned())),
             };
             let old = current()?;
             let new = approval::approve(&old, approver)
@@ -90,9 +97,9 @@ impl Workspace {
             if new.as_bytes() == current()? {
                 return Ok(());
             }
-            root.replace(path, &new)?;
+            let file = root.replace(path, &new)?;
             let Some(checkout) = checkout else { return Ok(()) };
-            checkout.commit(&format!("docs: approve {path}")).await?;
+            checkout.commit(&file.to_string_lossy(), &format!("docs: approve {path}")).await?;
             match checkout.push().await {
                 // Most often someone has pushed meanwhile, and a fresh pull mends it.
                 Err(_) if tries < git::PUSH_TRIES => {}

@@ -1,8 +1,14 @@
 //! Walks the workspace's layout. What cannot be read is named, and hides nothing else.
 
-use crate::{Error, FoundDocument, definitions, documents, files::Root, skills};
+use crate::{
+    Error, FoundDocument, definitions, documents,
+    files::{Root, is_kind},
+    skills,
+};
 use contract::SkillDetails;
 use rules::definitions::Found;
+
+const OTHER_MARKDOWN: [&str; 5] = [".markdown", ".mdx", ".mdown", ".mkd", ".md.txt"];
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -29,15 +35,16 @@ struct Scan<'a> {
 pub fn scan(root: &Root) -> Result<Snapshot, Error> {
     let mut scan = Scan { root, found: Snapshot::default() };
     let top = root
-        .list("")
+        .folders("")
         .map_err(|it| Error::Outside(format!("Forge cannot list the workspace: {it}.")))?;
-    for department in top.iter().filter(|name| root.is_folder(name)) {
+    for department in &top {
         let parts = scan.folders(department);
         scan.each(department, &parts, "Projects", Scan::project);
         scan.each(department, &parts, "Skills", Scan::skill);
     }
     scan.found.definitions =
         definitions::read(root).inspect_err(|it| scan.unreadable(".forge", it)).ok();
+    scan.found.warnings.extend(definitions::skipped(root));
     Ok(scan.found)
 }
 
@@ -51,8 +58,19 @@ impl Scan<'_> {
     ) {
         let mut parts = parts.iter().filter(|part| part.eq_ignore_ascii_case(kind));
         if let Some(part) = parts.next() {
-            for name in self.folders(&format!("{department}/{part}")) {
-                read(self, department, &name, format!("{department}/{part}/{name}"));
+            let path = format!("{department}/{part}");
+            let folders = self.folders(&path);
+            for name in &folders {
+                read(self, department, name, format!("{path}/{name}"));
+            }
+            for name in self.root.list(&path).unwrap_or_default() {
+                let is_markdown = is_kind(&name, &[".md"]) || is_kind(&name, &OTHER_MARKDOWN);
+                if is_markdown && !folders.contains(&name) {
+                    let why = format!("each of the {kind} needs a folder of its own");
+                    self.found
+                        .warnings
+                        .push(format!("{path}/{name}: It is not read, since {why}."));
+                }
             }
         }
         let twins = parts.map(|twin| {
@@ -63,6 +81,10 @@ impl Scan<'_> {
 
     fn project(&mut self, department: &str, name: &str, path: String) {
         let Some(names) = self.list(&path) else { return };
+        for name in names.iter().filter(|name| is_kind(name, &OTHER_MARKDOWN)) {
+            let why = "a document's name must end in .md";
+            self.found.warnings.push(format!("{path}/{name}: It is not read, since {why}."));
+        }
         let files = names.iter().filter(|name| name.to_lowercase().ends_with(".md"));
         let documents = files.map(|file| format!("{path}/{file}"));
         let documents =
@@ -81,9 +103,10 @@ impl Scan<'_> {
     }
 
     fn folders(&mut self, path: &str) -> Vec<String> {
-        let mut names = self.list(path).unwrap_or_default();
-        names.retain(|name| self.root.is_folder(&format!("{path}/{name}")));
-        names
+        self.root
+            .folders(path)
+            .inspect_err(|error| self.unreadable(path, error))
+            .unwrap_or_default()
     }
 
     fn list(&mut self, path: &str) -> Option<Vec<String>> {

@@ -6,8 +6,14 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 use std::{io, ops::Range};
 
 const WHEN_TO_USE: [&str; 3] = ["whentouse", "usewhen", "whentoapply"];
-const PREREQUISITES: [&str; 5] =
-    ["prerequisites", "prerequisite", "requirements", "requires", "beforeyou"];
+const PREREQUISITES: [&str; 6] = [
+    "prerequisites",
+    "prerequisite",
+    "requirements",
+    "requires",
+    "beforeyoustart",
+    "beforeyoubegin",
+];
 
 pub fn read(
     department: &str,
@@ -28,6 +34,7 @@ pub fn read(
     SkillDetails {
         when_to_use: markdown
             .text(&WHEN_TO_USE)
+            .or_else(|| markdown.metadata(&WHEN_TO_USE))
             .or_else(|| text::given(section(body, &WHEN_TO_USE)?)),
         prerequisites: listed
             .or_else(|| section(body, &PREREQUISITES).map(items))
@@ -64,22 +71,39 @@ fn first_paragraph(body: &str) -> Option<String> {
     blocks(body, 0).find(|(tag, _)| *tag == Tag::Paragraph).map(|(_, span)| one_line(&body[span]))
 }
 
-/// What stands under the first heading that begins with one of `titles`.
+/// What stands under a heading or a label that is one of `titles`, or else begins with one.
 fn section<'a>(body: &'a str, titles: &[&str]) -> Option<&'a str> {
+    let is_exact = |words: &str| titles.contains(&words.trim_end_matches("thisskill"));
+    // A skill's own title may well begin with "Requirements".
+    let is_near = |level, words: &str| {
+        level != HeadingLevel::H1 && titles.iter().any(|title| words.starts_with(title))
+    };
+    under_heading(body, |_, words| is_exact(words))
+        .or_else(|| after_label(body, is_exact))
+        .or_else(|| under_heading(body, is_near))
+}
+
+fn under_heading(body: &str, is_wanted: impl Fn(HeadingLevel, &str) -> bool) -> Option<&str> {
     let mut headings = blocks(body, 0).filter_map(|(tag, span)| match tag {
         Tag::Heading { level, .. } => Some((level, span)),
         _ => None,
     });
-    // A skill's own title may well begin with "Requirements".
-    let is_wanted = |(level, span): &(HeadingLevel, Range<usize>)| {
-        let heading = plain(&body[span.clone()]);
-        let heading = heading.trim_start_matches(char::is_numeric);
-        let is_title = *level == HeadingLevel::H1;
-        titles.iter().any(|title| heading == *title || (!is_title && heading.starts_with(title)))
-    };
-    let (level, heading) = headings.find(is_wanted)?;
+    let (level, heading) = headings.find(|(level, span)| {
+        is_wanted(*level, plain(&body[span.clone()]).trim_start_matches(char::is_numeric))
+    })?;
     let end = headings.find(|(next, _)| *next <= level).map_or(body.len(), |(_, span)| span.start);
     Some(&body[heading.end..end])
+}
+
+/// The paragraph or list after bold words that begin a line, as in `**When to use:** On Mondays.`
+fn after_label(body: &str, is_wanted: impl Fn(&str) -> bool) -> Option<&str> {
+    let bold = blocks(body, 1).filter(|(tag, _)| *tag == Tag::Strong).map(|(_, span)| span);
+    let mut labels = bold.filter(|span| span.start == 0 || body[..span.start].ends_with('\n'));
+    let label = labels.find(|span| is_wanted(&plain(&body[span.clone()])))?;
+    let end = labels.next().map_or(body.len(), |next| next.start);
+    let rest = body[label.end..end].trim_start_matches([':', ' ']);
+    let (tag, span) = blocks(rest, 0).next()?;
+    matches!(tag, Tag::Paragraph | Tag::List(_)).then(|| &rest[span])
 }
 
 /// Each item of its lists, or with no list, each paragraph.

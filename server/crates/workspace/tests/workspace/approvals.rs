@@ -23,7 +23,7 @@ async fn only_the_status_and_the_approver_change() {
             "\u{feff}---\r\nStatus: approved  # soon\r\nApprover: me\r\n---\r\nBody",
         ),
         (
-            "---\napprover:\n  - a\n  - b\nsteps:\n  status: open\nstatus: \"draft\"\n---",
+            "---\napprover: [a, b]\nsteps:\n  status: open\nstatus: \"draft\"\n---",
             "---\napprover: me\nsteps:\n  status: open\nstatus: approved\n---",
         ),
         ("---\nstatus: published\n---\n", "---\nstatus: published\napprover: me\n---\n"),
@@ -31,6 +31,14 @@ async fn only_the_status_and_the_approver_change() {
         (
             "---\ntitle: a: b\nstatus: review\n\n# Unclosed",
             "---\ntitle: a: b\nstatus: approved\napprover: me\n\n# Unclosed",
+        ),
+        (
+            "---\nstatus: \"review\"  # draft | review\n  # Ask Anna\napprover: 'a #b'\t# it's me\n---\n",
+            "---\nstatus: approved  # draft | review\n  # Ask Anna\napprover: me\t# it's me\n---\n",
+        ),
+        (
+            "---\nstatus: review\n...\nStatus: open\n\n---\n",
+            "---\nstatus: approved\napprover: me\n...\nStatus: open\n\n---\n",
         ),
         ("---\nstatus: review", "---\nstatus: approved\napprover: me"),
     ];
@@ -49,5 +57,23 @@ async fn a_file_that_has_changed_or_cannot_be_edited_is_left_alone() {
     for bytes in [&b"---\nstatus: review\n---\ncaf\xe9"[..], b"---\n{status: review}\n---\n"] {
         let (written, outcome) = approve(bytes, bytes, "me").await;
         assert!(written == bytes && matches!(outcome, Err(Error::Unfit(_))), "{outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_names_its_cause() {
+    let large = "a".repeat(1_048_577);
+    let cases = [
+        ("---\nstatus: review\n\n# Spec\n\nStatus: waiting on legal\n\n---\nFooter", "closing ---"),
+        ("---\nstatus: review\n\nSome text.\n\n---\nFooter", "closing ---"),
+        ("---\nstatus: review\n  owner: Anna\n  due: Friday\n---\n", "status goes on"),
+        ("---\rstatus: review\rapprover:\r- a\r- b\r---\r", "approver goes on"),
+        ("---\nstatus: review\napprover:\n  legal: Anna\n---\n", "approver goes on"),
+        (&large, "larger than 1 MiB"),
+    ];
+    for (text, cause) in cases {
+        let (written, outcome) = approve(text.as_bytes(), text.as_bytes(), "me").await;
+        let refusal = outcome.unwrap_err().to_string();
+        assert!(written == text.as_bytes() && refusal.contains(cause), "{cause}: {refusal}");
     }
 }

@@ -19,6 +19,7 @@ async fn an_agent_reads_the_same_however_it_was_saved() {
     let expected = definition(AGENT, clean).await.unwrap();
     let forms = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.replace("writer", "writer # mine").replace("1 }", "1 } #once"),
         format!("---\n# Mine\n{clean}description:\nhandOffs:\nshareWith:\n"),
         clean.replace("name: writer\n", "").replace("[a, b]", "a, b").replace('\'', ""),
         clean.replace("[a, b]", "\n- a\n- ' b '").replace("writer", "\" writer \""),
@@ -42,6 +43,9 @@ async fn a_mistake_names_the_file_and_the_cause() {
         (AGENT, "runtime: other", "librechat"),
         (AGENT, "name: agent_1", "agent_"),
         (AGENT, "title: \"a\\0\"", "NUL"),
+        (AGENT, "\u{feff}title: é\r\ninstructions: Post in #general then stop", "line 2, a #"),
+        (AGENT, "instructions: !important run this", "quotes"),
+        (CONFIG_PATH, "phases:\n- name: A\n  prompt: See ticket #12", "line 3, a #"),
         (AGENT, "# Nothing\n", "empty"),
         (CONFIG_PATH, "phases:\n- name: A\n- name: a", "earlier phase"),
         (CONFIG_PATH, "phases:\n- agent: x", "phases[0].name"),

@@ -1,5 +1,6 @@
 mod approvals;
 mod definitions;
+mod git;
 mod reading;
 
 use std::{fs, path::Path};

@@ -1,7 +1,11 @@
 use crate::{folder, read};
 use contract::{DocumentStatus::*, SkillDetails};
 use serde_json::Value;
-use std::os::unix::fs::symlink;
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::{ffi::OsStrExt, fs::symlink},
+};
 
 const SKILL: &str = "Ops/Skills/one/SKILL.md";
 const DOCUMENT: &str = "Ops/Projects/One/Spec.md";
@@ -41,6 +45,9 @@ async fn details_come_from_frontmatter_or_headings() {
         "---\ndescription: x\nWhen-To-Use: >\n  On\n  Mondays.\nrequires: [A key, The price list]\n---\n",
         "---\ndescription: x\n---\n# Requirements writer\n## When to Use This Skill\nOn Mondays.\n## Prerequisites:\n* A key\n* The price\n  list\n## Steps\n- Go",
         "---\r\ndescription: x\r\n---\r\n```\r\n# When to use\r\nNo.\r\n```\r\nWhen to use\r\n---\r\nOn Mondays.\r\n## 2. Before you start\r\n1. A key\r\n2. The price list",
+        "---\ndescription: x\n---\n# When to Use This Skill\nOn Mondays.\n# Steps\n## Before you finish\n- Tidy\n## Requirements gathering steps\n- Ask\n## Prerequisites\n- A key\n- The price list",
+        "---\ndescription: x\n---\n**When to use:** On Mondays.\n**Prerequisites**:\n- A key\n- The price list\n\nGo.",
+        "---\ndescription: x\nmetadata:\n  when_to_use: On Mondays.\n---\n## Before you finish\n- Tidy\n## Before you begin work\n- A key\n- The price list",
     ];
     for form in forms {
         let found = skill(form).await;
@@ -57,6 +64,7 @@ async fn details_come_from_frontmatter_or_headings() {
         );
     }
     assert_eq!(skill("---\nname: 1.10\ndescription: no\n---").await.skill.name, "1.10");
+    assert_eq!(skill("---\nname: 2048 # the game\n---").await.skill.name, "2048");
 }
 
 #[tokio::test]
@@ -86,6 +94,16 @@ async fn a_status_is_read_as_people_write_it() {
         ("---\nstatus:approved\n---", Approved, true),
         ("---\nstatus: approved\nStatus: draft\n---", Draft, true),
         ("---\nstatus: not approved\n---", Draft, true),
+        ("---\nstatus: ~~approved~~\n---", Draft, true),
+        ("---\nstatus: ❌ approved\n---", Draft, true),
+        ("---\nstatus: [ ] approved\n---", Draft, true),
+        ("---\nstatus: ✅ _Approved._\n---", Approved, false),
+        ("---\nstatus: in-review\n---", Review, false),
+        ("---\nstatus: draft\n\n```yaml\nstatus: approved\n```\n\n---\n", Draft, true),
+        ("---\nstatus: review\n\nStatus: approved\n\n---\n", Review, true),
+        ("---\nowner: me\n\n# Spec\nStatus: approved\n---\n", Draft, true),
+        ("---\nowner: me\n\nstatus: approved\n---\n", Approved, false),
+        ("---\n\nowner: me\nstatus: approved\n\n---\n", Approved, false),
         ("---\nstatus: approved?\n---", Draft, true),
         ("---\nreview:\n  status: approved\n---\nstatus: approved", Draft, false),
     ];
@@ -135,5 +153,111 @@ async fn no_link_leads_outside() {
     let workspace = workspace::Workspace::Folder(inside.path().to_owned());
     for path in [DOCUMENT.to_owned(), outside.path().join("SKILL.md").display().to_string()] {
         assert_eq!(workspace.digest(path).await.unwrap(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_rule_in_the_body_hides_nothing() {
+    let bodies = [
+        "# Requirements\n\nBudget: 900,000 euros\n\n---\n\nFooter",
+        "Some text.\n---\nFooter",
+        "- One\n- Two\n\n---\nFooter",
+        "Budget: 900\n\n---\nFooter",
+    ];
+    for body in bodies {
+        let found = skill(format!("---\ndescription: x\n\n{body}")).await;
+        assert_eq!((found.text.as_str(), found.skill.description.as_deref()), (body, Some("x")));
+        let warnings = found.skill.warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains("before line 4"), "{warnings:?}");
+        for fence in ["---", "...", "----"] {
+            let found = skill(format!("---\ndescription: |\n  x\n\n  y\n{fence}\n{body}")).await;
+            assert_eq!((found.text.as_str(), found.skill.warnings), (body, vec![]));
+        }
+    }
+    let found = skill("---\nname: a\n\n# A comment\ndescription: x\n---\nText").await.skill;
+    assert_eq!((found.description.as_deref(), found.warnings.len()), (Some("x"), 1));
+}
+
+#[tokio::test]
+async fn text_that_yaml_would_cut_gets_a_warning() {
+    let cases = [
+        ("description: Post to the #general channel", Some("line 2, a #")),
+        ("description: Post\n  to the #general channel", Some("line 3, a #")),
+        ("description: #general is the place", Some("line 2, a #")),
+        ("description: !important always run this", Some("line 2, a first word with !")),
+        ("description: &more to come", Some("line 2, a first word with &")),
+        ("title: a: b\ndescription: Post to #general", Some("line 3, a #")),
+        ("description: 'Post to #general' #quoted", None),
+        ("description: |\n  Post to #general\n  !now\n#end", None),
+        ("description: C# and R&D! # a comment\nversion: 2 #second", None),
+        ("name: &it one\ndescription: *it\ntags: #some\n  - !!str a", None),
+    ];
+    for (yaml, cause) in cases {
+        let warnings = skill(format!("---\n{yaml}\n---\nText")).await.skill.warnings;
+        match cause {
+            Some(cause) => assert!(warnings.concat().contains(cause), "{yaml}: {warnings:?}"),
+            None => assert!(warnings.is_empty(), "{yaml}: {warnings:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_is_skipped_is_named_unless_it_is_ordinary() {
+    let skipped = [
+        ".forge/agents/writer.md",
+        ".forge/config.yaml",
+        "Ops/Projects/Flat.md",
+        "Ops/Projects/One/Plan.markdown",
+        "Ops/Projects/One/Spec.mdx",
+        "Ops/Skills/flat.md",
+    ];
+    let others = [
+        ".forge/Agents/x.yaml",
+        ".forge/README.md",
+        ".forge/agents/README.md",
+        ".forge/agents/sub/x.yaml",
+        "Ops/Projects/One/notes/old.mdx",
+        "Ops/Projects/One/photo.png",
+        "Ops/Skills/README.md",
+        "Ops/Skills/logo.png",
+    ];
+    let files: Vec<_> = skipped.iter().chain(&others).map(|path| (*path, &b"x"[..])).collect();
+    let root = folder(&files);
+    fs::create_dir(root.path().join(OsStr::from_bytes(b"Ops/Projects/Caf\xe9"))).unwrap();
+    fs::write(root.path().join(OsStr::from_bytes(b"Ops/Projects/caf\xe9.png")), "").unwrap();
+    symlink("nowhere", root.path().join("Ops/Skills/gone")).unwrap();
+    let mut expected: Vec<_> = skipped.iter().map(|it| format!("{it}: It is not read")).collect();
+    expected.extend(
+        [
+            ".forge/Agents: It is not read",
+            ".forge/agents/sub: It is not read",
+            "Ops/Projects/Caf\u{fffd}: Forge cannot read it: its name is not UTF-8.",
+            "Ops/Skills/gone: Forge cannot read it: it is a link that leads nowhere.",
+        ]
+        .map(String::from),
+    );
+    expected.sort();
+    let mut warnings = read(&root).await.warnings;
+    warnings.sort();
+    let starts: Vec<_> = warnings.iter().filter_map(|it| it.split(", since").next()).collect();
+    assert_eq!(starts, expected);
+}
+
+#[tokio::test]
+async fn the_example_and_the_starter_give_no_warning() {
+    let starter = folder(&[]);
+    let copy = std::process::Command::new("cp")
+        .args(["-R", concat!(env!("CARGO_MANIFEST_DIR"), "/../../starter")])
+        .arg(starter.path().join(".forge"))
+        .status();
+    assert!(copy.unwrap().success());
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../examples/workspace");
+    for found in [read(&starter).await, read(example).await] {
+        let mut warnings = found.warnings;
+        let documents = found.projects.into_iter().flat_map(|it| it.documents);
+        warnings.extend(documents.flat_map(|it| it.document.warnings));
+        warnings.extend(found.skills.into_iter().flat_map(|it| it.skill.warnings));
+        warnings.extend(found.definitions.unwrap().into_values().filter_map(Result::err));
+        assert_eq!(warnings, [""; 0]);
     }
 }

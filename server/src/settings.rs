@@ -148,7 +148,7 @@ fn workspace(flags: &Flags, data_dir: &Path) -> Result<Option<Workspace>> {
     let (name, email) =
         author.trim_end_matches('>').split_once('<').unwrap_or((author, "forge@localhost"));
     ensure!(!name.trim().is_empty(), "FORGE_GIT_AUTHOR must look like Name <name@example.com>.");
-    Ok(Some(Workspace::Git(Remote {
+    let remote = Remote {
         url: if is_bare {
             path.canonicalize()?.display().to_string().into()
         } else {
@@ -158,7 +158,9 @@ fn workspace(flags: &Flags, data_dir: &Path) -> Result<Option<Workspace>> {
         token: given(&flags.git_token).map(Into::into),
         author: (name.trim().to_owned(), email.trim().to_owned()),
         home: std::path::absolute(data_dir.join("checkouts"))?,
-    })))
+    };
+    remote.check()?;
+    Ok(Some(Workspace::Git(remote)))
 }
 
 fn webhook(flags: &Flags) -> Result<Option<Webhook>> {

@@ -123,6 +123,7 @@ async fn a_wrong_setting_stops_the_start_with_its_name() {
         ("LIBRECHAT_EMAIL", "me@example.com", "LIBRECHAT_URL is not set"),
         ("LIBRECHAT_MAX_CONCURRENT", "0", "LIBRECHAT_MAX_CONCURRENT must be"),
         ("FORGE_DB_URL", "mysql://me:hidden@host/forge", "FORGE_DB_URL must look like"),
+        ("FORGE_WORKSPACE", "http://localhost:a/hidden@127.0.0.1/r.git", "%2F"),
         ("FORGE_PUBLIC_URL", "https://example.com/forge", "FORGE_PUBLIC_URL cannot have a path"),
     ];
     for (name, value, expected) in cases {

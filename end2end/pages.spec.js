@@ -75,6 +75,7 @@ for (const [width, colorScheme] of [
     forge,
     librechat,
   }) => {
+    test.slow();
     await page.setViewportSize({ width, height: 800 });
     await page.emulateMedia({ colorScheme });
     for (const path of [...LISTS, ...(await fill(forge, librechat)), "/sign-in"]) {

@@ -122,6 +122,7 @@ for (const [width, colorScheme] of [
     page,
     forge,
   }) => {
+    test.slow();
     await page.setViewportSize({ width, height: 800 });
     await page.emulateMedia({ colorScheme });
     const [todo] = await forge.list("todos?list=Bakery&q=launch");

@@ -104,7 +104,7 @@ test("reviews are listed on their run, and attempts are compared", async ({
   });
   await open(page, `/runs/${run.id}`);
   await expect(page.getByText("Its reply is with the reviewer.")).toBeVisible();
-  await expect(button(region(page, "Reviews"), "Abort")).toBeVisible();
+  await expect(button(region(page, "Runs that it started"), "Abort")).toBeVisible();
   await librechat.openGate("verdict");
   await expect(status(page, "State")).toHaveText("Completed");
   await link(page, "Compare").click();

@@ -133,6 +133,29 @@ for (const javaScriptEnabled of [true, false]) {
       await expect(region(page, "Later")).not.toContainText("It waits");
     });
 
+    test("yielding one field, or a deletion, loses nothing else that was typed", async ({
+      page,
+      forge,
+    }) => {
+      const { id } = await forge.api("POST", "todos", { title: "Bake" });
+      await visit(page, `/todos/${id}`);
+      await field(page, "Description").fill("Mine");
+      await field(page, "Title").fill("Bake rye");
+      await forge.updateItem({ id, description: "Theirs" });
+      await button(page, "Save todo").click();
+      await button(page, "Use theirs").click();
+      await expect(titles(page, "General")).toHaveText(["Bake rye"]);
+      expect((await forge.api("GET", `todos/${id}`)).description).toBe("Theirs");
+      if (!javaScriptEnabled) return;
+
+      await visit(page, `/todos/${id}`);
+      await field(page, "Title").fill("Bake spelt");
+      await forge.api("DELETE", `todos/${id}`);
+      await button(page, "Save todo").click();
+      await button(page, "Save as new").click();
+      await expect(titles(page, "General")).toHaveText(["Bake spelt"]);
+    });
+
     test("a list is given an agent, and the Task Runner is tried and scheduled", async ({
       page,
       forge,

@@ -64,7 +64,8 @@ pub struct WorkForm {
     /// Sent by the buttons that, without scripts, only ask for a preview: a preset's expression, or
     /// nothing to keep the one that was typed.
     pub preview: Option<String>,
-    /// Sent by the button that saves over someone else's change.
+    /// Sent by the buttons that settle a clash with someone else's change: `yes` saves over it, and for
+    /// a todo, `theirs` yields where it clashes and `new` makes another.
     pub overwrite: Option<String>,
 }
 
@@ -170,13 +171,13 @@ pub fn WorkFormFrame(
         Some(())
     });
     let summary = move |fault: Fault| {
-        let choice = match form.kind {
-            _ if fault.0.status != 409 => None,
-            Kind::Schedule => Some("Save mine anyway"),
-            Kind::Todo => Some("Keep mine"),
-            _ => None,
+        let choices: &[_] = match (form.kind, fault.0.status) {
+            (Kind::Schedule, 409) => &[("yes", "Save mine anyway")],
+            (Kind::Todo, 409) => &[("yes", "Keep mine"), ("theirs", "Use theirs")],
+            (Kind::Todo, 404) => &[("new", "Save as new")],
+            _ => &[],
         };
-        let theirs = choice.filter(|_| form.kind == Kind::Todo).map(|_| view! { <a class="button ml-2" rel="external" href=format!("/todos/{}", filling.form.read_value().subject)>"Use theirs"</a> });
+        let choice = |(value, label): &'static (&str, &str)| view! { <button class="button mr-2" name="form[overwrite]" value=*value>{*label}</button> };
         let words = match fault.0.errors.is_empty() {
             true => fault.sentence(),
             false => "That was not accepted. Mend what is marked above.".to_owned(),
@@ -184,7 +185,7 @@ pub fn WorkFormFrame(
         view! {
             <Callout tone=Tone::Red>
                 <p>{words}</p>
-                {choice.map(|label| view! { <button class="button" name="form[overwrite]" value="yes">{label}</button>{theirs} })}
+                {choices.iter().map(choice).collect_view()}
             </Callout>
         }
     };

@@ -41,39 +41,51 @@ pub async fn submit(form: &WorkForm) -> Result<Outcome, Fault> {
     let typed = |name: &str| {
         form.fields.get(name).map(|value| value.replace("\r\n", "\n").trim().to_owned())
     };
+    let (choice, caller) = (form.overwrite.as_deref(), Caller::operator());
+    let saved = Outcome { go_to: Some("/todos".to_owned()), ..say("Saved.".to_owned()) };
+    if choice == Some("new") {
+        engine().create_todo(&caller, edit(typed)).await?;
+        return Ok(saved);
+    }
     let changed = |name: &str| typed(name).filter(|typed| Some(typed) != base.get(name));
     let change = |now: &Todo| {
-        let clashes = |(name, theirs): &(String, String)| {
-            Some(theirs) != base.get(name) && changed(name).is_some_and(|mine| mine != *theirs)
-        };
-        if let Some((name, theirs)) =
-            fields(now).into_iter().find(clashes).filter(|_| form.overwrite.is_none())
-        {
+        let mut clashes = fields(now);
+        clashes.retain(|name, theirs| {
+            Some(&*theirs) != base.get(name) && changed(name).is_some_and(|mine| mine != *theirs)
+        });
+        if let Some((name, theirs)) = clashes.first_key_value().filter(|_| choice.is_none()) {
+            let (who, theirs) = (&now.updated_by, text::shorten(theirs, 1_000));
             return Err(Fault::new(
                 409,
-                format!(
-                    "{} changed its {name} meanwhile, to “{}”.",
-                    now.updated_by,
-                    text::shorten(&theirs, 1_000)
-                ),
+                format!("{who} changed its {name} meanwhile, to “{theirs}”."),
             ));
         }
+        let yields = |name: &str| choice == Some("theirs") && clashes.contains_key(name);
         let is_kept =
             |id: &&TodoId| !base.contains_key(id.as_str()) || typed(id.as_str()).is_some();
         let added = typed("dependsOn").and_then(|id| id.parse().ok());
         Ok(TodoEdit {
-            title: changed("title"),
-            description: changed("description"),
-            state: changed("state").and_then(|state| state.parse().ok()),
-            reason: changed("reason"),
-            list: changed("list"),
-            agent: changed("agent"),
-            project: changed("project"),
             depends_on: Some(now.depends_on.iter().filter(is_kept).cloned().chain(added).collect()),
-            note: typed("note"),
-            version: None,
+            ..edit(|name| changed(name).filter(|_| !yields(name)))
         })
     };
-    engine().update_todo_with(&Caller::operator(), &form.subject.parse()?, change).await?;
-    Ok(Outcome { go_to: Some("/todos".to_owned()), ..say("Saved.".to_owned()) })
+    engine().update_todo_with(&caller, &form.subject.parse()?, change).await?;
+    Ok(saved)
+}
+
+fn edit(value: impl Fn(&str) -> Option<String>) -> TodoEdit {
+    let [title, description, reason, list, agent, project, note] =
+        ["title", "description", "reason", "list", "agent", "project", "note"].map(&value);
+    let state = value("state").and_then(|state| state.parse().ok());
+    TodoEdit {
+        title,
+        description,
+        state,
+        reason,
+        list,
+        agent,
+        project,
+        note,
+        ..TodoEdit::default()
+    }
 }

@@ -112,10 +112,10 @@ fn article(
     });
     view! {
         <article aria-label="Document" class="card mt-4 space-y-4 p-4 md:p-6">
-            <p class="flex flex-wrap justify-between gap-x-4 text-muted">
+            <div class="flex flex-wrap justify-between gap-x-4 text-muted">
                 <span>{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</span>
-                <span class="font-mono text-xs leading-5">{path}</span>
-            </p>
+                <h2 class="font-mono text-xs leading-5">{path}</h2>
+            </div>
             <Warnings warnings />
             {self_approved.then(|| view! { <Callout tone=Tone::Amber><p>"A run marked this document as passed. Only you can do that, so it waits for you."</p></Callout> })}
             <div class="max-w-[72ch]"><Markdown text=text.clone() is_document=true /></div>

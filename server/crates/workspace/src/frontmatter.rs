@@ -54,7 +54,16 @@ pub fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, String> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        contract::text::shorten(&cause.replace(char::is_control, " "), 500)
+        let cause = contract::text::shorten(&cause.replace(char::is_control, " "), 500);
+        let line =
+            error.location().and_then(|at| yaml.lines().nth((at.line() as usize).checked_sub(1)?));
+        match line.and_then(|line| line.split_once(':')) {
+            _ if yaml.contains(":\u{a0}") => format!("{cause}: a no-break space follows a colon"),
+            Some((key, _)) if cause.starts_with("invalid u32") => {
+                format!("{} must be a whole number with no quotes, but is an {cause}", key.trim())
+            }
+            _ => cause,
+        }
     })
 }
 

@@ -29,7 +29,8 @@ pub fn read(
     } else if markdown.has_frontmatter && written.is_none() {
         markdown.fault(format!("Its frontmatter has no description, {instead}"));
     }
-    let body = &markdown.body;
+    // Markdown sees no heading or item where a no-break space follows the mark.
+    let body = &markdown.body.replace('\u{a0}', " ");
     let listed = Some(markdown.items(&PREREQUISITES)).filter(|items| !items.is_empty());
     SkillDetails {
         when_to_use: markdown

@@ -40,6 +40,8 @@ async fn a_mistake_names_the_file_and_the_cause() {
         (AGENT, "limits: {maxAttempts: 0}", "Must be 1 to 100"),
         (AGENT, "name: a\nname: b", "line 2"),
         (AGENT, "tools: a b", "comma"),
+        (AGENT, "title: a\nstepLimit: \"30\"", "stepLimit must be a whole number"),
+        (AGENT, "name:\u{a0}a\ntitle:\u{a0}b", "no-break space"),
         (AGENT, "runtime: other", "librechat"),
         (AGENT, "name: agent_1", "agent_"),
         (AGENT, "title: \"a\\0\"", "NUL"),

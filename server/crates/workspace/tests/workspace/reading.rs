@@ -261,3 +261,11 @@ async fn the_example_and_the_starter_give_no_warning() {
         assert_eq!(warnings, [""; 0]);
     }
 }
+
+#[tokio::test]
+async fn no_break_spaces_hide_no_heading() {
+    let text = "---\ndescription: d\n---\n## When to use\nAt dawn.\n## Requires\n- Flour\n- Salt";
+    let (frontmatter, body) = text.split_at(23);
+    let found = skill(frontmatter.to_owned() + &body.replace(' ', "\u{a0}")).await;
+    assert_eq!((found.when_to_use.as_deref(), found.prerequisites.len()), (Some("At dawn."), 2));
+}

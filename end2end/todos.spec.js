@@ -91,6 +91,14 @@ test("an agent's change to the same title is offered beside the draft, which out
     .toEqual(["Above all", "Bake rye"]);
 });
 
+test("a draft that the server already has opens no editor", async ({ page, forge }) => {
+  const { id } = await editing(page, forge);
+  await forge.updateItem({ id, title: "Bake rye" });
+  await open(page, "/todos");
+  await forge.api("POST", "todos", { title: "Later" });
+  await expect(titles(page, "General")).toHaveText(["Above", "Bake rye", "Later"]);
+});
+
 test("a draft of a todo that is deleted can be saved as a new one", async ({ page, forge }) => {
   const { id } = await editing(page, forge);
   await forge.api("DELETE", `todos/${id}`);

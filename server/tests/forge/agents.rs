@@ -252,3 +252,15 @@ async fn a_sync_that_keeps_breaking_off_fails_the_runs_that_wait_for_it() {
     let run = forge.ends(&forge.run(json!({"agent": "writer"})).await, "failed agent_error").await;
     assert!(run["message"].to_string().contains("has not been synced"), "{run}");
 }
+
+#[tokio::test]
+async fn another_spelling_of_the_workspace_accepts_no_change() {
+    let world = World::new(Default::default()).await;
+    let mut workspace = Workspace::remote(&world);
+    forge(&world, &workspace, "agents sync", true).await;
+    workspace.write(WRITER, FILE);
+    workspace.push();
+    workspace.source = workspace.source.replace("file://", "");
+    let printed = forge(&world, &workspace, "agents sync", false).await;
+    assert!(printed.contains("not in force until you accept it"), "{printed}");
+}

@@ -139,3 +139,19 @@ async fn a_child_that_outlives_its_parent_answers_for_itself() {
     assert_eq!(forge.post("/api/runs/abort").await.expect(200)["aborted"], 1);
     forge.ends(id(&endless), "aborted operator").await;
 }
+
+#[tokio::test]
+async fn a_child_gets_the_smaller_of_its_own_cost_limit_and_its_parents() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::folder(&world);
+    workspace.write(".forge/agents/cheap.yaml", "limits: {maxCostUsd: 0.5}");
+    workspace.write(".forge/agents/dear.yaml", "limits: {maxCostUsd: 50}");
+    let forge = workspace.forge(&world).await;
+    world.librechat.direct(|_, _| Some(vec![Step::gate("never")]));
+    let top = forge.run(json!({"limits": {"maxCostUsd": 5}})).await;
+    let parent = forge.full_agent().await.of(&top).await;
+    for (agent, limit) in [("cheap", 0.5), ("dear", 5.0)] {
+        let child = parent.call("start_run", json!({"agent": agent, "prompt": "Help"})).await;
+        assert_eq!(forge.run_once(id(&child), |_| true).await["limits"]["maxCostUsd"], limit);
+    }
+}

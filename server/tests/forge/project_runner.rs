@@ -246,3 +246,18 @@ async fn a_revision_that_breaks_off_is_no_success() {
         .ends(id(&forge.post(&format!("{project}/start")).await.expect(201)), "failed agent_error")
         .await;
 }
+
+#[tokio::test]
+async fn a_todos_run_cannot_approve_a_document_of_its_project() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::folder(&world);
+    let forge = workspace.forge(&world).await;
+    forge.opt_in().await;
+    forge.todo(json!({"title": "Tidy", "agent": "agent_worker", "project": "Oven"})).await;
+    let mut turn = workspace.writes("Spec.md", &(document("approved") + "Mine."));
+    turn[1] = Step::gate("never");
+    world.librechat.script_next(turn);
+    forge.tick("tasks").await;
+    forge.inbox_once(&["approval"]).await;
+    assert_eq!(forge.tick("projects").await.len(), 0);
+}

@@ -1,6 +1,6 @@
 //! What a supervisor agent does with runs: it starts children, and sees only its own descendants.
 
-use crate::{Caller, Engine, Error, Result, preferences, runs};
+use crate::{Caller, Engine, Error, Result, agents, preferences, runs};
 use contract::{
     Limits, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, ServerFrame, Watch,
     text,
@@ -60,13 +60,13 @@ impl Engine {
                 .then(|| format!("A run may start at most {most}. Do the rest yourself."))
         };
         refusal.map_or(Ok(()), |refusal| Err(Error::Conflict(refusal)))?;
-        let parents = parent.limits.or(own_limits(&mut tx, &parent.agent).await?);
+        let parents = parent.limits.or(agents::spec_of(&mut tx, &parent.agent).await?.limits);
         let inherited = Limits { max_cost_usd: parents.max_cost_usd, ..Limits::default() };
         let draft = Draft {
             parent_id: Some(parent.id.clone()),
             depth: parent.depth + 1,
             project_id: parent.project_id.clone(),
-            limits: own_limits(&mut tx, &work.agent).await?.within(inherited),
+            limits: agents::spec_of(&mut tx, &work.agent).await?.limits.within(inherited),
             ..runs::draft(runs::name_of(&work), Origin::Delegation, work)
         };
         store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
@@ -117,10 +117,6 @@ impl Engine {
             None => Err(no_run()),
         }
     }
-}
-
-async fn own_limits(conn: &mut Conn, agent: &str) -> store::Result<Limits> {
-    Ok(store::agents::called(conn, agent).await?.map(|it| it.spec.limits).unwrap_or_default())
 }
 
 fn no_run() -> Error {

@@ -1,10 +1,10 @@
 //! Takes runs from the queue and from processes that are gone, and gives each a supervisor.
 
 use crate::{
-    Engine, agents, commons, delegation, preferences, reviews,
+    Engine, agents, commons, delegation, preferences, reviews, runners,
     supervisor::{Assignment, Clock},
 };
-use contract::{JobId, Origin, Preferences, Reason, RunStatus, Time, TodoState};
+use contract::{JobId, Origin, Preferences, Reason, RunStatus, Time};
 use rules::{
     prompts,
     supervision::{Next, RunEnd},
@@ -109,19 +109,8 @@ impl Engine {
         preferences: &Preferences,
         now: Time,
     ) -> store::Result<Option<RunEnd>> {
-        if let Some(todo) = &run.todo_id
-            && store::todos::get(tx, todo)
-                .await?
-                .is_some_and(|it| it.todo.state == TodoState::Completed)
-        {
-            let message = "Its todo was completed while it waited.".to_owned();
-            return Ok(Some(match run.job_count {
-                0 => RunEnd::unfinished(RunStatus::Skipped, Reason::NoWork, message),
-                _ => RunEnd::completed(message, true),
-            }));
-        }
-        if let Some(message) = crate::runners::overtaken(tx, run).await? {
-            return Ok(Some(RunEnd::unfinished(RunStatus::Skipped, Reason::NoWork, message)));
+        if let Some(end) = runners::overtaken(tx, run).await? {
+            return Ok(Some(end));
         }
         if let Some(message) = agents::unusable(&run.agent, run.defined.as_ref()) {
             return Ok(Some(RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, message)));

@@ -16,8 +16,8 @@ pub(crate) async fn advance(
     now: Time,
 ) -> store::Result<()> {
     for mut run in reviews::lock_idle(tx).await? {
-        let own_limits = run.defined.as_ref().map(|it| it.spec.limits).unwrap_or_default();
-        let limits = run.limits.or(own_limits).or(preferences.limits);
+        let limits =
+            crate::agents::limits_in_force(run.limits, run.defined.as_ref(), preferences.limits);
         let next = match run.answer.take() {
             None => {
                 let child = child(&run, limits);

@@ -2,7 +2,7 @@
 //! ends, all in one transaction. It calls no model.
 
 use crate::{
-    Engine, Error, Result, preferences,
+    Engine, Error, Result, agents, preferences,
     runs::{self, Once},
     todos,
     workspace::config,
@@ -243,18 +243,27 @@ impl Engine {
     }
 }
 
-/// Why a run that a tick queued is not needed after all.
-pub(crate) async fn overtaken(conn: &mut Conn, run: &Claimed) -> store::Result<Option<String>> {
-    if run.job_count > 0 || run.origin != Origin::Runner {
-        return Ok(None);
-    } else if let Some(todo) = &run.todo_id {
-        let todo = store::todos::get(conn, todo).await?;
-        let is_blocked = todo.is_some_and(|it| it.todo.state == TodoState::Blocked);
-        return Ok(is_blocked.then(|| "Its todo was blocked while it waited.".to_owned()));
-    }
-    let (Some(project), Some(phase)) = (&run.project_id, &run.phase) else { return Ok(None) };
-    let what = phases::overtaken(store::projects::get(conn, project).await?.as_ref(), phase);
-    Ok(what.map(|what| format!("Its project {what} while it waited.")))
+/// How a queued run ends if its work is not needed after all.
+pub(crate) async fn overtaken(conn: &mut Conn, run: &Claimed) -> store::Result<Option<RunEnd>> {
+    let is_fresh_from_a_tick = run.job_count == 0 && run.origin == Origin::Runner;
+    let waited = |what: &str| format!("Its {what} while it waited.");
+    let skipped = |what: &str| RunEnd::unfinished(RunStatus::Skipped, Reason::NoWork, waited(what));
+    Ok(match (&run.todo_id, &run.project_id, &run.phase) {
+        (Some(todo), ..) => match store::todos::get(conn, todo).await?.map(|it| it.todo.state) {
+            Some(TodoState::Completed) if run.job_count == 0 => Some(skipped("todo was completed")),
+            Some(TodoState::Completed) => {
+                Some(RunEnd::completed(waited("todo was completed"), true))
+            }
+            Some(TodoState::Blocked) if is_fresh_from_a_tick => Some(skipped("todo was blocked")),
+            _ => None,
+        },
+        (None, Some(project), Some(phase)) if is_fresh_from_a_tick => {
+            let project = store::projects::get(conn, project).await?;
+            phases::overtaken(project.as_ref(), phase)
+                .map(|what| skipped(&format!("project {what}")))
+        }
+        _ => None,
+    })
 }
 
 /// An agent's own limits hold beside the schedule's: one that must not be repeated says so there.
@@ -266,7 +275,7 @@ async fn dispatched(
     check: Check,
     tick: Option<&Tick>,
 ) -> store::Result<Draft> {
-    let own = store::agents::called(conn, agent).await?.map(|it| it.spec).unwrap_or_default();
+    let own = agents::spec_of(conn, agent).await?;
     let runner = if matches!(check, Check::Phase(_)) { Runner::Projects } else { Runner::Tasks };
     let terms = match tick.filter(|tick| tick.schedule_id.is_some()) {
         Some(tick) => tick.terms.clone(),

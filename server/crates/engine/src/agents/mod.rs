@@ -6,8 +6,8 @@ mod tools;
 pub use sync::SyncMode;
 
 use crate::{Engine, Error, Result, workspace::config};
-use contract::{Agent, AgentOverview, FieldProblem};
-use rules::validation;
+use contract::{Agent, AgentOverview, FieldProblem, Limits};
+use rules::{definitions::AgentSpec, validation};
 use store::{
     Conn,
     agents::{self, Defined},
@@ -127,6 +127,16 @@ pub(crate) async fn check_known(
         "No file in force defines {name}. Use{known} a LibreChat id, which starts with agent_."
     );
     Err(FieldProblem::new(field, message).into())
+}
+
+/// What its file says. An agent with no file sets nothing.
+pub(crate) async fn spec_of(conn: &mut Conn, name: &str) -> store::Result<AgentSpec> {
+    Ok(agents::called(conn, name).await?.map(|it| it.spec).unwrap_or_default())
+}
+
+/// A run's own limits, then those of its agent's file, then the defaults.
+pub(crate) fn limits_in_force(run: Limits, agent: Option<&Defined>, defaults: Limits) -> Limits {
+    run.or(agent.map(|it| it.spec.limits).unwrap_or_default()).or(defaults)
 }
 
 /// Why a run of the agent `name` cannot start.

@@ -43,9 +43,12 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn new(run: Claimed, job: LiveJob, inherited: bool, preferences: &Preferences) -> Self {
-        let own_limits = run.defined.as_ref().map(|it| it.spec.limits).unwrap_or_default();
         let terms = Terms {
-            limits: run.limits.or(own_limits).or(preferences.limits),
+            limits: crate::agents::limits_in_force(
+                run.limits,
+                run.defined.as_ref(),
+                preferences.limits,
+            ),
             checks: run.done_when.clone(),
             spent: run.spent,
             mode: run.mode,

@@ -21,6 +21,10 @@ pub enum Step {
     Pause(Duration),
     /// Waits until the gate with this name is open.
     Gate(String),
+    /// Waits until a stream of the run is open.
+    Listener,
+    /// One delta: the time at which it is sent, in microseconds since 1970, and a space.
+    Clock,
     /// A tool call. `until` is the tool at work: a `Pause`, `Gate`, `Approval` or `WriteFile`.
     Tool {
         name: String,

@@ -26,6 +26,8 @@ pub enum Action {
     Think(String),
     Pause(Duration),
     Gate(String),
+    Listener,
+    Clock,
     CallTool { name: String, arguments: String },
     AskApproval(String),
     AskServer { server: String, tool: String, arguments: Value },
@@ -38,6 +40,7 @@ pub enum Action {
 pub enum Wait {
     Until(Time),
     Gate(String),
+    Listener,
     /// For the answer to the MCP call with this ticket.
     Answer(String),
 }
@@ -52,6 +55,8 @@ fn actions_of(step: Step) -> Vec<Action> {
         Step::Think(text) => vec![Action::Think(text)],
         Step::Pause(duration) => vec![Action::Pause(duration)],
         Step::Gate(name) => vec![Action::Gate(name)],
+        Step::Listener => vec![Action::Listener],
+        Step::Clock => vec![Action::Clock],
         Step::ErrorPart(error) => vec![Action::ErrorPart(error)],
         Step::Frame(data) => vec![Action::Frame(data)],
         Step::WriteFile { path, text } => vec![Action::WriteFile { path, text }],
@@ -179,6 +184,10 @@ impl World {
             Action::Think(text) => run.reply.add_reasoning(&text, now),
             Action::Pause(duration) => run.wait = Wait::Until(now + duration),
             Action::Gate(name) => run.wait = Wait::Gate(name),
+            Action::Listener => run.wait = Wait::Listener,
+            Action::Clock => {
+                run.reply.add_text(&format!("{} ", chrono::Utc::now().timestamp_micros()), now);
+            }
             Action::CallTool { name, arguments } => run.reply.call_tool(name, arguments, now),
             Action::FinishTool { output } => run.reply.finish_tool(&output, now),
             Action::ErrorPart(error) => run.reply.add_error(&error),
@@ -220,6 +229,7 @@ impl Run {
         match &self.wait {
             Wait::Until(time) => Some(*time),
             Wait::Gate(name) => open_gates.contains(name).then_some(now),
+            Wait::Listener => (self.audience.size() > 0).then_some(now),
             Wait::Answer(_) => None,
         }
     }

@@ -1,0 +1,55 @@
+// What the peers share: settings, the call to LibreChat and a bare HTTP server.
+
+import http from "node:http";
+import pg from "pg";
+import { readBody } from "../lib/http.js";
+import { signIn } from "../lib/librechat.js";
+
+/**
+ * @typedef {{prompts: string[], due: number, cron: string}} Schedules
+ * @type {{account: import("../lib/librechat.js").Account, databaseUrl: string, concurrency: number}}
+ */
+const { account, databaseUrl, concurrency } = JSON.parse(String(process.env.PEER_SETTINGS));
+
+export { concurrency, databaseUrl };
+export const { converse } = await signIn(account);
+
+/**
+ * Its connections stay open, so that no measurement pays for a new one.
+ * @param {number} max
+ */
+export function openPool(max) {
+  const pool = new pg.Pool({ connectionString: databaseUrl, max, idleTimeoutMillis: 0 });
+  return pool
+    .on("error", console.error)
+    .on("connect", (client) => client.on("error", console.error));
+}
+
+/** @param {Record<string, (body: any) => unknown>} routes */
+export function serve(routes) {
+  const server = http.createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+    const body = await readBody(request);
+    const route = request.url === "/health" ? () => ({}) : routes[String(request.url)];
+    const answer = await route(body.length > 0 ? JSON.parse(String(body)) : undefined);
+    response.setHeader("content-type", "application/json").end(JSON.stringify(answer ?? {}));
+  });
+  server.listen(Number(process.env.PORT), "127.0.0.1");
+}
+
+let freeSlots = concurrency;
+/** @type {((value?: unknown) => void)[]} */
+const waiting = [];
+
+/**
+ * The cheapest way to keep to the limit on conversations at once: it holds in one process only.
+ * @param {string} prompt
+ */
+export async function converseInTurn(prompt) {
+  if (--freeSlots < 0) await new Promise((resolve) => waiting.push(resolve));
+  try {
+    return await converse(prompt);
+  } finally {
+    freeSlots++;
+    waiting.shift()?.();
+  }
+}

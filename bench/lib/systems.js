@@ -106,9 +106,11 @@ function peer(name, { account, database, concurrency }) {
   };
 }
 
-/** @param {number} time */
+/**
+ * Daily. To name the date too would send each system on a year's search for the next fire.
+ * @param {number} time
+ */
 function cronAt(time) {
   const at = new Date(time);
-  const clock = [at.getUTCSeconds(), at.getUTCMinutes(), at.getUTCHours()];
-  return [...clock, at.getUTCDate(), at.getUTCMonth() + 1, "*"].join(" ");
+  return `${at.getUTCSeconds()} ${at.getUTCMinutes()} ${at.getUTCHours()} * * *`;
 }

@@ -4,7 +4,7 @@ import { makePrompts, runAll } from "../lib/load.js";
 import { meterCpu, residentMb } from "../lib/usage.js";
 
 const SETTLE_MS = 5000;
-const WEEK_MS = 7 * 24 * 3600 * 1000;
+const FAR_OFF_MS = 12 * 3600 * 1000;
 
 /** @type {import("../lib/types.js").Scenario} */
 export const idle = {
@@ -25,7 +25,7 @@ export const idle = {
     const { postgres, database, simulator } = trial;
     await postgres.administer(`ALTER DATABASE ${database.name} SET log_statement = 'all'`);
     const forge = await trial.start();
-    await forge.schedule(makePrompts(5, 1), Date.now() + WEEK_MS);
+    await forge.schedule(makePrompts(5, 1), Date.now() + FAR_OFF_MS);
     await runAll(forge, simulator, makePrompts(5, 1));
     await sleep(SETTLE_MS);
 

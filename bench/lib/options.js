@@ -23,7 +23,8 @@ With no scenario, all run but idle and soak.
   --minutes N   How long idle (${idle.minutes}) and soak (${soak.minutes}) last
   --json FILE   Also write each round's figures there
 
-FORGE_BIN and SIMULATOR_BIN name programs to use, in place of building them.`;
+FORGE_BIN and SIMULATOR_BIN name programs to use, in place of building them.
+PEER_POOL_SIZE gives the peers and the floor another number of database connections.`;
 
 /**
  * Exits on `--help`, `--plan` or a mistake.

@@ -24,7 +24,7 @@ export async function startPostgres(scratch) {
   if (owner) for (const name of ["", "password"]) chownSync(join(home, name), owner.uid, owner.gid);
 
   const options = { ...owner, cwd: home, env: { LC_ALL: "C" } };
-  const access = ["--username=bench", "--pwfile=password", "--auth=scram-sha-256"];
+  const access = ["--username=bench", "--pwfile=password", "--auth=password"];
   execFileSync(join(programs, "initdb"), ["-D", "data", "--encoding=UTF8", ...access], options);
 
   const port = await freePort();

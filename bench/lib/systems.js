@@ -98,7 +98,13 @@ function forge({ account, database, concurrency, folder }) {
  */
 function peer(name, { account, database, concurrency }) {
   const settings = JSON.stringify({ account, databaseUrl: database.url, concurrency });
-  const env = { PEER_SETTINGS: settings, NODE_ENV: "production", NO_LOG_SUCCESS: "1", TZ: "UTC" };
+  const env = {
+    PEER_SETTINGS: settings,
+    PEER_POOL_SIZE: process.env.PEER_POOL_SIZE,
+    NODE_ENV: "production",
+    NO_LOG_SUCCESS: "1",
+    TZ: "UTC",
+  };
   return {
     program: process.execPath,
     args: [join(import.meta.dirname, `../peers/${name}.js`)],

@@ -16,9 +16,10 @@ export const { converse } = await signIn(account);
 
 /**
  * Its connections stay open, so that no measurement pays for a new one.
- * @param {number} max
+ * @param {number} advisedSize
  */
-export function openPool(max) {
+export function openPool(advisedSize) {
+  const max = Number(process.env.PEER_POOL_SIZE) || advisedSize;
   const pool = new pg.Pool({ connectionString: databaseUrl, max, idleTimeoutMillis: 0 });
   return pool
     .on("error", console.error)

@@ -3,7 +3,8 @@
 import { parseCronItems, run } from "graphile-worker";
 import { concurrency, converse, openPool, serve } from "./common.js";
 
-const pgPool = openPool(10);
+// Postgres allows 100 connections by default.
+const pgPool = openPool(Math.min(concurrency + 2, 90));
 await pgPool.query("CREATE TABLE reply (id bigint PRIMARY KEY, prompt text, reply text)");
 const INSERT = { name: "insert", text: "INSERT INTO reply VALUES ($1, $2, $3)" };
 

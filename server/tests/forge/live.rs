@@ -82,6 +82,48 @@ async fn one_socket_tells_of_changes_and_can_turn_to_a_run() {
 }
 
 #[tokio::test]
+async fn a_watcher_that_stops_reading_is_dropped_and_catches_up() {
+    let (world, forge) = start().await;
+    // JSON takes six bytes for each, so this is more than a socket's buffers hold.
+    let call = Step::tool("echo", "{}", "\u{1}".repeat(90_000), Step::Pause(Default::default()));
+    let calls = (0..30)
+        .flat_map(|n| [call.clone(), Step::tool(format!("other{n}"), "{}", "", Step::Listener)]);
+    world.librechat.script_next([Step::gate("gate")].into_iter().chain(calls).collect());
+    let run = forge.run(json!({})).await;
+    let mut socket = watch(&forge, &format!("?run={run}")).await.unwrap();
+    world.librechat.open_gate("gate");
+    forge.ends(&run, "completed").await;
+    forge.logs("Dropped a watcher").await;
+
+    let mut seen = Vec::new();
+    while let Some(Ok(Message::Text(frame))) = socket.next().await {
+        let frame: Value = serde_json::from_str(&frame).unwrap();
+        seen.extend(frame["events"].as_array().cloned().unwrap_or_default());
+    }
+    let stored = forge.events(&run).await;
+    assert!(seen.len() < stored.len());
+    let mut socket = watch(&forge, &format!("?run={run}&after={}", seen.len())).await.unwrap();
+    seen.extend(read_until(&mut socket, has_completed).await);
+    assert!(seen == stored);
+}
+
+#[tokio::test]
+async fn a_frame_past_the_limit_ends_the_socket_and_says_why() {
+    let (_world, forge) = start().await;
+    let mut socket = watch(&forge, "").await.unwrap();
+    socket.send(Message::text("x".repeat(1_025))).await.unwrap();
+    let close = loop {
+        if let Message::Close(close) = socket.next().await.unwrap().unwrap() {
+            break close.unwrap();
+        }
+    };
+    assert_eq!(
+        (close.code.into(), close.reason.as_str()),
+        (1009_u16, "A frame has at most 1,024 bytes.")
+    );
+}
+
+#[tokio::test]
 async fn a_watcher_sees_the_cost_grow_while_the_agent_writes() {
     let (_world, forge) = start().await;
     let run = forge.run(json!({"prompt": "SLOW=1000"})).await;

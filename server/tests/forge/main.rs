@@ -7,6 +7,8 @@ mod alerts;
 mod api;
 mod checks;
 mod children;
+mod dispatch;
+mod excess;
 mod faults;
 mod history;
 mod limits;

@@ -62,11 +62,7 @@ async fn a_start_that_was_never_recorded_as_accepted_is_adopted() {
     let run = held_run(&world, &forge).await;
     forge.stop(Signal::SIGTERM).await;
     // What a kill just after LibreChat's answer leaves behind.
-    for statement in [
-        r#"UPDATE "AgentJob" SET "acceptedAt" = NULL"#,
-        r#"DELETE FROM "Event""#,
-        r#"UPDATE "Run" SET "lastSeq" = 0"#,
-    ] {
+    for statement in [r#"UPDATE "AgentJob" SET "acceptedAt" = NULL"#, r#"DELETE FROM "Event""#] {
         world.sql(statement).await;
     }
     let forge = world.forge().await;

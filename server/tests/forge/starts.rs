@@ -2,7 +2,9 @@
 
 use crate::support::*;
 use futures::future::join_all;
-use harness::librechat::{BROKEN_AGENT, Fault, Options, PRIVATE_AGENT, UNLISTED_AGENT, Version};
+use harness::librechat::{
+    BROKEN_AGENT, Fault, Options, PRIVATE_AGENT, Step, UNLISTED_AGENT, Version,
+};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -87,6 +89,22 @@ async fn a_limit_that_is_set_too_high_is_learned_from_one_refusal() {
     let runs = complete_many(&forge, 8, "SLOW=4").await;
     assert!(runs.iter().all(|run| jobs(run, "status") == ["completed"]));
     assert_eq!((world.librechat.stats().violations, world.librechat.stats().starts.len()), (1, 8));
+}
+
+#[tokio::test]
+async fn starts_that_go_together_stay_far_from_a_ban() {
+    let world =
+        World::new(Options { max_concurrent: Some(20), message_limit: None, ..Options::default() })
+            .await;
+    world.librechat.direct(|_, _| Some(vec![Step::gate("gate"), Step::text("Done.")]));
+    let forge = Forge::start(world.command().env("LIBRECHAT_MAX_CONCURRENT", "100")).await;
+    let all_at_once = async {
+        world.librechat.wait_until("one is refused", |stats| stats.violations > 0).await;
+        world.librechat.open_gate("gate");
+    };
+    tokio::join!(complete_many(&forge, 60, "Hello"), all_at_once);
+    let stats = world.librechat.stats();
+    assert!(stats.violations <= 8 && stats.starts.len() == 60, "{stats:?}");
 }
 
 #[tokio::test]

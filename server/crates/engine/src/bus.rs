@@ -1,11 +1,30 @@
-//! Passes the database's notifications on to whatever in this process waits for them. A wake-up
-//! carries no data and several merge into one, so a slow listener holds up nobody.
+//! Passes the database's notifications on to whatever in this process waits for them. Several
+//! wake-ups merge into one, so a slow listener holds up nobody.
 
 use crate::{Engine, PAUSE_AFTER_ERROR, locked};
-use contract::RunId;
-use std::{collections::HashMap, sync::Mutex};
+use contract::{Event, RunId};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
 use store::notices::{Listener, Notice};
 use tokio::sync::{Notify, watch};
+
+/// A watcher that is further behind than this reads the database.
+const EVENTS_KEPT: usize = 32;
+
+/// What has happened to a watched run.
+#[derive(Default)]
+pub struct News {
+    /// Counts the changes that only the database can tell: to its state, and by other processes.
+    pub state_changes: u64,
+    pub remote_appends: u64,
+    /// The last events that this process has stored.
+    pub latest: VecDeque<Event>,
+}
 
 #[derive(Default)]
 pub struct Bus {
@@ -21,26 +40,39 @@ pub struct Bus {
     pub workspace: Notify,
     /// Something that a list shows has changed.
     pub lists: watch::Sender<()>,
-    /// Each watched run, and how often its state has changed.
-    runs: Mutex<HashMap<RunId, watch::Sender<u64>>>,
+    pub pruning: Notify,
+    /// How often an abort has been announced, or may have been.
+    pub aborts: AtomicU64,
+    runs: Mutex<HashMap<RunId, watch::Sender<News>>>,
 }
 
 impl Bus {
-    pub fn watch_run(&self, id: &RunId) -> watch::Receiver<u64> {
+    pub fn watch_run(&self, id: &RunId) -> watch::Receiver<News> {
         let mut runs = locked(&self.runs);
         runs.retain(|_, sender| !sender.is_closed());
         runs.entry(id.clone()).or_default().subscribe()
     }
 
+    /// Hands on events that have been committed.
+    pub fn publish(&self, id: &RunId, events: impl Iterator<Item = Event>) {
+        self.tell_watchers(id, |news| {
+            news.latest.extend(events);
+            news.latest.drain(..news.latest.len().saturating_sub(EVENTS_KEPT));
+        });
+    }
+
     fn deliver(&self, notice: Notice) {
         match notice {
-            Notice::Events(id) => self.wake_watchers(&id, 0),
+            Notice::Events(_, ids) => {
+                ids.iter().for_each(|id| self.tell_watchers(id, |news| news.remote_appends += 1));
+            }
             Notice::Run(id) => {
-                self.wake_watchers(&id, 1);
+                self.tell_watchers(&id, |news| news.state_changes += 1);
                 self.reports.notify_one();
                 self.lists.send_replace(());
             }
-            Notice::Queue => [&self.queue, &self.ticks].into_iter().for_each(Notify::notify_one),
+            Notice::Queue => self.queue.notify_one(),
+            Notice::Ticks => self.ticks.notify_one(),
             Notice::Lists => self.lists.send_replace(()),
             Notice::Workspace => {
                 self.reports.notify_one();
@@ -50,7 +82,10 @@ impl Bus {
                 [&self.agents, &self.queue].into_iter().for_each(Notify::notify_one);
                 self.lists.send_replace(());
             }
-            Notice::Abort => self.leases.notify_one(),
+            Notice::Abort => {
+                self.aborts.fetch_add(1, SeqCst);
+                self.leases.notify_one();
+            }
             Notice::Schedules => {
                 self.schedules.notify_one();
                 self.lists.send_replace(());
@@ -61,7 +96,7 @@ impl Bus {
             }
             Notice::Settings => {
                 // A hold on starts is the first sign of an outage.
-                [&self.queue, &self.ticks, &self.preferences, &self.survey]
+                [&self.queue, &self.ticks, &self.preferences, &self.survey, &self.pruning]
                     .into_iter()
                     .for_each(Notify::notify_one);
                 self.lists.send_replace(());
@@ -69,7 +104,7 @@ impl Bus {
             Notice::Gap => {
                 locked(&self.runs)
                     .values()
-                    .for_each(|run| run.send_modify(|changes| *changes += 1));
+                    .for_each(|run| run.send_modify(|news| news.state_changes += 1));
                 self.reports.notify_one();
                 for notice in [
                     Notice::Abort,
@@ -84,9 +119,12 @@ impl Bus {
         }
     }
 
-    fn wake_watchers(&self, id: &RunId, state_changes: u64) {
-        if let Some(run) = locked(&self.runs).get(id) {
-            run.send_modify(|changes| *changes += state_changes);
+    fn tell_watchers(&self, id: &RunId, change: impl FnOnce(&mut News)) {
+        let mut runs = locked(&self.runs);
+        match runs.get(id) {
+            Some(run) if run.is_closed() => drop(runs.remove(id)),
+            Some(run) => run.send_modify(change),
+            None => {}
         }
     }
 }
@@ -104,7 +142,10 @@ impl Engine {
         let mut listener = Listener::connect(&self.db).await?;
         self.bus.deliver(Notice::Gap);
         loop {
-            self.bus.deliver(listener.next().await?);
+            match listener.next().await? {
+                Notice::Events(writer, _) if writer == self.journal.tag => {}
+                notice => self.bus.deliver(notice),
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use chacha20poly1305::{
     aead::{Aead, OsRng},
 };
 use chrono::TimeDelta;
-use contract::{Preferences, Time};
+use contract::Time;
 use runtimes::{Commons, Trouble};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -59,9 +59,9 @@ pub(crate) struct Hold {
 
 /// It holds only while the setting is the one that proved too high.
 #[derive(Serialize, Deserialize)]
-struct LearnedCapacity {
-    configured: u32,
-    allowed: u32,
+pub(crate) struct LearnedCapacity {
+    pub configured: u32,
+    pub allowed: u32,
 }
 
 /// What was learned can be learned again, so a value in another release's shape counts as none.
@@ -83,17 +83,6 @@ pub(crate) async fn lasting_hold(conn: &mut Conn) -> store::Result<Option<String
 async fn unbroken_hold(conn: &mut Conn, now: Time) -> store::Result<Option<Hold>> {
     let Some(last) = hold(conn, now - BETWEEN_HOLDS).await? else { return Ok(None) };
     Ok((!store::jobs::any_accepted_since(conn, last.since).await?).then_some(last))
-}
-
-pub(crate) async fn capacity(
-    conn: &mut Conn,
-    configured: u32,
-    preferences: &Preferences,
-) -> store::Result<u32> {
-    let learned = hint::<LearnedCapacity>(conn, CAPACITY).await?;
-    let learned = learned.filter(|learned| learned.configured == configured);
-    let allowed = learned.map_or(configured, |learned| learned.allowed);
-    Ok(allowed.min(preferences.max_concurrent.unwrap_or(u32::MAX)))
 }
 
 pub(crate) async fn forget_limits(conn: &mut Conn) -> store::Result<()> {

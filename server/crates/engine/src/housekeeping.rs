@@ -1,9 +1,9 @@
-//! Chores that are safe to repeat or to miss. They run on tokio-cron-scheduler, which is too
-//! coarse for the operator's schedules but fine for these.
+//! Chores that are safe to repeat or to miss. Strays are looked for on tokio-cron-scheduler, which is
+//! too coarse for the operator's schedules but fine for that.
 
 use crate::{Engine, SIGN_IN_WINDOW};
 use runtimes::Stop;
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use store::{
     jobs,
     locks::{self, Lock},
@@ -12,6 +12,7 @@ use store::{
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 
 const PRUNED_PER_PASS: u32 = 500;
+const BETWEEN_FULL_PASSES: Duration = Duration::from_secs(1);
 const EVERY: &str = "*/5 * * * * *";
 /// No conversation outlives this, so there is then nothing left to stop.
 const STOP_STRAYS_FOR: Duration = Duration::from_secs(86_400);
@@ -23,15 +24,36 @@ impl Engine {
         }
     }
 
+    /// Once a minute, and when the retention setting may have changed.
+    pub(crate) async fn prune(self) {
+        loop {
+            let pass = self.prune_once().await;
+            self.rest("prune old records", pass, &self.bus.pruning).await;
+        }
+    }
+
+    async fn prune_once(&self) -> store::Result<Option<Duration>> {
+        let mut tx = self.db.begin().await?;
+        locks::take(&mut tx, Lock::Housekeeping).await?;
+        sign_ins::delete_expired(&mut tx, SIGN_IN_WINDOW).await?;
+        let days = crate::preferences::read(&mut tx).await?.retention_days;
+        let pruned = store::retention::prune(&mut tx, days, PRUNED_PER_PASS).await?;
+        tx.commit().await?;
+        if pruned > 0 {
+            tracing::info!(runs = pruned, "Pruned old transcripts");
+        }
+        Ok((pruned == PRUNED_PER_PASS).then_some(BETWEEN_FULL_PASSES))
+    }
+
     async fn schedule_chores(self) -> Result<(), JobSchedulerError> {
         let scheduler = JobScheduler::new().await?;
         let chores = Job::new_async(EVERY, move |_, _| {
             let engine = self.clone();
             Box::pin(async move {
                 if !engine.shutdown.is_cancelled()
-                    && let Err(error) = engine.do_chores().await
+                    && let Err(error) = engine.stop_strays().await
                 {
-                    tracing::warn!(%error, "Could not do the housekeeping");
+                    tracing::warn!(%error, "Could not stop stray agents");
                 }
             })
         })?;
@@ -40,20 +62,11 @@ impl Engine {
         std::future::pending().await
     }
 
-    async fn do_chores(&self) -> store::Result<()> {
-        let mut tx = self.db.begin().await?;
-        if !locks::try_take(&mut tx, Lock::Housekeeping).await? {
+    async fn stop_strays(&self) -> store::Result<()> {
+        let Some(runtime) = self.runtime.as_ref().filter(|_| self.has_strays.load(Relaxed)) else {
             return Ok(());
-        }
-        sign_ins::delete_expired(&mut tx, SIGN_IN_WINDOW).await?;
-        let days = crate::preferences::read(&mut tx).await?.retention_days;
-        let pruned = store::retention::prune(&mut tx, days, PRUNED_PER_PASS).await?;
-        if pruned > 0 {
-            tracing::info!(runs = pruned, "Pruned old transcripts");
-        }
-        let strays = jobs::claim_strays(&mut tx, STOP_STRAYS_FOR).await?;
-        tx.commit().await?;
-        let Some(runtime) = &self.runtime else { return Ok(()) };
+        };
+        let strays = jobs::claim_strays(&mut *self.db.conn().await?, STOP_STRAYS_FOR).await?;
         for job in strays {
             let stop =
                 crate::supervisor::stop_job(self.clone(), runtime.clone(), job.clone()).await;

@@ -1,6 +1,6 @@
 //! Keeps this process's leases alive, and tells each supervisor what has been asked of its run.
 
-use crate::{Engine, commons, locked};
+use crate::{Engine, conditions::Conditions, locked};
 use contract::Reason;
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 use store::{
@@ -12,6 +12,9 @@ use tokio::{sync::watch, time::Instant};
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// A start must be on its way well before anyone can take the run over and look for it.
 const START_MARGIN: Duration = Duration::from_secs(3);
+
+/// A renewal locks its runs, whose transcripts wait meanwhile.
+const RENEWED_TOGETHER: usize = 50;
 
 /// Time for a parent that is in its children's way to start the rest of them, or to end by itself.
 const PARENT_GRACE: Duration = Duration::from_secs(5);
@@ -65,9 +68,11 @@ impl Engine {
             return Ok(());
         }
         let renewed_at = Instant::now();
-        let conn = &mut *self.db.conn().await?;
-        let held = leases::renew(conn, &wanted).await?;
-        let held: HashMap<_, _> = held.into_iter().map(|it| (it.lease, it.abort_reason)).collect();
+        let mut held = HashMap::new();
+        for some in wanted.chunks(RENEWED_TOGETHER) {
+            let renewed = leases::renew(&mut *self.reserved.conn().await?, some).await?;
+            held.extend(renewed.into_iter().map(|it| (it.lease, it.abort_reason)));
+        }
         // Before anything else can fail, so that no renewal or abort is held back.
         locked(&self.leases.0).retain(|lease, grip| match held.get(lease) {
             Some(&abort) => {
@@ -76,15 +81,17 @@ impl Engine {
             }
             None => !wanted.contains(lease),
         });
-        self.hold_to_limits(conn, &wanted).await
+        self.hold_to_limits(&mut *self.db.conn().await?, &wanted).await
     }
 
     async fn hold_to_limits(&self, conn: &mut Conn, leases: &[Lease]) -> store::Result<()> {
-        let (preferences, now) = (crate::preferences::read(conn).await?, store::now(conn).await?);
+        let outlook = store::queue::outlook(conn).await?;
+        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
+        let (Conditions { preferences, capacity, .. }, now) =
+            (Conditions::read(&outlook, configured)?, outlook.now);
         let runs: Vec<&str> = leases.iter().map(|lease| lease.run.as_str()).collect();
         let mut over_budget = self.over_budget(conn, &runs, preferences.budget, false, now).await?;
-        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
-        let capacity = commons::capacity(conn, configured, &preferences).await?;
+
         let per_agent = preferences.max_concurrent_per_agent;
         let in_the_way =
             children::parent_in_the_way(conn, capacity, per_agent, PARENT_GRACE).await?;

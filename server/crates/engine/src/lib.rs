@@ -3,10 +3,12 @@
 
 mod agents;
 mod alerts;
+mod batches;
 mod budgets;
 mod bus;
 mod callers;
 mod commons;
+mod conditions;
 mod connection;
 mod delegation;
 mod dispatcher;
@@ -14,6 +16,8 @@ mod error;
 mod health;
 mod housekeeping;
 mod inbox;
+mod intake;
+mod journal;
 mod leases;
 mod live;
 mod preferences;
@@ -56,8 +60,10 @@ use store::{Cursor, Db};
 use tokio::{sync::Notify, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-/// Covers a lost notification. Nothing waits for it in the ordinary course.
+/// These two cover a lost notification. Nothing waits for them in the ordinary course. The first is
+/// for fires, starts and watchers, and also finds the leases of a process that has died.
 const SAFETY_POLL: Duration = Duration::from_secs(10);
+const SLOW_POLL: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// Keeps a loop from spinning on a row that another process has locked.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(5);
@@ -68,6 +74,8 @@ pub struct Engine(Arc<Core>);
 
 pub struct Core {
     db: Db,
+    /// For the statements on every run's path.
+    reserved: Db,
     /// Without one, runs wait in the queue.
     runtime: Option<Arc<dyn Runtime>>,
     workspace: Option<Workspace>,
@@ -80,6 +88,10 @@ pub struct Core {
     awake_since: Time,
     /// The dispatcher's last pass ended in an error.
     cannot_dispatch: AtomicBool,
+    intake: intake::Intake,
+    journal: journal::Journal,
+    /// As the dispatcher last saw it.
+    has_strays: AtomicBool,
     bus: bus::Bus,
     leases: leases::Leases,
     survey: connection::Survey,
@@ -107,6 +119,7 @@ impl Engine {
         let conn = &mut *database.0.conn().await?;
         let engine = Self(Arc::new(Core {
             db: database.0.clone(),
+            reserved: database.0.reserve(),
             runtime,
             workspace,
             last_reading: Default::default(),
@@ -116,6 +129,9 @@ impl Engine {
             cannot_dispatch: AtomicBool::new(false),
             chosen_zone: Mutex::default(),
             alert_error: Mutex::default(),
+            intake: Default::default(),
+            journal: Default::default(),
+            has_strays: AtomicBool::new(false),
             bus: bus::Bus::default(),
             leases: leases::Leases::default(),
             survey: connection::Survey::default(),
@@ -132,6 +148,7 @@ impl Engine {
         self.spawn(self.clone().fire_schedules());
         self.spawn(self.clone().report_runs());
         self.spawn(self.clone().keep_house());
+        self.spawn(self.clone().prune());
         self.spawn(self.clone().run_ticks());
         if let Some(workspace) = &self.workspace {
             self.spawn(self.clone().follow_workspace(workspace.clone()));
@@ -181,7 +198,7 @@ impl Engine {
     /// Sleeps between two passes of a loop, for as long as the last one asked.
     async fn rest(&self, what: &str, pass: store::Result<Option<Duration>>, wake: &Notify) {
         let span = match pass {
-            Ok(span) => span.unwrap_or(SAFETY_POLL).clamp(SHORTEST_SLEEP, SAFETY_POLL),
+            Ok(span) => span.unwrap_or(SLOW_POLL).clamp(SHORTEST_SLEEP, SLOW_POLL),
             Err(error) => {
                 tracing::warn!(%error, "Could not {what}");
                 PAUSE_AFTER_ERROR

@@ -1,8 +1,8 @@
-//! Feeds watchers. Each reads from the database at its own pace, from its own place, so one that
-//! is slow or reconnects misses nothing and delays nobody.
+//! Feeds watchers. One that keeps up is handed each event as it is committed. Any other reads the
+//! database from its own place, so one that is slow or reconnects misses nothing and delays nobody.
 
-use crate::{Engine, Error, PAUSE_AFTER_ERROR, Result, SAFETY_POLL};
-use contract::{Run, ServerFrame, Watch};
+use crate::{Engine, Error, PAUSE_AFTER_ERROR, Result, SAFETY_POLL, bus::News};
+use contract::{Event, Run, ServerFrame, Watch};
 use futures::{Stream, StreamExt, stream};
 use std::time::Duration;
 use tokio::{
@@ -11,7 +11,7 @@ use tokio::{
 };
 
 /// Its cost grows with its events and is not announced, so a busy run is read again this often.
-const COST_PACE: Duration = Duration::from_secs(2);
+const COST_PACE: Duration = Duration::from_secs(5);
 const EVENTS_PER_FRAME: u32 = 500;
 /// However busy Forge is, a page is told no more often than this that its lists are stale.
 const LIST_PACE: Duration = Duration::from_millis(300);
@@ -26,6 +26,7 @@ impl Engine {
             watch,
             changes,
             read_at: None,
+            appends_read: 0,
             sent: None,
             behind: true,
         };
@@ -51,9 +52,11 @@ impl Engine {
 struct Watcher {
     engine: Engine,
     watch: Watch,
-    changes: watch::Receiver<u64>,
+    changes: watch::Receiver<News>,
     /// When the run was last read, and the count of state changes then.
     read_at: Option<(Instant, u64)>,
+    /// The count of other processes' appends when the events were last read.
+    appends_read: u64,
     sent: Option<Run>,
     behind: bool,
 }
@@ -61,8 +64,13 @@ struct Watcher {
 impl Watcher {
     /// None if there is no such run.
     async fn next_frames(&mut self) -> Option<Vec<ServerFrame>> {
-        if !self.behind && timeout(SAFETY_POLL, self.changes.changed()).await.is_err() {
-            self.read_at = None;
+        if !self.behind {
+            if timeout(SAFETY_POLL, self.changes.changed()).await.is_err() {
+                self.read_at = None;
+            } else if let Some(events) = self.handed_events() {
+                self.behind = self.read_at.is_none_or(|(at, _)| at.elapsed() >= COST_PACE);
+                return Some(Vec::from_iter(self.frame_of(events)));
+            }
         }
         match self.read().await {
             Ok(frames) => Some(frames),
@@ -75,9 +83,29 @@ impl Watcher {
         }
     }
 
+    /// None if there is more to tell than this process has in memory.
+    fn handed_events(&mut self) -> Option<Vec<Event>> {
+        let news = self.changes.borrow_and_update();
+        let new =
+            Vec::from_iter(news.latest.iter().filter(|it| it.seq > self.watch.after).cloned());
+        let is_all = self.read_at.is_some_and(|(_, seen)| seen == news.state_changes)
+            && self.appends_read == news.remote_appends
+            && new.iter().zip(1..).all(|(event, nth)| event.seq - self.watch.after == nth);
+        is_all.then_some(new)
+    }
+
+    fn frame_of(&mut self, events: Vec<Event>) -> Option<ServerFrame> {
+        self.watch.after = events.last()?.seq;
+        Some(ServerFrame::Events { run: self.watch.run.clone(), events })
+    }
+
     async fn read(&mut self) -> Result<Vec<ServerFrame>> {
         let (engine, Watch { run: id, after }) = (&self.engine, &self.watch);
-        let changes = *self.changes.borrow_and_update();
+        let changes;
+        (changes, self.appends_read) = {
+            let news = self.changes.borrow_and_update();
+            (news.state_changes, news.remote_appends)
+        };
         let is_fresh =
             self.read_at.is_some_and(|(at, seen)| seen == changes && at.elapsed() < COST_PACE);
         // Read before the events, so that none of an ended run's can be missing.
@@ -86,11 +114,7 @@ impl Watcher {
         let events = store::events::after(&mut conn, id, *after, EVENTS_PER_FRAME).await?;
         self.behind = events.len() == EVENTS_PER_FRAME as usize;
 
-        let mut frames = Vec::new();
-        if let Some(last) = events.last() {
-            self.watch.after = last.seq;
-            frames.push(ServerFrame::Events { run: self.watch.run.clone(), events });
-        }
+        let mut frames = Vec::from_iter(self.frame_of(events));
         if let Some(run) = run.filter(|_| !self.behind) {
             self.read_at = Some((Instant::now(), changes));
             if self.sent.replace(run.clone()).as_ref() != Some(&run) {

@@ -34,9 +34,11 @@ impl Engine {
     pub async fn create_run(&self, work: NewRun, key: Option<&str>) -> Result<Run> {
         let work = self.checked_work(work).await?;
         let once = Once::new(key, ("run", &work))?;
-        let name = name_of(&work);
-        let id =
-            once.enqueue(&mut *self.db.conn().await?, draft(name, Origin::OneOff, work)).await?;
+        let draft = once.stamp(draft(name_of(&work), Origin::OneOff, work));
+        if let Some(run) = self.submit(draft.clone()).await? {
+            return Ok(run);
+        }
+        let id = once.enqueue(&mut *self.db.conn().await?, draft).await?;
         self.run(&id).await
     }
 
@@ -188,7 +190,9 @@ impl Engine {
     pub(crate) async fn checked_work(&self, work: NewRun) -> Result<NewRun> {
         let work = validation::run(work)?;
         self.check_mode(work.mode)?;
-        self.check_named(&mut *self.db.conn().await?, &work.agent, &work.done_when).await?;
+        if !validation::is_runtime_id(&work.agent) || !work.done_when.is_empty() {
+            self.check_named(&mut *self.db.conn().await?, &work.agent, &work.done_when).await?;
+        }
         Ok(work)
     }
 
@@ -360,9 +364,13 @@ impl Once {
         }
     }
 
-    pub async fn enqueue(&self, conn: &mut Conn, mut draft: Draft) -> Result<RunId> {
-        draft.request_digest = self.key.as_ref().map(|_| self.digest.clone());
-        draft.idempotency_key = self.key.clone();
+    fn stamp(&self, draft: Draft) -> Draft {
+        let request_digest = self.key.as_ref().map(|_| self.digest.clone());
+        Draft { request_digest, idempotency_key: self.key.clone(), ..draft }
+    }
+
+    pub async fn enqueue(&self, conn: &mut Conn, draft: Draft) -> Result<RunId> {
+        let draft = self.stamp(draft);
         if runs::enqueue(conn, std::slice::from_ref(&draft)).await? == 1 {
             return Ok(draft.id);
         }

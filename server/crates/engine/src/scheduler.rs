@@ -1,7 +1,7 @@
 //! Turns due fires into runs. One transaction stores a fire's run and moves its schedule on, so a
 //! crash can neither lose nor repeat it.
 
-use crate::{Engine, runs};
+use crate::{Engine, SAFETY_POLL, runs};
 use chrono_tz::Tz;
 use contract::{Check, NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
 use rules::{
@@ -24,15 +24,21 @@ impl Engine {
     }
 
     async fn fire_due(&self) -> store::Result<Option<Duration>> {
-        let mut tx = self.db.begin().await?;
-        let mut due = schedules::lock_due(&mut tx, SCHEDULES_PER_PASS).await?;
-        if !due.is_empty() {
+        loop {
+            let until_next = schedules::until_next_fire(&mut *self.reserved.conn().await?).await?;
+            if until_next != Some(Duration::ZERO) {
+                return Ok(Some(until_next.unwrap_or(SAFETY_POLL).min(SAFETY_POLL)));
+            }
+            let mut tx = self.reserved.begin().await?;
+            let mut due = schedules::lock_due(&mut tx, SCHEDULES_PER_PASS).await?;
+            if due.is_empty() {
+                // Another process has them.
+                return tx.commit().await.map(|()| until_next);
+            }
             let now = store::now(&mut tx).await?;
             self.settle(&mut tx, &mut due, now).await?;
+            tx.commit().await?;
         }
-        let until_next = schedules::until_next_fire(&mut tx).await?;
-        tx.commit().await?;
-        Ok(until_next)
     }
 
     /// Gives due fires their runs, and moves `next_fire_at` on. The caller has locked the rows.
@@ -46,6 +52,7 @@ impl Engine {
         let ids: Vec<&str> = due.iter().map(|schedule| schedule.id.as_str()).collect();
         let unfinished = schedules::unfinished(tx, &ids).await?;
         let paused = crate::preferences::read(tx).await?.paused;
+        let mut new = Vec::new();
         for schedule in due.iter_mut() {
             let Some(first) = schedule.next_fire_at.take() else { continue };
             let spec = &schedule.spec;
@@ -53,8 +60,7 @@ impl Engine {
                 let message =
                     "Forge cannot read this schedule's timetable, and has paused it. Edit it.";
                 let fate = Fate::Skip { reason: Reason::Missed, message: message.to_owned() };
-                let drafts = drafts(tx, schedule, Tz::UTC, vec![(first, fate)]).await?;
-                store::runs::enqueue(tx, &drafts).await?;
+                new.extend(drafts(tx, schedule, Tz::UTC, vec![(first, fate)]).await?);
                 continue;
             };
             let settled = fires::settle(
@@ -71,10 +77,14 @@ impl Engine {
             );
             metrics::counter!("forge_fires_total").increment(settled.fires.len() as u64);
             tracing::debug!(schedule.id = %schedule.id, fires = settled.fires.len(), "A schedule fires");
-            let drafts = drafts(tx, schedule, timetable.zone(), settled.fires).await?;
-            store::runs::enqueue(tx, &drafts).await?;
+            new.extend(drafts(tx, schedule, timetable.zone(), settled.fires).await?);
             schedule.next_fire_at = settled.next;
+            // A catch-up can be long, and a statement must stay of a modest size.
+            if new.len() > SCHEDULES_PER_PASS as usize {
+                store::runs::enqueue(tx, &std::mem::take(&mut new)).await?;
+            }
         }
+        store::runs::enqueue(tx, &new).await?;
         let next_fires: Vec<_> =
             due.iter().map(|due| (due.id.as_str(), due.next_fire_at)).collect();
         schedules::advance(tx, &next_fires).await

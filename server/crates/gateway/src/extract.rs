@@ -16,7 +16,7 @@ use std::str::FromStr;
 use utoipa::IntoParams;
 
 /// Fits the longest prompt, however it is escaped.
-const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
+pub const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1_000;
 

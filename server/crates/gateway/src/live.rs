@@ -9,7 +9,7 @@ use crate::{
 use axum::{
     extract::{
         State, WebSocketUpgrade,
-        ws::{Message, WebSocket, rejection::WebSocketUpgradeRejection},
+        ws::{CloseFrame, Message, WebSocket, close_code, rejection::WebSocketUpgradeRejection},
     },
     http::HeaderMap,
     response::Response,
@@ -25,8 +25,9 @@ use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 const MAX_CLIENT_FRAME: usize = 1_024;
+const TOO_LARGE: &str = "A frame has at most 1,024 bytes.";
 /// A watcher that takes nothing for this long is dropped. It can come back with `after`.
-const SEND_TIMEOUT: Duration = Duration::from_secs(60);
+const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn routes() -> OpenApiRouter<Gateway> {
     OpenApiRouter::new().routes(routes!(watch_live))
@@ -60,6 +61,8 @@ async fn watch_live(
     let watch = wanted.run.map(|run| Watch { run, after: wanted.after.unwrap_or(0) });
     let session = session.id().filter(|_| guard::bearer(&headers).is_none());
     let upgrade = upgrade.max_message_size(MAX_CLIENT_FRAME).max_frame_size(MAX_CLIENT_FRAME);
+    // The default is 128 KiB a socket, zeroed at every read.
+    let upgrade = upgrade.read_buffer_size(MAX_CLIENT_FRAME);
     Ok(upgrade.on_upgrade(async move |socket| _ = relay(socket, gateway, watch, session).await))
 }
 
@@ -88,7 +91,12 @@ async fn relay(
                 ServerFrame::Heartbeat { heartbeat: Heartbeat { now: Utc::now(), build: settings.build.clone() } }
             }
             message = socket.recv() => {
-                if let Message::Text(text) = message?.ok()?
+                let Ok(message) = message? else {
+                    // If the fault is not the frame's size, the connection is gone and this reaches nobody.
+                    let close = CloseFrame { code: close_code::SIZE, reason: TOO_LARGE.into() };
+                    return send(&mut socket, Message::Close(Some(close))).await;
+                };
+                if let Message::Text(text) = message
                     && let Ok(ClientFrame::Watch(watch)) = serde_json::from_str(&text)
                 {
                     run = follow(watch);
@@ -96,7 +104,11 @@ async fn relay(
                 continue;
             }
         };
-        let message = Message::text(serde_json::to_string(&frame).ok()?);
-        timeout(SEND_TIMEOUT, socket.send(message)).await.ok()?.ok()?;
+        send(&mut socket, Message::text(serde_json::to_string(&frame).ok()?)).await?;
     }
+}
+
+async fn send(socket: &mut WebSocket, message: Message) -> Option<()> {
+    let sent = timeout(SEND_TIMEOUT, socket.send(message)).await;
+    sent.inspect_err(|_| tracing::info!("Dropped a watcher that had stopped reading")).ok()?.ok()
 }

@@ -5,6 +5,7 @@ pub mod briefs;
 pub mod budgets;
 pub mod cost;
 pub mod definitions;
+pub mod excess;
 pub mod export;
 pub mod fires;
 pub mod phases;

@@ -35,6 +35,13 @@ where
     }))
 }
 
+/// How long the oldest is still put off or claimed for.
+pub async fn until_next(conn: &mut Conn) -> Result<Option<Duration>> {
+    let sql = r#"SELECT greatest(extract(epoch FROM "notBefore" - now()), 0)::float8
+        FROM "Delivery" ORDER BY "createdAt" LIMIT 1"#;
+    Ok(sqlx::query_scalar(sql).fetch_optional(conn).await?.map(Duration::from_secs_f64))
+}
+
 pub async fn put_off(conn: &mut Conn, id: &str, span: Duration) -> Result<()> {
     let sql = r#"UPDATE "Delivery" SET "notBefore" = now() + $2 WHERE "id" = $1"#;
     sqlx::query(sql).bind(id).bind(span).execute(conn).await.map(drop)

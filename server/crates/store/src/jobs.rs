@@ -3,11 +3,9 @@
 
 use crate::{Conn, Result, unwrap_json};
 use contract::{JobId, RunId, Time};
-use rules::{
-    cost::Bill,
-    supervision::{JobEnd, StopCause},
-};
+use rules::supervision::{JobEnd, StopCause};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::types::Json;
 use std::time::Duration;
 
@@ -37,19 +35,6 @@ pub struct LiveJob {
     pub stop_cause: Option<StopCause>,
 }
 
-pub async fn insert(tx: &mut Conn, job: &LiveJob) -> Result<()> {
-    let sql = r#"
-        INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", "status", "parentJobId")
-        SELECT "id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", 'running', (
-                SELECT parent."id" FROM "Run" r JOIN "AgentJob" parent ON parent."runId" = r."parentId"
-                WHERE r."id" = new."runId" AND parent."startedAt" <= r."createdAt"
-                ORDER BY parent."position" DESC LIMIT 1)
-        FROM jsonb_populate_record(NULL::"AgentJob", $1) AS new"#;
-    sqlx::query(sql).bind(Json(job)).execute(tx).await.map(drop)
-}
-
 pub async fn live(conn: &mut Conn, run: &RunId) -> Result<LiveJob> {
     let sql = r#"SELECT to_jsonb(j) FROM "AgentJob" j WHERE "runId" = $1 AND "status" = 'running'"#;
     let job: Json<LiveJob> = sqlx::query_scalar(sql).bind(run.as_str()).fetch_one(conn).await?;
@@ -75,10 +60,6 @@ macro_rules! update {
     };
 }
 
-pub async fn mark_accepted(tx: &mut Conn, id: &JobId) -> Result<()> {
-    update!(id, r#""acceptedAt" = now()"#).execute(tx).await.map(drop)
-}
-
 pub async fn set_waiting(tx: &mut Conn, id: &JobId, waiting: bool) -> Result<()> {
     let query = update!(
         id,
@@ -92,27 +73,23 @@ pub async fn set_stop_cause(tx: &mut Conn, id: &JobId, cause: &StopCause) -> Res
     update!(id, r#""stopCause" = $2"#).bind(Json(cause)).execute(tx).await.map(drop)
 }
 
-pub async fn set_bill(tx: &mut Conn, id: &JobId, bill: &Bill) -> Result<()> {
-    let query = update!(id, r#""usage" = $2, "chargedUsd" = $3"#).bind(Json(bill.usage));
-    query.bind(bill.charged_usd).execute(tx).await.map(drop)
-}
-
-pub async fn finish(tx: &mut Conn, id: &JobId, end: &JobEnd) -> Result<()> {
+pub async fn finish(tx: &mut Conn, ends: &[(&JobId, &JobEnd)]) -> Result<()> {
     let sql = r#"
         WITH job AS (
-            UPDATE "AgentJob" SET "status" = $2, "message" = $3, "mayBeLive" = $4, "usage" = $5,
-                "chargedUsd" = $6, "completedAt" = now(), "updatedAt" = now()
-            WHERE "id" = $1 RETURNING "runId")
-        INSERT INTO "SearchText" ("id", "jobId", "text") SELECT $7, $1, "textOfJob"("runId", $1) FROM job"#;
-    let query =
-        sqlx::query(sql).bind(id.as_str()).bind(<&str>::from(end.status)).bind(&end.message);
-    let query = query.bind(end.may_be_live).bind(end.bill.map(|bill| Json(bill.usage)));
-    query
-        .bind(end.bill.map_or(0.0, |bill| bill.charged_usd))
-        .bind(crate::new_id("stx"))
-        .execute(tx)
-        .await
-        .map(drop)
+            UPDATE "AgentJob" j SET ("status", "message", "mayBeLive", "usage", "chargedUsd") =
+                (e.status, e.message, e."mayBeLive", e.usage, e.charged), "completedAt" = now(), "updatedAt" = now()
+            FROM jsonb_to_recordset($1) AS e (
+                id text, status text, message text, "mayBeLive" bool, usage jsonb, charged float8, text text)
+            WHERE j."id" = e.id RETURNING j."id", j."runId", e.text)
+        INSERT INTO "SearchText" ("id", "jobId", "text") SELECT text, "id", "textOfJob"("runId", "id") FROM job"#;
+    let row = |(id, end): &(&JobId, &JobEnd)| {
+        json!({
+            "id": id, "status": end.status, "message": end.message, "mayBeLive": end.may_be_live,
+            "usage": end.bill.map(|bill| bill.usage),
+            "charged": end.bill.map_or(0.0, |bill| bill.charged_usd), "text": crate::new_id("stx"),
+        })
+    };
+    sqlx::query(sql).bind(Json(Vec::from_iter(ends.iter().map(row)))).execute(tx).await.map(drop)
 }
 
 /// Removes a job whose conversation never began.

@@ -5,6 +5,7 @@ use crate::{Conn, Result, unwrap_json};
 use contract::{Reason, RunId, RunStatus};
 use rules::supervision::{Next, Spent};
 use serde::Deserialize;
+use serde_json::json;
 use sqlx::types::Json;
 use std::time::Duration;
 
@@ -26,15 +27,15 @@ pub struct Held {
     pub abort_reason: Option<Reason>,
 }
 
-fn columns(leases: &[Lease]) -> (Vec<&str>, Vec<&str>) {
-    leases.iter().map(|lease| (lease.run.as_str(), lease.token.as_str())).unzip()
+fn columns<'a>(leases: impl IntoIterator<Item = &'a Lease>) -> (Vec<&'a str>, Vec<&'a str>) {
+    leases.into_iter().map(|lease| (lease.run.as_str(), lease.token.as_str())).unzip()
 }
 
 /// Extends the leases, and returns those that are still held.
 pub async fn renew(conn: &mut Conn, leases: &[Lease]) -> Result<Vec<Held>> {
     let sql = r#"
         UPDATE "Run" SET "leaseExpiresAt" = clock_timestamp() + $3
-        WHERE ("id", "leaseToken") IN (SELECT * FROM unnest($1::text[], $2::text[]))
+        FROM unnest($1::text[], $2::text[]) AS wanted (run, token) WHERE "id" = run AND "leaseToken" = token
         RETURNING jsonb_build_object(
             'id', "id", 'leaseToken', "leaseToken", 'abortReason', "abortReason")"#;
     let (runs, tokens) = columns(leases);
@@ -61,6 +62,16 @@ pub async fn lock(tx: &mut Conn, lease: &Lease) -> Result<Option<Held>> {
     Ok(query.fetch_optional(tx).await?.map(|held: Json<Held>| held.0))
 }
 
+/// Locks those runs whose leases are held, but for any whose row is in use.
+pub async fn lock_free(tx: &mut Conn, leases: &[&Lease]) -> Result<Vec<Held>> {
+    let sql = r#"
+        SELECT to_json(held) FROM unnest($1::text[], $2::text[]) AS wanted (run, token), LATERAL (
+            SELECT "id", "leaseToken", "abortReason" FROM "Run" WHERE "id" = run AND "leaseToken" = token
+            FOR NO KEY UPDATE SKIP LOCKED) AS held"#;
+    let (runs, tokens) = columns(leases.iter().copied());
+    sqlx::query_scalar(sql).bind(runs).bind(tokens).fetch_all(tx).await.map(unwrap_json)
+}
+
 /// `waiting_for` is the message of a run that waits for a person, or None once it goes on.
 pub async fn set_waiting(tx: &mut Conn, held: &Held, waiting_for: Option<&str>) -> Result<()> {
     let status = if waiting_for.is_some() { RunStatus::Waiting } else { RunStatus::Running };
@@ -70,41 +81,49 @@ pub async fn set_waiting(tx: &mut Conn, held: &Held, waiting_for: Option<&str>) 
     query.bind(waiting_for).execute(tx).await.map(drop)
 }
 
+/// Where a run goes as it lets go of its lease.
+pub struct Release<'a> {
+    pub run: &'a RunId,
+    pub next: &'a Next,
+    pub spent: Spent,
+    /// Its end needs no following up.
+    pub reported: bool,
+}
+
 /// Ends the run or puts it back in the queue, and gives up any lease. The caller has locked it.
 pub async fn finish(tx: &mut Conn, run: &RunId, next: &Next, spent: Spent) -> Result<()> {
-    macro_rules! finishing {
-        ($columns:literal) => {
-            sqlx::query(concat!(
-                r#"UPDATE "Run" r SET "leaseToken" = NULL, "leaseExpiresAt" = NULL, "spent" = $2,
-                    "startedAt" = (SELECT min("startedAt") FROM "AgentJob" WHERE "runId" = r."id"),
-                    "updatedAt" = now(), "message" = $3, "#,
-                $columns,
-                r#" WHERE "id" = $1"#
-            ))
-            .bind(run.as_str())
-            .bind(Json(spent))
+    finish_all(tx, &[Release { run, next, spent, reported: false }]).await
+}
+
+pub async fn finish_all(tx: &mut Conn, releases: &[Release<'_>]) -> Result<()> {
+    let sql = r#"
+        UPDATE "Run" r SET "leaseToken" = NULL, "leaseExpiresAt" = NULL, "updatedAt" = now(),
+            ("status", "reason", "message", "output", "confirmed", "review", "spent", "reported") =
+                (e.status, e.reason, e.message, e.output, e.confirmed, e.review, e.spent, e.reported),
+            "overBudget" = e."overBudget" IS TRUE, "completedAt" = CASE WHEN e.status <> 'queued' THEN now() END,
+            "notBefore" = coalesce(e."notBefore", r."notBefore"), "handOff" = coalesce(e."handOff", r."handOff"),
+            "startedAt" = (SELECT "startedAt" FROM "AgentJob" WHERE "runId" = r."id" AND "position" = 1),
+            "lastSeq" = coalesce((SELECT "seq" FROM "Event" WHERE "runId" = r."id" ORDER BY "seq" DESC LIMIT 1), 0)
+        FROM jsonb_to_recordset($1) AS e (
+            id text, status text, reason text, message text, output text, confirmed bool, review jsonb,
+            spent jsonb, reported bool, "overBudget" bool, "notBefore" timestamptz, "handOff" text)
+        WHERE r."id" = e.id"#;
+    let row = |&Release { run, next, spent, reported }: &Release| {
+        let mut row = match next {
+            Next::End(end) => json!({
+                "status": end.status, "reason": end.reason, "message": end.message,
+                "output": end.output, "confirmed": end.confirmed, "overBudget": end.over_budget,
+            }),
+            Next::Review(review) => {
+                json!({"status": "queued", "message": "Its reply is with the reviewer.", "review": review})
+            }
+            Next::Requeue { not_before, message, hand_off } => {
+                json!({"status": "queued", "message": message, "notBefore": not_before, "handOff": hand_off})
+            }
         };
-    }
-    let query = match next {
-        Next::End(end) => finishing!(
-            r#""status" = $4, "reason" = $5, "output" = $6, "confirmed" = $7, "completedAt" = now(),
-            "overBudget" = $8, "review" = NULL"#
-        )
-        .bind(&end.message)
-        .bind(<&str>::from(end.status))
-        .bind(end.reason.map(<&str>::from))
-        .bind(&end.output)
-        .bind(end.confirmed)
-        .bind(end.over_budget),
-        Next::Review(review) => finishing!(r#""status" = 'queued', "review" = $4"#)
-            .bind("Its reply is with the reviewer.")
-            .bind(Json(review)),
-        Next::Requeue { not_before, message, hand_off } => finishing!(
-            r#""status" = 'queued', "notBefore" = $4, "handOff" = coalesce($5, "handOff"), "review" = NULL"#
-        )
-        .bind(message)
-        .bind(not_before)
-        .bind(hand_off),
+        (row["id"], row["spent"], row["reported"]) = (json!(run), json!(spent), json!(reported));
+        row
     };
-    query.execute(tx).await.map(drop)
+    let rows = Json(Vec::from_iter(releases.iter().map(row)));
+    sqlx::query(sql).bind(rows).execute(tx).await.map(drop)
 }

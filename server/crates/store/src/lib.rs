@@ -8,6 +8,7 @@ pub mod children;
 pub mod deliveries;
 pub mod events;
 pub mod inbox;
+pub mod intake;
 pub mod jobs;
 pub mod leases;
 pub mod locks;
@@ -45,10 +46,20 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub type Tx = sqlx::Transaction<'static, Postgres>;
 
 /// The server is shared with other programs. One of these listens for notifications.
-const POOL_SIZE: u32 = 8;
+const POOL_SIZE: u32 = 6;
+/// Kept for starting and recording runs, so that no slow page holds those up.
+const RESERVED_SIZE: u32 = 4;
+/// A connection that was in use this lately is not checked first.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
-/// A frozen process must not hold its locks for longer than a lease lasts.
-const SESSION_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s'; SET timezone = 'UTC'";
+/// A frozen process must not hold its locks for longer than a lease lasts. Compiling a query takes
+/// longer than any of Forge's does to run.
+const SESSION_SETUP: &str =
+    "SET idle_in_transaction_session_timeout = '5s'; SET timezone = 'UTC'; SET jit = off";
+/// Planning these statements costs more than running them, so each is planned once. The plan must
+/// then suit the tables at any size, though they may be empty when it is made.
+const RESERVED_SETUP: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+    SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
 
 #[derive(Clone)]
 pub struct Db(PgPool);
@@ -58,14 +69,37 @@ impl Db {
         let options = url.parse::<PgConnectOptions>()?.application_name("forge");
         // A pool would retry until its timeout and then hide the cause.
         Conn::connect_with(&options).await?.close().await?;
+        Ok(Self::open(options, POOL_SIZE, &[SESSION_SETUP]))
+    }
+
+    /// Further connections to the same database, for statements that find a few rows by an index.
+    pub fn reserve(&self) -> Self {
+        let options = PgConnectOptions::clone(&self.0.connect_options());
+        Self::open(options, RESERVED_SIZE, &[SESSION_SETUP, RESERVED_SETUP])
+    }
+
+    fn open(options: PgConnectOptions, size: u32, setup: &'static [&'static str]) -> Self {
         let pool = PgPoolOptions::new()
-            .max_connections(POOL_SIZE)
+            .max_connections(size)
             .acquire_timeout(Duration::from_secs(5))
-            .after_connect(|conn, _| {
-                Box::pin(async move { conn.execute(SESSION_SETUP).await.map(drop) })
+            .after_connect(move |conn, _| {
+                Box::pin(async move {
+                    for statements in setup {
+                        conn.execute(*statements).await?;
+                    }
+                    Ok(())
+                })
             })
-            .connect_lazy_with(options);
-        Ok(Self(pool))
+            .test_before_acquire(false)
+            .before_acquire(|conn, about| {
+                Box::pin(async move {
+                    if about.idle_for > TRUSTED_FOR {
+                        conn.ping().await?;
+                    }
+                    Ok(true)
+                })
+            });
+        Self(pool.connect_lazy_with(options))
     }
 
     /// sqlx holds an advisory lock meanwhile, so processes may start together.
@@ -90,6 +124,13 @@ impl Db {
             .and_then(|store| store.with_table_name("Session"))
             .expect("both names are plain identifiers")
     }
+}
+
+/// Whether the database refused a statement for what was in it, or for a clash with another. If so,
+/// nothing of it was stored.
+pub fn is_refusal(error: &Error) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| ["22", "23", "40", "54"].iter().any(|class| code.starts_with(class)))
 }
 
 /// The database's clock, which every process shares.

@@ -3,7 +3,7 @@
 use crate::{Conn, Result};
 
 /// "Forg", which keeps these apart from other programs' locks.
-const NAMESPACE: i32 = 0x466f_7267;
+pub(crate) const NAMESPACE: i32 = 0x466f_7267;
 
 #[derive(Clone, Copy)]
 pub enum Lock {
@@ -18,9 +18,4 @@ pub enum Lock {
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {
     let sql = "SELECT pg_advisory_xact_lock($1, $2)";
     sqlx::query(sql).bind(NAMESPACE).bind(lock as i32).execute(tx).await.map(drop)
-}
-
-pub async fn try_take(tx: &mut Conn, lock: Lock) -> Result<bool> {
-    let sql = "SELECT pg_try_advisory_xact_lock($1, $2)";
-    sqlx::query_scalar(sql).bind(NAMESPACE).bind(lock as i32).fetch_one(tx).await
 }

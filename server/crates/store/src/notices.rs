@@ -7,9 +7,11 @@ use sqlx::postgres::PgListener;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Run(RunId),
-    Events(RunId),
+    /// The process with this tag has added to the transcripts of these runs.
+    Events(String, Vec<RunId>),
     /// A run may have become startable.
     Queue,
+    Ticks,
     Abort,
     Schedules,
     Settings,
@@ -45,7 +47,11 @@ impl Listener {
 fn parse(payload: &str) -> Option<Notice> {
     match payload.split_once(' ').unwrap_or((payload, "")) {
         ("run", id) => id.parse().ok().map(Notice::Run),
-        ("events", id) => id.parse().ok().map(Notice::Events),
+        ("events", rest) => {
+            let (writer, ids) = rest.split_once(' ')?;
+            Some(Notice::Events(writer.to_owned(), ids.split(' ').flat_map(str::parse).collect()))
+        }
+        ("ticks", _) => Some(Notice::Ticks),
         ("queue", _) => Some(Notice::Queue),
         ("abort", _) => Some(Notice::Abort),
         ("schedules", _) => Some(Notice::Schedules),

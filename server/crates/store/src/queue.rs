@@ -3,15 +3,14 @@
 use crate::{
     Conn, Result,
     agents::Defined,
-    jobs::Turn,
+    jobs::{LiveJob, Turn},
     leases::{LEASE, Lease},
     unwrap_json,
 };
-use contract::{Check, Limits, Mode, Origin, ProjectId, Reason, RunId, TodoId};
+use contract::{Check, Limits, Mode, Origin, ProjectId, Reason, RunId, ScheduleId, Time, TodoId};
 use rules::supervision::Spent;
 use serde::Deserialize;
 use sqlx::types::Json;
-use std::time::Duration;
 
 /// A run whose lease this process has just taken.
 #[derive(Clone, Debug, Deserialize)]
@@ -26,6 +25,9 @@ pub struct Claimed {
     pub done_when: Vec<Check>,
     pub mode: Mode,
     pub origin: Origin,
+    pub schedule_id: Option<ScheduleId>,
+    pub follows_id: Option<RunId>,
+    pub lock: Option<String>,
     pub todo_id: Option<TodoId>,
     pub project_id: Option<ProjectId>,
     pub phase: Option<String>,
@@ -45,78 +47,146 @@ impl Claimed {
     }
 }
 
-macro_rules! leasing {
-    ($also:literal, $which:literal) => {
-        concat!(
-            r#"UPDATE "Run" r SET "leaseToken" = $1, "leaseExpiresAt" = clock_timestamp() + $2,
-                "updatedAt" = now()"#,
-            $also,
-            r#" WHERE r."id" = ANY(ARRAY("#,
-            $which,
-            r#" FOR NO KEY UPDATE SKIP LOCKED)) RETURNING to_jsonb(r) || jsonb_build_object(
-                'jobCount', (SELECT count(*) FROM "AgentJob" WHERE "runId" = r."id"),
-                'defined', (SELECT to_jsonb(a) FROM "agentCalled"(r."agent") a))"#
-        )
+/// Selects what [`Claimed`] has of the run `r`, but for its lease's token.
+macro_rules! claimed {
+    () => {
+        r#"r."id", r."name", r."agent", r."prompt", r."limits", r."doneWhen", r."mode", r."origin",
+        r."scheduleId", r."followsId", r."todoId", r."projectId", r."phase", r."lock", r."continues",
+        r."spent", r."handOff", r."abortReason",
+        (SELECT to_jsonb(a) FROM "agentCalled"(r."agent") a) AS "defined",
+        (SELECT count(*) FROM "AgentJob" WHERE "runId" = r."id") AS "jobCount""#
     };
 }
 
-/// Starts the next queued run, if one fits under `capacity`. The caller holds the dispatch lock,
-/// which is what makes the counts right across processes. Children go first, since their parents
-/// wait. A run keeps its lock between attempts. While it waits for children it lends it to any
-/// run's child, or two parents could each hold what the other's child needs.
-pub async fn claim(
+/// What the dispatcher needs to tell whether it has anything to do, and when it next may.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outlook {
+    pub now: Time,
+    /// A JSON object of the settings that govern starts.
+    pub settings: String,
+    pub live: u32,
+    /// Agents that Forge gave up stopping, and that keep their slots.
+    pub strays: u32,
+    /// Also those that may never have begun.
+    pub has_strays: bool,
+    pub has_queued: bool,
+    pub has_reviews: bool,
+    pub first_expiry: Option<Time>,
+    pub first_retry: Option<Time>,
+}
+
+pub async fn outlook(conn: &mut Conn) -> Result<Outlook> {
+    let sql = r#"
+        SELECT to_json(outlook) FROM (
+            SELECT clock_timestamp() AS "now", (TABLE "StartSetting") AS "settings",
+                count(*) AS "live", min("leaseExpiresAt") AS "firstExpiry",
+                (SELECT count(*) FROM "Stray") AS "strays",
+                (SELECT max("completedAt") FROM "AgentJob" WHERE "mayBeLive") > now() - interval '1 day'
+                    IS TRUE AS "hasStrays",
+                EXISTS (SELECT FROM "Run" WHERE "status" = 'queued' AND "notBefore" <= now()) AS "hasQueued",
+                (SELECT "id" FROM "Run" WHERE "review" IS NOT NULL AND "status" = 'queued'
+                    ORDER BY "id" LIMIT 1) IS NOT NULL AS "hasReviews",
+                (SELECT "notBefore" FROM "Run"
+                    WHERE "status" = 'queued' AND "notBefore" > "createdAt" AND "notBefore" > now()
+                    ORDER BY "notBefore" LIMIT 1) AS "firstRetry"
+            FROM "Run" WHERE "status" IN ('running', 'waiting')) AS outlook"#;
+    let outlook: Json<Outlook> = sqlx::query_scalar(sql).fetch_one(conn).await?;
+    Ok(outlook.0)
+}
+
+/// A queued run that nothing stored stands in the way of.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate {
+    #[serde(flatten)]
+    pub run: Claimed,
+    /// Counted only where there is a limit for each agent.
+    pub live_of_agent: Option<u32>,
+    /// The schedule that it is charged to has a budget.
+    pub has_budget: bool,
+}
+
+/// Locks the next `limit` runs that could each start. Two of them may want the same lock, or an
+/// agent's last place. The caller holds the dispatch lock, which is what makes the counts right
+/// across processes.
+///
+/// Children go first, since their parents wait. A run keeps its lock between attempts. While it
+/// waits for children it lends it to any run's child, or two parents could each hold what the
+/// other's child needs.
+pub async fn candidates(
     tx: &mut Conn,
-    capacity: u32,
+    limit: u32,
     per_agent: Option<u32>,
-) -> Result<Option<Claimed>> {
-    let sql = leasing!(
-        r#", "status" = 'running', "message" = NULL, "startedAt" = coalesce("startedAt", now())"#,
-        r#"SELECT "id" FROM "Run" q
+) -> Result<Vec<Candidate>> {
+    let sql = concat!(
+        r#"WITH busy AS MATERIALIZED (
+            SELECT "agent", count(*) AS live FROM "Run" WHERE "status" IN ('running', 'waiting') GROUP BY 1)
+        SELECT to_json(candidate) FROM (SELECT $1::text AS "leaseToken", "#,
+        claimed!(),
+        r#", CASE WHEN $3::int8 IS NOT NULL THEN coalesce((SELECT live FROM busy WHERE "agent" = r."agent"), 0) END AS "liveOfAgent",
+            r."chargedTo" IS NOT NULL AND (SELECT "budget" <> '{}' FROM "Schedule" WHERE "id" = r."chargedTo") AS "hasBudget"
+        FROM "Run" r
         WHERE "status" = 'queued' AND "notBefore" <= now() AND "review" IS NULL AND "runner" IS NULL
-            AND $3 > (SELECT count(*) FROM "Stray")
-                + (SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting'))
-            AND ($4::int8 IS NULL OR $4 > (
-                SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting') AND "agent" = q."agent"))
-            AND NOT EXISTS (SELECT FROM "agentCalled"(q."agent") WHERE "sync" = 'pending')
-            AND NOT EXISTS (SELECT FROM "Run" WHERE "parentId" = q."id" AND "completedAt" IS NULL)
-            AND NOT EXISTS (
-                SELECT FROM "Stray" WHERE "lane" = q."lane" OR "runId" = q."followsId" OR "lock" = q."lock")
-            AND NOT EXISTS (
+            AND ($3 IS NULL OR $3 > coalesce((SELECT live FROM busy WHERE "agent" = r."agent"), 0))
+            AND (SELECT "sync" FROM "agentCalled"(r."agent")) IS DISTINCT FROM 'pending'
+            AND ("startedAt" IS NULL
+                OR NOT EXISTS (SELECT FROM "Run" WHERE "parentId" = r."id" AND "completedAt" IS NULL OFFSET 0))
+            AND (coalesce("lane", "followsId", "lock") IS NULL OR NOT EXISTS (
+                SELECT FROM "Stray" WHERE "lane" = r."lane" OR "runId" = r."followsId" OR "lock" = r."lock"))
+            AND ("lane" IS NULL OR NOT EXISTS (
                 SELECT FROM "Run" ahead
-                WHERE ahead."lane" = q."lane" AND ahead."status" IN ('queued', 'running', 'waiting')
+                WHERE ahead."lane" = r."lane" AND ahead."status" IN ('queued', 'running', 'waiting')
                     AND (ahead."status" <> 'queued'
-                        OR (ahead."listedAt", ahead."id") < (q."listedAt", q."id")))
-            AND NOT EXISTS (
+                        OR (ahead."listedAt", ahead."id") < (r."listedAt", r."id"))))
+            AND ("lock" IS NULL OR NOT EXISTS (
                 SELECT FROM "Run" holder
-                WHERE holder."lock" = q."lock" AND holder."completedAt" IS NULL AND (
+                WHERE holder."lock" = r."lock" AND holder."completedAt" IS NULL AND (
                     holder."status" <> 'queued'
-                    OR (holder."startedAt" IS NOT NULL AND q."startedAt" IS NULL AND (
-                        q."parentId" IS NULL OR NOT EXISTS (
-                            SELECT FROM "Run" WHERE "parentId" = holder."id" AND "completedAt" IS NULL)))))
-        ORDER BY "parentId" IS NULL, "listedAt", "id" LIMIT 1"#
+                    OR (holder."startedAt" IS NOT NULL AND r."startedAt" IS NULL AND (
+                        r."parentId" IS NULL OR NOT EXISTS (
+                            SELECT FROM "Run" WHERE "parentId" = holder."id" AND "completedAt" IS NULL OFFSET 0))))))
+        ORDER BY "parentId" IS NULL, "listedAt", "id" LIMIT $2 FOR NO KEY UPDATE OF r SKIP LOCKED) AS candidate"#
     );
-    let query = sqlx::query_scalar(sql).bind(crate::cuid()).bind(LEASE).bind(i64::from(capacity));
-    Ok(unwrap_json(query.bind(per_agent.map(i64::from)).fetch_all(tx).await?).pop())
+    let query = sqlx::query_scalar(sql).bind(crate::cuid()).bind(i64::from(limit));
+    query.bind(per_agent.map(i64::from)).fetch_all(tx).await.map(unwrap_json)
+}
+
+/// Gives candidates their leases and their jobs.
+pub async fn start(tx: &mut Conn, starts: &[(Claimed, LiveJob)]) -> Result<()> {
+    let sql = r#"
+        WITH run AS (
+            UPDATE "Run" SET "status" = 'running', "message" = NULL, "startedAt" = coalesce("startedAt", now()),
+                "leaseToken" = token, "leaseExpiresAt" = clock_timestamp() + $3, "updatedAt" = now()
+            FROM unnest($1::text[], $2::jsonb[]) AS wanted (token, job) WHERE "id" = job->>'runId'
+            RETURNING "parentId", "createdAt", job)
+        INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
+            "taskPrompt", "retryCount", "startedAt", "status", "parentJobId")
+        SELECT new."id", "runId", "position", "conversationId", "turnId", "agentId",
+            "taskPrompt", "retryCount", "startedAt", 'running', CASE WHEN run."parentId" IS NOT NULL THEN (
+                SELECT "id" FROM "AgentJob" WHERE "runId" = run."parentId" AND "startedAt" <= run."createdAt"
+                ORDER BY "position" DESC LIMIT 1) END
+        FROM run, jsonb_populate_record(NULL::"AgentJob", job) AS new"#;
+    if starts.is_empty() {
+        return Ok(());
+    }
+    let (tokens, jobs): (Vec<_>, Vec<_>) =
+        starts.iter().map(|(run, job)| (run.lease.token.as_str(), Json(job))).unzip();
+    sqlx::query(sql).bind(tokens).bind(jobs).bind(LEASE).execute(tx).await.map(drop)
 }
 
 pub async fn take_over_expired(tx: &mut Conn) -> Result<Vec<Claimed>> {
-    let sql = leasing!(
-        "",
-        r#"SELECT "id" FROM "Run"
-        WHERE "status" IN ('running', 'waiting') AND "leaseExpiresAt" <= statement_timestamp()"#
+    let sql = concat!(
+        r#"WITH taken AS (
+            UPDATE "Run" r SET "leaseToken" = $1, "leaseExpiresAt" = clock_timestamp() + $2, "updatedAt" = now()
+            WHERE r."id" = ANY(ARRAY(SELECT "id" FROM "Run"
+                WHERE "status" IN ('running', 'waiting') AND "leaseExpiresAt" <= statement_timestamp()
+                FOR NO KEY UPDATE SKIP LOCKED))
+            RETURNING r."leaseToken", "#,
+        claimed!(),
+        ") SELECT to_json(taken) FROM taken"
     );
     sqlx::query_scalar(sql).bind(crate::cuid()).bind(LEASE).fetch_all(tx).await.map(unwrap_json)
-}
-
-/// How long until a retry falls due or a lease runs out.
-pub async fn next_change(tx: &mut Conn) -> Result<Option<Duration>> {
-    let sql = r#"
-        SELECT extract(epoch FROM least(
-            (SELECT min("notBefore") FROM "Run" WHERE "status" = 'queued' AND "notBefore" > now()),
-            (SELECT min("leaseExpiresAt") FROM "Run" WHERE "status" IN ('running', 'waiting'))
-        ) - clock_timestamp())::float8"#;
-    let seconds: Option<f64> = sqlx::query_scalar(sql).fetch_one(tx).await?;
-    Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
 }
 
 #[derive(Debug, Deserialize)]

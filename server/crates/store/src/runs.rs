@@ -46,27 +46,42 @@ pub struct Draft {
     pub message: Option<String>,
 }
 
-/// The one way that runs come to be. A fire or idempotency key that is already stored is left
-/// out, and so is a run for a todo or a phase that has one. Returns how many were stored.
+/// Stores the drafts in `$1` as `run`. `$starts` is the condition on a draft `new`, and on its
+/// agent's row `defined`, under which it is stored already running, with the lease in `$lease`.
+macro_rules! enqueuing {
+    ($starts:literal, $lease:literal) => {
+        concat!(
+            r#"INSERT INTO "Run" AS run (
+                "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
+                "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
+                "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
+                "depth", "lock", "chargedTo", "status", "completedAt", "startedAt", "leaseToken", "leaseExpiresAt")
+            SELECT new."id", new."name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
+                "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
+                "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
+                "depth", coalesce("lock", defined."spec"->>'lock'),
+                coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"
+                    WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId")),
+                    (SELECT "id" FROM "scheduleOf"(
+                        CASE WHEN new."phase" IS NULL THEN new."runner" ELSE 'projects' END))),
+                CASE WHEN lease.token IS NOT NULL THEN 'running' WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
+                CASE WHEN "reason" IS NOT NULL THEN now() END, lease.*
+            FROM jsonb_populate_recordset(NULL::"Run", $1) WITH ORDINALITY AS new
+                LEFT JOIN LATERAL "agentCalled"(new."agent") AS defined ON true
+                LEFT JOIN (SELECT now(), "#,
+            $lease,
+            ") AS lease (since, token, until) ON ",
+            $starts,
+            " ON CONFLICT DO NOTHING"
+        )
+    };
+}
+pub(crate) use enqueuing;
+
+/// A fire or idempotency key that is already stored is left out, and so is a run for a todo or a
+/// phase that has one. Returns how many were stored.
 pub async fn enqueue(conn: &mut Conn, drafts: &[Draft]) -> Result<u64> {
-    let sql = r#"
-        INSERT INTO "Run" (
-            "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
-            "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
-            "depth", "lock", "chargedTo", "status", "completedAt")
-        SELECT "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
-            "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
-            "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
-            "depth", coalesce("lock", (SELECT "spec"->>'lock' FROM "agentCalled"(new."agent"))),
-            coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"
-                WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId")),
-                (SELECT "id" FROM "scheduleOf"(
-                    CASE WHEN new."phase" IS NULL THEN new."runner" ELSE 'projects' END))),
-            CASE WHEN "reason" IS NULL THEN 'queued' ELSE 'skipped' END,
-            CASE WHEN "reason" IS NOT NULL THEN now() END
-        FROM jsonb_populate_recordset(NULL::"Run", $1) AS new
-        ON CONFLICT DO NOTHING"#;
+    let sql = enqueuing!("false", "NULL::text, NULL::timestamptz");
     Ok(sqlx::query(sql).bind(Json(drafts)).execute(conn).await?.rows_affected())
 }
 

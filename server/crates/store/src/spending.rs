@@ -14,8 +14,9 @@ macro_rules! used {
                     WHERE j."position" = 1 AND r."origin" <> 'review' AND j."startedAt" >= $2),
                 'chargedUsd', coalesce(sum(j."chargedUsd"), 0),
                 'lacksPrice', coalesce(bool_or(j."chargedUsd" > 0 AND j."usage"->>'costUsd' IS NULL), false))
-            FROM "AgentJob" j JOIN "Run" r ON r."id" = j."runId"
-            WHERE (j."completedAt" >= $2 OR j."status" = 'running') AND "#,
+            FROM (SELECT * FROM "AgentJob" WHERE "completedAt" >= $2
+                UNION ALL SELECT * FROM "AgentJob" WHERE "status" = 'running') AS j
+            JOIN "Run" r ON r."id" = j."runId" WHERE "#,
             $which,
             ")"
         )

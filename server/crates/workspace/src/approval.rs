@@ -2,7 +2,8 @@
 
 use crate::{
     documents,
-    frontmatter::{self, End, MEND_END, Markdown, parse_yaml, plain},
+    frontmatter::{self, End, MEND_END, Markdown, plain},
+    yaml::parse_yaml,
 };
 use contract::DocumentStatus;
 

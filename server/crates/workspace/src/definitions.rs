@@ -2,7 +2,8 @@
 
 use crate::{
     files::{self, Root},
-    frontmatter::{misread, parse_yaml},
+    frontmatter::misread,
+    yaml::parse_yaml,
 };
 use contract::FieldProblem;
 use rules::definitions::{AgentSpec, CONFIG_PATH, Config, Definition, Found};

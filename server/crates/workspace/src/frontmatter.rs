@@ -1,6 +1,7 @@
 //! Reads the frontmatter of skills and documents. Where it is not sound YAML, each entry that is
 //! clear by itself still counts, and a warning gives the cause.
 
+use crate::yaml::parse_yaml;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ScalarStyle, Scanner, StrInput, TokenType};
@@ -12,6 +13,8 @@ use std::{
 
 pub const MEND_END: &str =
     "Add one, or else clear the frontmatter of blank lines and of unindented text with no key.";
+
+const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct Markdown {
@@ -48,23 +51,6 @@ pub struct Entry<'a> {
 /// In lower case and with nothing between its words, so that `When-to-use` is `when_to_use`.
 pub fn plain(key: &str) -> String {
     key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-pub fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, String> {
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
-        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let cause = contract::text::shorten(&cause.replace(char::is_control, " "), 500);
-        let line =
-            error.location().and_then(|at| yaml.lines().nth((at.line() as usize).checked_sub(1)?));
-        match line.and_then(|line| line.split_once(':')) {
-            _ if yaml.contains(":\u{a0}") => format!("{cause}: a no-break space follows a colon"),
-            Some((key, _)) if cause.starts_with("invalid u32") => {
-                format!("{} must be a whole number with no quotes, but is an {cause}", key.trim())
-            }
-            _ => cause,
-        }
-    })
 }
 
 /// Each line without its break, and where it starts and the next one does.
@@ -240,6 +226,9 @@ impl Markdown {
     }
 
     fn read_fields(&mut self, text: &str, yaml: Range<usize>) {
+        if yaml.len() > MAX_FRONTMATTER_BYTES {
+            return self.fault("Its frontmatter is larger than 64 KiB, so it is not read. Move long text below it.");
+        }
         // With the lines before it, so that an error names the file's own line.
         let before = "\n".repeat(lines(text, 0..yaml.start).count());
         let whole =
@@ -258,7 +247,7 @@ impl Markdown {
             true => misread(text, yaml),
             false => entries.iter().find_map(by_itself),
         });
-        let mut seen = Vec::new();
+        let mut seen = HashSet::new();
         for Entry { key, value } in entries {
             let (name, written) = (plain(key), &text[value]);
             if is_sound && seen.contains(&name) {
@@ -275,7 +264,7 @@ impl Markdown {
                 false => value,
             };
             self.fields.insert(name.clone(), value);
-            seen.push(name);
+            seen.insert(name);
         }
     }
 

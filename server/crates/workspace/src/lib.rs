@@ -8,6 +8,7 @@ mod frontmatter;
 mod git;
 mod scan;
 mod skills;
+mod yaml;
 
 pub use definitions::write_agent;
 pub use documents::FoundDocument;

@@ -75,6 +75,16 @@ impl World {
         sqlx::query_scalar(AssertSqlSafe(statement)).fetch_all(&mut conn).await.unwrap()
     }
 
+    /// Keeps the locks that the statement takes until the connection is dropped.
+    pub async fn holding(&self, statement: &str) -> PgConnection {
+        let mut conn = PgConnection::connect(self.postgres.url()).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {statement}")))
+            .execute(&mut conn)
+            .await
+            .unwrap();
+        conn
+    }
+
     /// The next run says "Before. ", waits at `gate`, and says "After.".
     pub fn hold_next_at(&self, gate: &str) {
         self.librechat.script_next(vec![

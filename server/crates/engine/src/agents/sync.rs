@@ -95,7 +95,9 @@ impl Engine {
                     }
                 }
             }
-            let rest = self.rest("sync the agents", pass.map(|_| None), &self.bus.agents);
+            let is_pending = |all: Vec<Defined>| all.iter().any(|it| it.sync == SyncState::Pending);
+            let pass = pass.map(|all| is_pending(all).then_some(crate::SAFETY_POLL));
+            let rest = self.rest("sync the agents", pass, &self.bus.agents);
             self.shutdown.run_until_cancelled(rest).await;
         }
     }

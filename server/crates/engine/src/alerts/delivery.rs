@@ -24,8 +24,13 @@ impl Engine {
     }
 
     async fn deliver_one(&self, webhook: &Webhook) -> store::Result<Option<Duration>> {
-        let due = deliveries::claim::<Alert>(&mut *self.db.conn().await?, CLAIM).await?;
-        let Some(Due { id, alert, attempts }) = due else { return Ok(None) };
+        let mut conn = self.db.conn().await?;
+        let Some(Due { id, alert, attempts }) =
+            deliveries::claim::<Alert>(&mut conn, CLAIM).await?
+        else {
+            return deliveries::until_next(&mut conn).await;
+        };
+        drop(conn);
         let sent = webhook.send(&alert).await;
         *locked(&self.alert_error) = sent.as_ref().err().map(|failure| failure.message.clone());
         let conn = &mut *self.db.conn().await?;

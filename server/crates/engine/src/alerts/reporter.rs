@@ -19,8 +19,8 @@ impl Engine {
     pub(crate) async fn report_runs(self) {
         loop {
             let pass = self.report_once().await;
-            tokio::time::sleep(GATHER).await;
             self.rest("report on runs", pass, &self.bus.reports).await;
+            tokio::time::sleep(GATHER).await;
         }
     }
 

@@ -1,16 +1,13 @@
-//! Carries out what the state machine asks for. Each write first locks the lease.
+//! Carries out what the state machine asks for.
 
 use super::{Driver, Halt, stop_job, updates::Feed};
 use crate::Error;
 use contract::{EventBody, Reason, text};
-use rules::{
-    cost::Bill,
-    supervision::{Conclusion, Effect, Next, StartAnswer},
-};
+use rules::supervision::{Conclusion, Effect, Next, StartAnswer};
 use runtimes::{Follow, Start, TurnIds};
 use store::{
-    Tx, events, jobs,
-    leases::{self, Held},
+    events::{self, Entry},
+    jobs, leases,
 };
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -33,19 +30,16 @@ impl Driver {
                     "The agent has started"
                 );
                 metrics::counter!("forge_jobs_started_total").increment(1);
-                let (mut tx, _) = self.lock().await?;
-                jobs::mark_accepted(&mut tx, &self.job.id).await?;
-                tx.commit().await?;
+                self.record(Entry { accepted: true, ..self.entry() }).await?;
             }
             Effect::RecordWaiting(waiting) => {
                 let (mut tx, held) = self.lock().await?;
                 jobs::set_waiting(&mut tx, &self.job.id, waiting).await?;
                 leases::set_waiting(&mut tx, &held, waiting.then_some(WAITING)).await?;
-                if waiting {
-                    let note = [EventBody::note("Paused for a person.")];
-                    events::append(&mut tx, &held.lease, &self.job.id, &note).await?;
-                }
-                tx.commit().await?;
+                let events =
+                    Vec::from_iter(waiting.then(|| EventBody::note("Paused for a person.")));
+                self.has_events = true;
+                self.commit_with(tx, &Entry { events, ..self.entry() }).await?;
             }
             Effect::RecordStop(cause) => {
                 tracing::info!(?cause, "Stopping the agent");
@@ -60,12 +54,6 @@ impl Driver {
             }
         }
         Ok(())
-    }
-
-    pub(super) async fn record_bill(&self, bill: &Bill) -> Result<(), Halt> {
-        let (mut tx, _) = self.lock().await?;
-        jobs::set_bill(&mut tx, &self.job.id, bill).await?;
-        Ok(tx.commit().await?)
     }
 
     fn start(&mut self) {
@@ -106,8 +94,13 @@ impl Driver {
     }
 
     async fn follow(&mut self, accepted: bool) -> Result<(), Halt> {
-        let mut conn = self.engine.db.conn().await?;
-        let stored = events::of_job(&mut conn, &self.job.run_id, &self.job.id).await?;
+        let stored = match self.has_events {
+            true => {
+                events::of_job(&mut *self.engine.db.conn().await?, &self.job.run_id, &self.job.id)
+                    .await?
+            }
+            false => Vec::new(),
+        };
         self.feed = Some(Feed::new(self.runtime.follow(Follow {
             ids: self.ids(),
             mode: self.run.mode,
@@ -121,14 +114,7 @@ impl Driver {
     }
 
     async fn conclude(&self, conclusion: Conclusion) -> Result<(), Halt> {
-        let (mut tx, held) = self.lock().await?;
-        let Conclusion { job, run, spent } = conclusion.honouring_abort(held.abort_reason);
-        match &job {
-            Some(end) => jobs::finish(&mut tx, &self.job.id, end).await?,
-            None => jobs::withdraw(&mut tx, &self.job.id).await?,
-        }
-        leases::finish(&mut tx, &held.lease.run, &run, spent).await?;
-        tx.commit().await?;
+        let Conclusion { job, run, spent } = self.record_conclusion(conclusion).await?;
         match run {
             Next::End(end) => {
                 let reason = end.reason.map(<&str>::from);
@@ -141,12 +127,6 @@ impl Driver {
             }
         }
         Ok(())
-    }
-
-    async fn lock(&self) -> Result<(Tx, Held), Halt> {
-        let mut tx = self.engine.db.begin().await?;
-        let held = leases::lock(&mut tx, &self.run.lease).await?.ok_or(Halt::LeaseLost)?;
-        Ok((tx, held))
     }
 
     fn ids(&self) -> TurnIds {

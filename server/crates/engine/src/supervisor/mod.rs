@@ -6,6 +6,7 @@
 
 mod checks;
 mod effects;
+mod records;
 mod stops;
 mod updates;
 
@@ -16,9 +17,18 @@ use chrono::TimeDelta;
 use contract::{Preferences, Time};
 use futures::future::OptionFuture;
 use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
+use rules::{cost::Bill, excess::Allowance};
 use runtimes::{Runtime, Stop};
-use std::{sync::Arc, time::Duration};
-use store::{events, jobs::LiveJob, leases, queue::Claimed};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+use store::{
+    events::{self, Entry},
+    jobs::LiveJob,
+    leases,
+    queue::Claimed,
+};
 use tokio::{
     sync::watch,
     task::{JoinError, JoinHandle},
@@ -30,7 +40,7 @@ use updates::Feed;
 
 /// At shutdown, how long a start or stop that is under way may take to be answered.
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
-/// How far behind the stored cost of a live job may be, while it streams.
+/// A live job's cost is stored this often along with its events, or half as often by itself.
 const BILL_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Assignment {
@@ -108,28 +118,61 @@ struct Driver {
     /// Never cancelled: its answer may name a conversation that it hit by mistake.
     stopping: Option<JoinHandle<Stop>>,
     feed: Option<Feed>,
+    /// False while the job's transcript is known to be empty.
+    has_events: bool,
+    allowance: Allowance,
+    /// The cost that is stored, and since when.
+    billed: (Option<Bill>, Instant),
+}
+
+/// The moment before a statement that takes leases.
+#[derive(Clone, Copy)]
+pub struct Leasing {
+    at: Instant,
+    aborts_heard: u64,
 }
 
 impl Engine {
+    pub(crate) fn leasing(&self) -> Leasing {
+        Leasing { at: Instant::now(), aborts_heard: self.bus.aborts.load(SeqCst) }
+    }
+
     pub(crate) fn supervise(
         &self,
         runtime: Arc<dyn Runtime>,
         Assignment { run, job, terms, inherited }: Assignment,
         clock: Clock,
-        leased_at: Instant,
+        leasing: Leasing,
     ) {
         let span = tracing::info_span!("run", run.id = %run.lease.run, job.id = %job.id);
         let grip = Grip {
-            renewed_at: leased_at,
+            renewed_at: leasing.at,
             abort: run.abort_reason,
             over_budget: None,
             must_make_room: false,
         };
         let mut grip = self.leases.keep(run.lease.clone(), grip);
         grip.mark_changed();
+        // An abort may have been announced before this process knew that it held the lease.
+        if self.bus.aborts.load(SeqCst) != leasing.aborts_heard {
+            self.bus.leases.notify_one();
+        }
         let (engine, (starting, stopping, feed)) = (self.clone(), Default::default());
-        let driver =
-            Driver { engine, runtime, run, job, inherited, clock, grip, starting, stopping, feed };
+        let driver = Driver {
+            engine,
+            runtime,
+            run,
+            job,
+            inherited,
+            clock,
+            grip,
+            starting,
+            stopping,
+            feed,
+            has_events: inherited,
+            allowance: Allowance::default(),
+            billed: (None, Instant::now()),
+        };
         self.tasks.spawn(driver.run(terms).instrument(span));
     }
 }
@@ -156,17 +199,13 @@ impl Driver {
     async fn drive(&mut self, terms: Terms) -> Result<std::convert::Infallible, Halt> {
         let (mut supervisor, mut effects) = self.set_up(terms).await?;
         let shutdown = self.engine.shutdown.clone();
-        let (mut leave_at, mut billed, mut billed_at) = (None, None, Instant::now());
+        let mut leave_at = None;
         loop {
             for effect in effects {
                 self.perform(effect).await?;
             }
-            if let Some(bill) = supervisor
-                .bill()
-                .filter(|bill| Some(*bill) != billed && billed_at.elapsed() >= BILL_EVERY)
-            {
-                self.record_bill(&bill).await?;
-                (billed, billed_at) = (Some(bill), Instant::now());
+            if let Some(bill) = self.due_bill(&supervisor, 2 * BILL_EVERY) {
+                self.record(Entry { bill: Some(bill), ..self.entry() }).await?;
             }
             if leave_at.is_some() && self.starting.is_none() && self.stopping.is_none() {
                 return Err(Halt::ShuttingDown);
@@ -206,7 +245,12 @@ impl Driver {
         }
     }
 
-    async fn set_up(&self, terms: Terms) -> Result<(Supervisor, Vec<Effect>), Halt> {
+    fn due_bill(&self, supervisor: &Supervisor, pace: Duration) -> Option<Bill> {
+        let (stored, since) = self.billed;
+        supervisor.bill().filter(|bill| Some(*bill) != stored && since.elapsed() >= pace)
+    }
+
+    async fn set_up(&mut self, terms: Terms) -> Result<(Supervisor, Vec<Effect>), Halt> {
         let job = &self.job;
         if !self.inherited {
             return Ok(Supervisor::begin(terms, job.started_at));
@@ -215,6 +259,7 @@ impl Driver {
         metrics::counter!("forge_takeovers_total").increment(1);
         let events =
             events::of_job(&mut *self.engine.db.conn().await?, &job.run_id, &job.id).await?;
+        self.allowance = Allowance::after(events.iter().map(|event| &event.body));
         let found = Inherited {
             started_at: job.started_at,
             accepted: job.accepted_at.is_some(),

@@ -1,12 +1,15 @@
 //! Stores what the runtime reports, and passes it to the state machine.
 
-use super::{Driver, Halt};
-use contract::{Check, EventBody, text};
+use super::{BILL_EVERY, Driver, Halt};
+use contract::Check;
 use futures::{StreamExt, stream::BoxStream};
-use rules::supervision::{Effect, Input, Supervisor};
+use rules::{
+    cost::Bill,
+    supervision::{Effect, Input, Supervisor},
+};
 use runtimes::Update;
 use std::time::Duration;
-use store::events;
+use store::events::Entry;
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until},
@@ -15,14 +18,13 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 /// Tokens that come faster than this are stored, and sent to watchers, together.
-const BATCH_EVERY: Duration = Duration::from_millis(40);
+const BATCH_EVERY: Duration = Duration::from_millis(20);
 const LARGEST_BATCH: usize = 2_000;
-/// The runtime keeps the whole of a longer tool call.
-const TOOL_TEXT_CHARS: usize = 100_000;
 
 /// Reads in a task of its own, so that a slow write does not hold up the connection.
 pub struct Feed {
     updates: mpsc::Receiver<Update>,
+    batch: Vec<Update>,
     next_at: Instant,
     _reader: AbortOnDropHandle<()>,
 }
@@ -36,19 +38,31 @@ impl Feed {
             {}
         };
         let _reader = AbortOnDropHandle::new(tokio::spawn(read.in_current_span()));
-        Self { updates, next_at: Instant::now(), _reader }
+        Self { updates, batch: Vec::new(), next_at: Instant::now(), _reader }
     }
 
     /// Empty once the stream has ended. Nothing is lost if this is cancelled.
     pub async fn next_batch(&mut self) -> Vec<Update> {
-        sleep_until(self.next_at).await;
-        let mut batch = Vec::new();
-        self.updates.recv_many(&mut batch, LARGEST_BATCH).await;
+        loop {
+            let is_ripe = match self.batch.last() {
+                None => false,
+                Some(Update::Ended(..)) => true,
+                Some(_) => self.batch.len() >= LARGEST_BATCH || Instant::now() >= self.next_at,
+            };
+            if is_ripe {
+                break;
+            }
+            let has_some = !self.batch.is_empty();
+            tokio::select! {
+                count = self.updates.recv_many(&mut self.batch, LARGEST_BATCH) => if count == 0 { break },
+                () = sleep_until(self.next_at), if has_some => break,
+            }
+        }
         // A signal alone costs no write, and must not delay the first words.
-        if batch.iter().any(|update| matches!(update, Update::Event(_))) {
+        if self.batch.iter().any(|update| matches!(update, Update::Event(_))) {
             self.next_at = Instant::now() + BATCH_EVERY;
         }
-        batch
+        std::mem::take(&mut self.batch)
     }
 }
 
@@ -61,7 +75,7 @@ impl Driver {
         if updates.is_empty() {
             return Err(Halt::FeedEnded);
         }
-        self.store_events(&updates).await?;
+        self.store_events(&updates, self.due_bill(supervisor, BILL_EVERY)).await?;
         let mut effects = Vec::new();
         for update in updates {
             let input = match &update {
@@ -90,31 +104,17 @@ impl Driver {
         Ok(effects)
     }
 
-    async fn store_events(&self, updates: &[Update]) -> Result<(), Halt> {
-        let mut events = Vec::new();
+    async fn store_events(&mut self, updates: &[Update], bill: Option<Bill>) -> Result<(), Halt> {
+        let mut joined = Vec::new();
         for update in updates {
             if let Update::Event(event) = update {
-                compact(event.clone()).append_to(&mut events);
+                event.clone().append_to(&mut joined);
             }
         }
+        let events = self.allowance.fit(joined);
         if events.is_empty() {
             return Ok(());
         }
-        let mut conn = self.engine.db.conn().await?;
-        let is_held = events::append(&mut conn, &self.run.lease, &self.job.id, &events).await?;
-        if is_held { Ok(()) } else { Err(Halt::LeaseLost) }
+        self.record(Entry { events, bill, ..self.entry() }).await
     }
-}
-
-fn compact(mut event: EventBody) -> EventBody {
-    let cut = |whole: &mut String| *whole = text::shorten(whole, TOOL_TEXT_CHARS);
-    match &mut event {
-        EventBody::ToolArguments { arguments, .. } => cut(arguments),
-        EventBody::ToolResult { arguments, output, .. } => {
-            cut(arguments);
-            cut(output);
-        }
-        _ => {}
-    }
-    event
 }

@@ -6,7 +6,7 @@ mod discover;
 mod runs;
 mod todo;
 
-use crate::{Gateway, guard};
+use crate::{Gateway, extract::MAX_BODY_BYTES, guard};
 use arguments::{Arguments, Reply, Spec};
 use axum::{Router, http::request::Parts, middleware::from_fn_with_state};
 use contract::{Problem, Scope};
@@ -29,6 +29,7 @@ pub fn routes(gateway: &Gateway) -> Router {
         // The guard checks the host and the origin, with a refusal that names the setting.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
+            .with_max_request_body_bytes(MAX_BODY_BYTES)
             .with_json_response(true);
         let config = config.disable_allowed_hosts().disable_allowed_origins();
         let service = StreamableHttpService::new(

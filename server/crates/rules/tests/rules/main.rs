@@ -3,6 +3,7 @@ mod definitions;
 mod export;
 mod fires;
 mod phases;
+mod properties;
 mod simulation;
 mod supervision;
 mod timetables;

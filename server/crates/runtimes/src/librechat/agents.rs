@@ -7,18 +7,29 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::HashMap, sync::Mutex, time::Duration};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 const MAX_PAGES: usize = 50;
 const VETTING_LASTS: Duration = Duration::from_secs(5);
 
+/// After this a start asks for itself, so that one slow answer holds up no line of them.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
 /// When each agent's model was last seen to be on offer.
 #[derive(Default)]
-pub struct Vetted(Mutex<HashMap<String, Instant>>);
+pub struct Vetted {
+    times: Mutex<HashMap<String, Instant>>,
+    /// Of many starts at one time, the first asks for the rest.
+    asking: tokio::sync::Mutex<()>,
+}
 
 impl Vetted {
     fn times(&self) -> std::sync::MutexGuard<'_, HashMap<String, Instant>> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.times.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn is_fresh(&self, id: &str) -> bool {
+        self.times().get(id).is_some_and(|at| at.elapsed() < VETTING_LASTS)
     }
 
     pub fn clear(&self) {
@@ -79,7 +90,11 @@ impl Client {
     /// Four starts with a model that is not on offer ban the account, so that is checked first.
     /// Whether the agent exists and may be used is left to the start, which costs no score.
     pub(super) async fn vet_model(&self, id: &str) -> Result<Option<String>, Trouble> {
-        if self.vetted.times().get(id).is_some_and(|at| at.elapsed() < VETTING_LASTS) {
+        if self.vetted.is_fresh(id) {
+            return Ok(None);
+        }
+        let _asking = timeout(LONGEST_WAIT, self.vetted.asking.lock()).await;
+        if self.vetted.is_fresh(id) {
             return Ok(None);
         }
         let answer = self.get(&["api", "agents", id]).await?;

@@ -74,6 +74,7 @@ enum Reading {
 
 impl Follower {
     async fn run(mut self) {
+        let counted = self.follow.accepted.then(|| self.client.pacer.follow());
         let mut pause = FIRST_PAUSE;
         let (ending, usage) = loop {
             let looked_at = Instant::now();
@@ -91,6 +92,7 @@ impl Follower {
             sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         };
+        drop(counted);
         self.flush().await;
         self.client.pacer.let_slot_clear(&ending).await;
         self.out.send(Update::Ended(ending, usage)).await.ok();

@@ -262,3 +262,44 @@ impl Ledger {
         self.news.extend(event.map(Update::Event));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn text_is_passed_on_once_whatever_is_missed_or_forgotten() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..2_000 {
+            let (mut ledger, mut stored, mut whole) =
+                (Ledger::default(), Vec::new(), String::new());
+            let mut is_attached = true;
+            for step in (0..random.usize(1..30)).rev() {
+                let piece = random.choice(["a", "aa", "ab", " ", "é", "漢", "🙂"]).unwrap();
+                whole.push_str(piece);
+                if is_attached {
+                    let delta = json!({"delta": {"content": [{"type": "text", "text": piece}]}});
+                    ledger.live("on_message_delta", &delta);
+                }
+                match random.u8(..6) {
+                    0 if step > 0 => is_attached = false,
+                    // A crash, which loses what was not yet stored.
+                    1 if step > 0 => {
+                        (ledger, is_attached) = (Ledger::from_transcript(&stored), false)
+                    }
+                    choice if choice == 2 || step == 0 => {
+                        ledger.snapshot([Part::Text(whole.clone())]);
+                        is_attached = true;
+                    }
+                    _ => {}
+                }
+                for update in ledger.take_news() {
+                    let Update::Event(event) = update else { panic!("{update:?}") };
+                    event.append_to(&mut stored);
+                }
+            }
+            assert_eq!(stored, [EventBody::Text { text: whole }]);
+        }
+    }
+}

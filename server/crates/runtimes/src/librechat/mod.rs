@@ -45,7 +45,7 @@ struct Client {
     transport: Transport,
     account: Arc<Account>,
     commons: Arc<dyn Commons>,
-    pacer: pacing::Pacer,
+    pacer: Arc<pacing::Pacer>,
     vetted: agents::Vetted,
     calls: sync::Calls,
 }

@@ -1,11 +1,19 @@
 //! Keeps starts within LibreChat's limits. Every refusal scores towards a ban and scores never
 //! expire, so Forge does not probe: starts go one at a time, and each learns from the one before.
+//! Only a LibreChat that counts no messages, and has taken many conversations at once, gets a few
+//! starts together.
 
 use super::answers::Answer;
 use chrono::{DateTime, Utc};
 use rules::supervision::Ending;
-use std::{sync::Mutex, time::Duration};
-use tokio::time::{Instant, sleep};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, sleep},
+};
 
 /// Starts that other processes may make before they hear of a hold.
 const MAX_RESERVE: u64 = 2;
@@ -14,10 +22,29 @@ const SLOT_CLEARS_AFTER_END: Duration = Duration::from_millis(500);
 const SLOT_CLEARS_AFTER_ABORT: Duration = Duration::from_secs(1);
 const LONGEST_WINDOW: Duration = Duration::from_secs(86_400);
 
-#[derive(Default)]
+/// If all of these were refused, the score would still be under half of a ban's.
+const MOST_STARTS_TOGETHER: u32 = 8;
+
 pub struct Pacer {
-    pub turn: tokio::sync::Mutex<()>,
+    line: tokio::sync::Mutex<()>,
+    turns: Semaphore,
     knowledge: Mutex<Knowledge>,
+}
+
+impl Default for Pacer {
+    fn default() -> Self {
+        let turns = Semaphore::new(MOST_STARTS_TOGETHER as usize);
+        Self { line: Default::default(), turns, knowledge: Mutex::default() }
+    }
+}
+
+/// Counts a conversation for as long as it is followed.
+pub struct Followed(Arc<Pacer>);
+
+impl Drop for Followed {
+    fn drop(&mut self) {
+        self.0.knowledge().followed -= 1;
+    }
 }
 
 #[derive(Default)]
@@ -27,11 +54,32 @@ struct Knowledge {
     concurrency_limit: Option<u32>,
     /// The last start came back with no rate-limit headers.
     unmetered: bool,
+    followed: u32,
+    most_followed: u32,
 }
 
 impl Pacer {
     fn knowledge(&self) -> std::sync::MutexGuard<'_, Knowledge> {
         self.knowledge.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub async fn turn(&self) -> SemaphorePermit<'_> {
+        let _first_in_line = self.line.lock().await;
+        let together = match &*self.knowledge() {
+            Knowledge { unmetered: true, concurrency_limit: None, most_followed, .. } => {
+                most_followed / 2
+            }
+            _ => 1,
+        };
+        let share = MOST_STARTS_TOGETHER.div_ceil(together.max(1));
+        self.turns.acquire_many(share).await.expect("the semaphore is never closed")
+    }
+
+    pub fn follow(self: &Arc<Self>) -> Followed {
+        let mut knowledge = self.knowledge();
+        knowledge.followed += 1;
+        knowledge.most_followed = knowledge.most_followed.max(knowledge.followed);
+        Followed(self.clone())
     }
 
     pub fn hold(&self, span: Duration, message: &str) {

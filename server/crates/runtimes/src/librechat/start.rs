@@ -50,7 +50,7 @@ impl Client {
         if let Some(message) = self.obstacle(start).await? {
             return Ok(StartAnswer::Refused { reason: Reason::AgentError, message });
         }
-        let turn = self.pacer.turn.lock().await;
+        let turn = self.pacer.turn().await;
         if let Some((retry_after, message)) = self.pacer.held() {
             return Err(Trouble::Passing { message, retry_after });
         }

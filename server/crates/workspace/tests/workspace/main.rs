@@ -1,6 +1,8 @@
 mod approvals;
 mod definitions;
 mod git;
+mod limits;
+mod properties;
 mod reading;
 
 use std::{fs, path::Path};

@@ -1,0 +1,79 @@
+//! A supervisor's writes. Each checks the lease. It goes with those of other runs if it can, and
+//! otherwise waits for the run's lock by itself.
+
+use super::{Driver, Halt};
+use crate::journal::{self, Closing};
+use contract::Origin;
+use rules::supervision::Conclusion;
+use std::sync::Arc;
+use store::{
+    Tx,
+    events::{self, Entry},
+    leases::{self, Held},
+};
+use tokio::time::Instant;
+
+impl Driver {
+    /// An entry with nothing in it yet.
+    pub(super) fn entry(&self) -> Entry {
+        let (lease, job) = (self.run.lease.clone(), self.job.id.clone());
+        Entry { lease, job, events: Vec::new(), accepted: false, bill: None }
+    }
+
+    pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Halt> {
+        self.has_events |= !entry.events.is_empty();
+        if entry.bill.is_some() {
+            self.billed = (entry.bill, Instant::now());
+        }
+        let entry = Arc::new(entry);
+        match self.engine.append(entry.clone()).await? {
+            Some(appended) => self.engine.publish(&entry, appended),
+            None => self.commit_with(self.lock().await?.0, &entry).await?,
+        }
+        Ok(())
+    }
+
+    /// `tx` has the run locked.
+    pub(super) async fn commit_with(&self, mut tx: Tx, entry: &Entry) -> Result<(), Halt> {
+        let appended = events::append(&mut tx, &[entry], &self.engine.journal.tag).await?;
+        tx.commit().await?;
+        self.engine.publish(entry, appended[0].ok_or(Halt::LeaseLost)?);
+        Ok(())
+    }
+
+    /// Returns what was stored, which an abort may have changed.
+    pub(super) async fn record_conclusion(
+        &self,
+        conclusion: Conclusion,
+    ) -> Result<Conclusion, Halt> {
+        let run = &self.run;
+        let closing = Arc::new(Closing {
+            lease: run.lease.clone(),
+            job: self.job.id.clone(),
+            conclusion: rules::excess::trim(conclusion),
+            stands_alone: run.schedule_id.is_none()
+                && run.follows_id.is_none()
+                && run.origin != Origin::Review,
+        });
+        let stored = match self.engine.close(closing.clone()).await? {
+            Some(stored) => stored,
+            None => {
+                let (mut tx, held) = self.lock().await?;
+                let decided = closing.decide(held.abort_reason);
+                journal::store_closings(&mut tx, &[(&closing, &decided)]).await?;
+                tx.commit().await?;
+                decided
+            }
+        };
+        if closing.is_reported(&stored) {
+            metrics::counter!("forge_results_total", "result" => "completed").increment(1);
+        }
+        Ok(stored)
+    }
+
+    pub(super) async fn lock(&self) -> Result<(Tx, Held), Halt> {
+        let mut tx = self.engine.db.begin().await?;
+        let held = leases::lock(&mut tx, &self.run.lease).await?.ok_or(Halt::LeaseLost)?;
+        Ok((tx, held))
+    }
+}

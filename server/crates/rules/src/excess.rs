@@ -1,0 +1,118 @@
+//! Limits on what an agent writes. What is past one is cut with a note, and fails nothing: the
+//! checks read the whole reply, and the runtime keeps it.
+
+use crate::supervision::{Conclusion, Next};
+use contract::EventBody;
+
+/// Of any one text in an event.
+pub const EVENT_BYTES: usize = 100_000;
+/// Of one job's transcript.
+pub const TRANSCRIPT_BYTES: usize = 10_000_000;
+pub const TRANSCRIPT_EVENTS: usize = 200_000;
+/// Of a run's `output`.
+pub const OUTPUT_BYTES: usize = 1_000_000;
+const NAME_BYTES: usize = 1_000;
+
+pub const FULL: &str = "This attempt's transcript has reached its limit, so the rest is not kept \
+    here. The run goes on, and the conversation has all of it.";
+
+/// How much of its limits a job's transcript has used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowance {
+    bytes: usize,
+    events: usize,
+}
+
+impl Allowance {
+    pub fn after<'a>(stored: impl IntoIterator<Item = &'a EventBody>) -> Self {
+        let mut allowance = Self::default();
+        stored.into_iter().for_each(|event| allowance.count(event));
+        allowance
+    }
+
+    /// The events as they should be stored.
+    pub fn fit(&mut self, events: Vec<EventBody>) -> Vec<EventBody> {
+        let mut kept = Vec::new();
+        for event in events.into_iter().flat_map(pieces) {
+            if self.is_used_up() {
+                break;
+            }
+            self.count(&event);
+            kept.push(event);
+            kept.extend(self.is_used_up().then(|| EventBody::note(FULL)));
+        }
+        kept
+    }
+
+    fn is_used_up(self) -> bool {
+        self.bytes >= TRANSCRIPT_BYTES || self.events >= TRANSCRIPT_EVENTS
+    }
+
+    fn count(&mut self, event: &EventBody) {
+        self.events += 1;
+        self.bytes += match event {
+            EventBody::Text { text } | EventBody::Reasoning { text } => text.len(),
+            EventBody::ToolCall { call_id, name } => call_id.len() + name.len(),
+            EventBody::ToolArguments { call_id, arguments } => call_id.len() + arguments.len(),
+            EventBody::ToolResult { call_id, name, arguments, output, .. } => {
+                call_id.len() + name.len() + arguments.len() + output.len()
+            }
+            EventBody::Error { message } => message.len(),
+            EventBody::Unknown { name, data } => name.len() + data.len(),
+            EventBody::Usage { .. } | EventBody::Note { .. } => 0,
+        };
+    }
+}
+
+/// Long text is split, since its pieces are read as one. Anything else is cut.
+fn pieces(mut event: EventBody) -> Vec<EventBody> {
+    match &mut event {
+        EventBody::Text { text } if text.len() > EVENT_BYTES => {
+            return split(text).map(|text| EventBody::Text { text }).collect();
+        }
+        EventBody::Reasoning { text } if text.len() > EVENT_BYTES => {
+            return split(text).map(|text| EventBody::Reasoning { text }).collect();
+        }
+        EventBody::ToolCall { name, .. } => cut(name, NAME_BYTES),
+        EventBody::ToolArguments { arguments, .. } => cut(arguments, EVENT_BYTES),
+        EventBody::ToolResult { name, arguments, output, .. } => {
+            cut(name, NAME_BYTES);
+            cut(arguments, EVENT_BYTES);
+            cut(output, EVENT_BYTES);
+        }
+        EventBody::Error { message } => cut(message, EVENT_BYTES),
+        _ => {}
+    }
+    vec![event]
+}
+
+fn split(mut rest: &str) -> impl Iterator<Item = String> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, rest) = rest.split_at(rest.floor_char_boundary(EVENT_BYTES));
+        (!piece.is_empty()).then(|| piece.to_owned())
+    })
+}
+
+/// The conclusion as it should be stored.
+pub fn trim(mut conclusion: Conclusion) -> Conclusion {
+    let of_job = conclusion.job.as_mut().and_then(|job| job.message.as_mut());
+    let (reply, message) = match &mut conclusion.run {
+        Next::End(end) => (end.output.as_mut(), end.message.as_mut()),
+        Next::Review(review) => (Some(&mut review.reply), None),
+        Next::Requeue { message, .. } => (None, Some(message)),
+    };
+    reply.into_iter().for_each(|reply| cut(reply, OUTPUT_BYTES));
+    message.into_iter().chain(of_job).for_each(|message| cut(message, EVENT_BYTES));
+    conclusion
+}
+
+fn cut(text: &mut String, most: usize) {
+    let (whole, kept) = (text.len(), text.floor_char_boundary(most));
+    if kept < whole {
+        text.truncate(kept);
+        text.push_str(&format!(
+            "\n\n[Forge cut this after {kept} of {whole} bytes. The conversation has all of it.]"
+        ));
+    }
+}

@@ -1,0 +1,81 @@
+//! Stores new runs, and starts in the same statement those that the dispatcher would start at once.
+//! That saves a commit between a request and its agent. In any doubt a run is queued instead.
+
+use crate::{
+    Conn, Error, Result,
+    jobs::LiveJob,
+    leases::LEASE,
+    locks::{Lock, NAMESPACE},
+    queue::Claimed,
+    runs::{Draft, enqueuing},
+};
+use contract::{Run, Time};
+use serde::Deserialize;
+use serde_json::Value;
+use sqlx::types::Json;
+
+/// The caller's word that nothing in these settings keeps a run from starting, but the capacity.
+#[derive(Clone, Debug)]
+pub struct Leave {
+    pub settings: String,
+    pub capacity: u32,
+}
+
+pub struct Submitted {
+    pub run: Run,
+    pub now: Time,
+    pub started: Option<(Claimed, LiveJob)>,
+}
+
+/// `jobs` has the first job of each draft that waits on no lane, lock, todo or schedule's budget.
+/// Returns the runs that were stored.
+pub async fn submit(
+    conn: &mut Conn,
+    drafts: &[Draft],
+    jobs: &[Option<LiveJob>],
+    leave: Option<&Leave>,
+) -> Result<Vec<Submitted>> {
+    let sql = concat!(
+        r#"WITH room AS MATERIALIZED (SELECT "roomToStart"($3, $4, $5, $6) AS slots), run AS ("#,
+        enqueuing!(
+            r#"new.ordinality <= (TABLE room) AND ($2::jsonb[])[new.ordinality] IS NOT NULL AND CASE
+                WHEN defined."id" IS NULL THEN starts_with("agent", 'agent_')
+                ELSE defined."sync" = 'synced' AND defined."spec"->>'lock' IS NULL END"#,
+            "$7::text, clock_timestamp() + $8"
+        ),
+        r#" RETURNING run.*, (SELECT to_jsonb(a) FROM "agentCalled"(run."agent") a) AS "defined"
+        ), job AS (
+            INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
+                "taskPrompt", "status")
+            SELECT new."id", "runId", "position", "conversationId", "turnId",
+                coalesce(run."defined"->>'remoteId', run."agent"), "taskPrompt", 'running'
+            FROM run JOIN (SELECT new.* FROM unnest($2) AS offered, jsonb_populate_record(NULL::"AgentJob", offered) AS new) AS new
+                ON new."runId" = run."id"
+            WHERE run."status" = 'running' RETURNING *)
+        SELECT to_json(stored) FROM (
+            SELECT run.*, clock_timestamp() AS "now", 0 AS "jobCount",
+                ARRAY(SELECT to_json(job) FROM job WHERE "runId" = run."id") AS "jobs"
+            FROM run) AS stored"#
+    );
+    let rows: Vec<Value> = sqlx::query_scalar(sql)
+        .bind(Json(drafts))
+        .bind(Vec::from_iter(jobs.iter().map(|job| job.as_ref().map(Json))))
+        .bind(leave.map(|leave| i64::from(leave.capacity)))
+        .bind(leave.map(|leave| &leave.settings))
+        .bind(NAMESPACE)
+        .bind(Lock::Dispatch as i32)
+        .bind(crate::cuid())
+        .bind(LEASE)
+        .fetch_all(conn)
+        .await?;
+    let read = |row: &Value| {
+        let job = Option::<LiveJob>::deserialize(&row["jobs"][0])?;
+        let claimed = job.is_some().then(|| Claimed::deserialize(row)).transpose()?;
+        Ok(Submitted {
+            run: Run::deserialize(row)?,
+            now: Time::deserialize(&row["now"])?,
+            started: claimed.zip(job),
+        })
+    };
+    rows.iter().map(read).collect::<serde_json::Result<_>>().map_err(Error::decode)
+}

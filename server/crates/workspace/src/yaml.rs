@@ -1,0 +1,35 @@
+//! Reads YAML, within limits that no file written in earnest comes near.
+
+use serde::de::DeserializeOwned;
+
+const TOO_COMPLEX: &str = "it is past a limit on YAML: 32 levels of nesting, 100 aliases, 2,000 \
+    values repeated by aliases, 20,000 values or 2 MB of text in all";
+
+pub fn parse_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, String> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_depth: 32,
+            max_aliases: 100,
+            max_nodes: 20_000,
+            max_total_scalar_bytes: 2_000_000,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 2_000 },
+    };
+    serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
+        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let cause = contract::text::shorten(&cause.replace(char::is_control, " "), 500);
+        let line =
+            error.location().and_then(|at| yaml.lines().nth((at.line() as usize).checked_sub(1)?));
+        match line.and_then(|line| line.split_once(':')) {
+            _ if cause.contains("too large or too complex") => TOO_COMPLEX.to_owned(),
+            _ if yaml.contains(":\u{a0}") => format!("{cause}: a no-break space follows a colon"),
+            Some((key, _)) if cause.starts_with("invalid u32") => {
+                format!("{} must be a whole number with no quotes, but is an {cause}", key.trim())
+            }
+            _ => cause,
+        }
+    })
+}

@@ -33,3 +33,14 @@ BEGIN
     END;
     RETURN NULL;
 END $$;
+
+-- Most runs have no lane, and each entry is written again whenever its run changes state.
+DROP INDEX "Run_lane_idx";
+CREATE INDEX "Run_lane_idx" ON "Run" ("lane", "listedAt", "id")
+    WHERE "lane" IS NOT NULL AND "status" IN ('queued', 'running', 'waiting');
+
+-- In two halves, so that each can use its index.
+CREATE OR REPLACE FUNCTION "agentCalled"("called" TEXT) RETURNS SETOF "Agent" LANGUAGE sql STABLE AS $$
+    SELECT * FROM "Agent" WHERE "name" = "called" AND "removedAt" IS NULL
+    UNION ALL SELECT * FROM "Agent" WHERE "remoteId" = "called" AND "removedAt" IS NULL
+$$;

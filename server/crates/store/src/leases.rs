@@ -102,7 +102,7 @@ pub async fn finish_all(tx: &mut Conn, releases: &[Release<'_>]) -> Result<()> {
                 (e.status, e.reason, e.message, e.output, e.confirmed, e.review, e.spent, e.reported),
             "overBudget" = e."overBudget" IS TRUE, "completedAt" = CASE WHEN e.status <> 'queued' THEN now() END,
             "notBefore" = coalesce(e."notBefore", r."notBefore"), "handOff" = coalesce(e."handOff", r."handOff"),
-            "startedAt" = (SELECT "startedAt" FROM "AgentJob" WHERE "runId" = r."id" AND "position" = 1),
+            "startedAt" = (SELECT "startedAt" FROM "AgentJob" WHERE "runId" = r."id" ORDER BY "position" LIMIT 1),
             "lastSeq" = coalesce((SELECT "seq" FROM "Event" WHERE "runId" = r."id" ORDER BY "seq" DESC LIMIT 1), 0)
         FROM jsonb_to_recordset($1) AS e (
             id text, status text, reason text, message text, output text, confirmed bool, review jsonb,

@@ -168,6 +168,11 @@ impl Follower {
     }
 
     fn frame(&mut self, kind: &str, data: &str) -> Option<Reading> {
+        if let Some(text) = wire::text_delta(data).filter(|_| kind != "error") {
+            self.began = true;
+            self.ledger.live_part(wire::Part::Text(text));
+            return None;
+        }
         let Some(frame) = wire::parse::<Value>(data) else {
             self.ledger.unknown(kind, data);
             return None;

@@ -176,7 +176,7 @@ impl Ledger {
         }
     }
 
-    fn live_part(&mut self, part: Part) {
+    pub fn live_part(&mut self, part: Part) {
         let event = match part {
             Part::Text(piece) => self.text.feed_live(&piece).map(|text| EventBody::Text { text }),
             Part::Reasoning(piece) => {

@@ -15,6 +15,36 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
     serde_json::from_value(value).ok()
 }
 
+/// The text of a frame that is one piece of the reply and nothing else. Nearly all frames are, and
+/// this reads one several times faster than [`parse`] does.
+pub fn text_delta(frame: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Frame<'a> {
+        event: &'a str,
+        #[serde(borrow)]
+        data: Data<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Data<'a> {
+        #[serde(borrow)]
+        delta: Delta<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Delta<'a> {
+        #[serde(borrow)]
+        content: [Piece<'a>; 1],
+    }
+    #[derive(Deserialize)]
+    struct Piece<'a> {
+        r#type: &'a str,
+        text: String,
+    }
+    let Frame { event, data } = serde_json::from_str(frame).ok()?;
+    let [Piece { r#type, text }] = data.delta.content;
+    (event == "on_message_delta" && r#type == "text" && !text.contains('\0')).then_some(text)
+}
+
 fn replace_nul(value: &mut Value) {
     match value {
         Value::String(text) => *text = text.replace('\0', "\u{fffd}"),

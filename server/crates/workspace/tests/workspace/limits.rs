@@ -25,7 +25,6 @@ async fn yaml_past_a_limit_is_refused_by_name() {
     for yaml in cases {
         let (skill, _) = complaints(&yaml).await;
         assert!(skill.contains("past a limit on YAML"), "{skill}");
-        
     }
 }
 

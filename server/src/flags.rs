@@ -23,6 +23,12 @@ pub struct Flags {
     /// Other names that Forge is reached by, with commas between
     #[arg(long, global = true, env = "FORGE_ALLOWED_HOSTS")]
     pub allowed_hosts: Option<String>,
+    /// Addresses or networks of the proxies in front of Forge, with commas between
+    #[arg(long, global = true, env = "FORGE_TRUSTED_PROXIES")]
+    pub trusted_proxies: Option<String>,
+    /// The Forge that a command asks [default: the one that serves from the data folder]
+    #[arg(long, global = true, env = "FORGE_URL", hide_env_values = true)]
+    pub url: Option<String>,
     /// Encrypts stored credentials [default: made in the data folder]
     #[arg(long, global = true, env = "FORGE_ENCRYPTION_KEY", hide_env_values = true)]
     pub encryption_key: Option<String>,

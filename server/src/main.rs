@@ -2,25 +2,33 @@
 
 mod agents;
 mod assets;
+mod backup;
 mod check;
+mod client;
 mod demo;
 mod doctor;
 mod env_file;
 mod flags;
+mod help;
 mod init;
 mod log;
+mod presence;
 mod serve;
 mod settings;
+mod signals;
+mod terminal;
 mod wiring;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use engine::backup::RestoreOptions;
 use flags::Flags;
 use settings::Settings;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
 };
+use terminal::say;
 
 /// Runs AI agents on schedules, and says truthfully what happened. With no command it serves.
 #[derive(Parser)]
@@ -31,12 +39,14 @@ use std::{
 struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Settings")]
     flags: Flags,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Client(client::Command),
     /// Serve with a simulated LibreChat and example schedules, apart from your own data
     Demo,
     /// Check the database, the workspace, LibreChat and its tools, and say how to mend what is wrong
@@ -57,11 +67,29 @@ enum Command {
     /// Keep LibreChat's agents as files in the workspace
     #[command(subcommand)]
     Agents(agents::Command),
+    /// Write the whole database to one file. Forge may be serving meanwhile
+    Backup {
+        /// As in forge.tar.gz; - writes to standard output
+        file: PathBuf,
+    },
+    /// Fill the database from a backup, wholly or not at all. Stop Forge first
+    Restore {
+        /// What `forge backup` wrote; - reads standard input
+        file: PathBuf,
+        /// Throw away the data that the database holds now
+        #[arg(long)]
+        replace: bool,
+        /// Pause everything, so that no work is done twice before you have looked
+        #[arg(long)]
+        paused: bool,
+    },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
-        eprintln!("forge: {error:#}");
+        terminal::complain(&error);
         ExitCode::FAILURE
     })
 }
@@ -69,7 +97,8 @@ fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     // Before any thread exists, since it changes the environment.
     env_file::load(Path::new(".env"))?;
-    let CommandLine { command, flags } = CommandLine::parse();
+    let given = help::with_short_help(CommandLine::command()).get_matches();
+    let CommandLine { command, flags } = CommandLine::from_arg_matches(&given)?;
     log::set_up(&flags, !matches!(command, None | Some(Command::Demo)))?;
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
@@ -83,6 +112,17 @@ fn run() -> Result<ExitCode> {
             Some(Command::Agents(command)) => {
                 return agents::run(command, Settings::read(flags)?).await;
             }
+            Some(Command::Client(command)) => return Ok(client::run(command, &flags).await),
+            Some(Command::Backup { file }) => {
+                backup::back_up(&file, Settings::read(flags)?).await?
+            }
+            Some(Command::Restore { file, replace, paused }) => {
+                let options = RestoreOptions { replace, paused };
+                backup::restore(&file, options, Settings::read(flags)?).await?;
+            }
+            Some(Command::Completions { shell }) => {
+                help::print_completions(shell, CommandLine::command())
+            }
         }
         Ok(ExitCode::SUCCESS)
     })
@@ -90,9 +130,4 @@ fn run() -> Result<ExitCode> {
 
 fn own_folder(given: Option<PathBuf>, flags: Flags) -> Result<PathBuf> {
     given.map_or_else(|| Ok(Settings::read(flags)?.writable_folder()), Ok)
-}
-
-/// A line may hold anyone's text, which must not steer the terminal.
-fn say(line: &str) {
-    println!("{}", line.replace(char::is_control, " "));
 }

@@ -1,34 +1,38 @@
 //! Serves until it is told to stop, then hands its runs over.
 
-use crate::{assets, demo::Demo, settings::Settings, wiring};
+use crate::{assets, demo::Demo, presence, settings::Settings, signals, wiring};
 use anyhow::{Context, Result};
 use app::server::Dashboard;
 use axum::{Router, serve::ListenerExt};
 use engine::Engine;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use private_postgres::PrivatePostgres;
-use secrecy::ExposeSecret;
-use std::{net::SocketAddr, time::Duration};
+use secrecy::{ExposeSecret, SecretString};
+use socket2::SockRef;
+use std::{
+    io,
+    net::{Ipv6Addr, SocketAddr},
+    time::Duration,
+};
 use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
+    net::{TcpListener, TcpSocket},
     sync::oneshot,
     time::timeout,
 };
 use url::Url;
 
 const LAST_REQUESTS: Duration = Duration::from_secs(1);
+const BACKLOG: u32 = 1_024;
 
 pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     // First, so that a signal during the start still stops the private Postgres.
-    let stop_requested = stop_requested()?;
-    let listener =
-        TcpListener::bind((settings.host.as_str(), settings.port)).await.with_context(|| {
-            format!(
-                "cannot listen on {}, port {}. Set FORGE_HOST or PORT to another",
-                settings.host, settings.port
-            )
-        })?;
+    let stop_requested = signals::stop_requested()?;
+    let listener = listen(&settings.host, settings.port).await.with_context(|| {
+        format!(
+            "cannot listen on {}, port {}. Set FORGE_HOST or PORT to another",
+            settings.host, settings.port
+        )
+    })?;
     let address = listener.local_addr()?;
     let postgres = wiring::start_postgres(&settings, demo.is_some()).await?;
     let database =
@@ -44,7 +48,12 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
         engine.refresh_workspace().await.ok();
     }
     let zone = settings.zone;
-    let router = router(&engine, settings, public_url.clone(), demo.is_some(), shown_password)?;
+    let local_key = SecretString::from(uuid::Uuid::new_v4().simple().to_string());
+    let announcement = presence::announce(&settings.data_dir, address, &local_key).inspect_err(|error| {
+        tracing::warn!(%error, "Cannot write to FORGE_DATA_DIR, so commands such as `forge run` need API_KEY");
+    });
+    let router =
+        router(&engine, settings, public_url.clone(), local_key, demo.is_some(), shown_password)?;
     let (stop, stopped) = oneshot::channel::<()>();
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
@@ -67,15 +76,28 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
 
     stop_requested.await;
     tracing::info!("Stopping. Live runs go on, and the next Forge takes them over");
-    drop(stop);
+    drop((announcement, stop));
     _ = tokio::join!(engine.hand_over(), timeout(LAST_REQUESTS, server));
     Ok(())
+}
+
+/// On `::` it takes IPv4 too, whatever the system's default is.
+async fn listen(host: &str, port: u16) -> io::Result<TcpListener> {
+    if host.parse() != Ok(Ipv6Addr::UNSPECIFIED) {
+        return TcpListener::bind((host, port)).await;
+    }
+    let socket = TcpSocket::new_v6()?;
+    SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+    socket.listen(BACKLOG)
 }
 
 fn router(
     engine: &Engine,
     settings: Settings,
     public_url: Url,
+    local_key: SecretString,
     is_demo: bool,
     shown_password: Option<&'static str>,
 ) -> Result<Router> {
@@ -91,7 +113,9 @@ fn router(
     let gateway = gateway::Settings {
         public_url,
         allowed_hosts: settings.allowed_hosts,
+        trusted_proxies: settings.trusted_proxies,
         api_key: settings.api_key,
+        local_key,
         // Cookies ignore the port, so a demo would otherwise sign the operator out of the real one.
         cookie_name: if is_demo { "forge_demo_session" } else { "forge_session" },
         build,
@@ -110,15 +134,4 @@ fn own_url(address: SocketAddr) -> Result<Url> {
         address.to_string()
     };
     Ok(format!("http://{host}").parse()?)
-}
-
-fn stop_requested() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

@@ -4,10 +4,14 @@ use crate::flags::Flags;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono_tz::Tz;
 use engine::Webhook;
+use gateway::IpNet;
 use nix::unistd::Uid;
 use runtimes::librechat;
 use secrecy::SecretString;
-use std::path::{Path, PathBuf};
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 use url::Url;
 use workspace::{Remote, Workspace};
 
@@ -18,6 +22,7 @@ pub struct Settings {
     pub port: u16,
     pub public_url: Option<Url>,
     pub allowed_hosts: Vec<String>,
+    pub trusted_proxies: Vec<IpNet>,
     pub encryption_key: Option<SecretString>,
     pub password: Option<SecretString>,
     pub api_key: Option<SecretString>,
@@ -32,7 +37,6 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(flags: Flags) -> Result<Self> {
-        let port = given(&flags.port).map_or(Ok(3000), str::parse);
         let public_url = web_address("FORGE_PUBLIC_URL", &flags.public_url)?;
         ensure!(
             public_url.as_ref().is_none_or(|url| url.path() == "/"),
@@ -47,14 +51,7 @@ impl Settings {
             "FORGE_DB_URL must look like postgres://user:password@host:5432/forge. In the password, \
              write / as %2F, # as %23 and ? as %3F."
         );
-        let api_key = given(&flags.api_key);
-        ensure!(
-            api_key.is_none_or(str::is_ascii),
-            "API_KEY travels in a header, so it must be ASCII."
-        );
-        let allowed_hosts = given(&flags.allowed_hosts).unwrap_or_default().split([',', ' ']);
-        let allowed_hosts: Vec<_> =
-            allowed_hosts.filter(|host| !host.is_empty()).map(str::to_owned).collect();
+        let allowed_hosts: Vec<_> = listed(&flags.allowed_hosts).map(str::to_owned).collect();
         ensure!(
             !allowed_hosts.iter().any(|host| host.contains('/')),
             "FORGE_ALLOWED_HOSTS takes names such as forge.internal:8080, with no scheme or path."
@@ -64,18 +61,19 @@ impl Settings {
             postgres_bin.as_ref().is_none_or(|bin| bin.join("postgres").exists()),
             "FORGE_POSTGRES_BIN must be the folder that holds the programs postgres and initdb."
         );
-        let data_dir = given(&flags.data_dir).map(folder).map_or_else(default_data_dir, Ok)?;
+        let data_dir = data_dir(&flags)?;
         Ok(Self {
             db_url: db_url.map(Into::into),
             workspace: workspace(&flags, &data_dir)?,
             data_dir,
-            host: given(&flags.host).unwrap_or("127.0.0.1").trim_matches(['[', ']']).to_owned(),
-            port: port.map_err(|_| anyhow!("PORT must be a number from 0 to 65535."))?,
+            host: host(&flags).to_owned(),
+            port: port(&flags)?,
             public_url,
             allowed_hosts,
+            trusted_proxies: listed(&flags.trusted_proxies).map(proxy).collect::<Result<_>>()?,
             encryption_key: secret(&flags.encryption_key),
             password: secret(&flags.password),
-            api_key: api_key.map(Into::into),
+            api_key: api_key(&flags)?,
             librechat: librechat(&flags)?,
             postgres_bin,
             postgres_mirror: web_address("FORGE_POSTGRES_MIRROR", &flags.postgres_mirror)?,
@@ -92,6 +90,48 @@ impl Settings {
             Some(Workspace::Git(_)) | None => ".".into(),
         }
     }
+}
+
+pub fn data_dir(flags: &Flags) -> Result<PathBuf> {
+    given(&flags.data_dir).map(folder).map_or_else(default_data_dir, Ok)
+}
+
+pub fn api_key(flags: &Flags) -> Result<Option<SecretString>> {
+    let key = given(&flags.api_key);
+    ensure!(key.is_none_or(str::is_ascii), "API_KEY travels in a header, so it must be ASCII.");
+    Ok(key.map(Into::into))
+}
+
+/// Where a Forge with these settings answers on this machine. None if it takes any free port.
+pub fn own_address(flags: &Flags) -> Result<Option<Url>> {
+    let host = match host(flags).parse::<IpAddr>() {
+        Ok(any) if any.is_unspecified() => "127.0.0.1".to_owned(),
+        Ok(IpAddr::V6(address)) => format!("[{address}]"),
+        _ => host(flags).to_owned(),
+    };
+    let url =
+        Some(port(flags)?).filter(|port| *port != 0).map(|port| format!("http://{host}:{port}"));
+    url.map(|url| url.parse()).transpose().context("FORGE_HOST must be an address or a name")
+}
+
+fn host(flags: &Flags) -> &str {
+    given(&flags.host).unwrap_or("127.0.0.1").trim_matches(['[', ']'])
+}
+
+fn port(flags: &Flags) -> Result<u16> {
+    let port = given(&flags.port).map_or(Ok(3000), str::parse);
+    port.map_err(|_| anyhow!("PORT must be a number from 0 to 65535."))
+}
+
+fn proxy(text: &str) -> Result<IpNet> {
+    let single = text.trim_matches(['[', ']']).parse().map(|it: IpAddr| it.to_canonical().into());
+    single.or_else(|_| text.parse()).map_err(|_| {
+        anyhow!("FORGE_TRUSTED_PROXIES takes addresses and networks, as in 127.0.0.1,10.0.0.0/8; not {text}.")
+    })
+}
+
+fn listed(flag: &Option<String>) -> impl Iterator<Item = &str> {
+    given(flag).unwrap_or_default().split([',', ' ']).filter(|item| !item.is_empty())
 }
 
 fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
@@ -194,7 +234,7 @@ fn secret_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
     Ok(Some(url))
 }
 
-fn web_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
+pub fn web_address(name: &str, flag: &Option<String>) -> Result<Option<Url>> {
     let Some(url) = secret_address(name, flag)? else { return Ok(None) };
     let is_plain = url.username().is_empty()
         && url.password().is_none()
@@ -220,7 +260,7 @@ fn default_data_dir() -> Result<PathBuf> {
 }
 
 /// `TZ` if it names a zone, else the machine's zone, else UTC.
-fn zone() -> Tz {
+pub fn zone() -> Tz {
     let names = [std::env::var("TZ").ok(), iana_time_zone::get_timezone().ok()];
     let zone = names
         .into_iter()

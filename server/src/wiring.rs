@@ -2,7 +2,7 @@
 
 use crate::settings::Settings;
 use anyhow::{Context, Result};
-use engine::{Channels, Database, Engine};
+use engine::{Channels, Database, Engine, NewerDatabase};
 use private_postgres::{InUse, Options, PrivatePostgres};
 use runtimes::{Runtime, librechat::LibreChat};
 use secrecy::{ExposeSecret, SecretString};
@@ -20,27 +20,41 @@ pub async fn start_postgres(settings: &Settings, afresh: bool) -> Result<Option<
     PrivatePostgres::start(options).await.map(Some)
 }
 
-/// For a command: it uses the private Postgres of a Forge that is serving, or starts that itself.
+/// For a command: the address of the private Postgres of a Forge that is serving, or of one that it
+/// starts itself.
+pub async fn join_postgres(
+    settings: &Settings,
+) -> Result<(Option<String>, Option<PrivatePostgres>)> {
+    match start_postgres(settings, false).await.map_err(anyhow::Error::downcast::<InUse>) {
+        Ok(postgres) => Ok((postgres.as_ref().map(|it| it.url().to_owned()), postgres)),
+        Err(Ok(running)) => Ok((Some(running.url), None)),
+        Err(Err(error)) => Err(error),
+    }
+}
+
 pub async fn join_database(settings: &Settings) -> Result<(Database, Option<PrivatePostgres>)> {
-    let (started, url) =
-        match start_postgres(settings, false).await.map_err(anyhow::Error::downcast::<InUse>) {
-            Ok(postgres) => {
-                let url = postgres.as_ref().map(|postgres| postgres.url().to_owned());
-                (postgres, url)
-            }
-            Err(Ok(running)) => (None, Some(running.url)),
-            Err(Err(error)) => return Err(error),
-        };
+    let (url, started) = join_postgres(settings).await?;
     Ok((open_database(settings, url.as_deref()).await?, started))
 }
 
 pub async fn open_database(settings: &Settings, private_url: Option<&str>) -> Result<Database> {
-    match &settings.db_url {
-        Some(url) => Database::open(url.expose_secret()).await.context(
+    connect(settings, private_url, Database::open).await
+}
+
+pub async fn connect<T>(
+    settings: &Settings,
+    private_url: Option<&str>,
+    open: impl AsyncFnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    let Some(url) = &settings.db_url else {
+        return open(private_url.context("no Postgres was started")?).await;
+    };
+    match open(url.expose_secret()).await {
+        Err(error) if error.is::<NewerDatabase>() => Err(error),
+        opened => opened.context(
             "FORGE_DB_URL does not work. Check that the server runs, that the database exists and \
              that the user owns it",
         ),
-        None => Database::open(private_url.context("no Postgres was started")?).await,
     }
 }
 

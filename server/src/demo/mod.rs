@@ -11,6 +11,8 @@ use engine::Engine;
 use harness::librechat::{API_KEY, EMAIL, LibreChat, Options, PASSWORD};
 use std::net::SocketAddr;
 
+/// Within the data folder.
+pub const FOLDER: &str = "demo";
 const MAX_CONCURRENT: u32 = 8;
 
 pub struct Demo {
@@ -40,7 +42,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
         librechat_max_concurrent: Some(MAX_CONCURRENT.to_string()),
         ..flags
     })?;
-    settings.data_dir.push("demo");
+    settings.data_dir.push(FOLDER);
     settings.workspace = Some(work::lay_out(&settings.data_dir.join("workspace"), &librechat)?);
     crate::serve::serve(settings, Some(&Demo { librechat })).await
 }

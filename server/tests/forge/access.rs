@@ -52,15 +52,20 @@ async fn every_route(forge: &Forge) -> Vec<(Method, String)> {
 
 #[tokio::test]
 async fn every_route_and_server_function_refuses_a_stranger() {
-    let (_world, forge) = start().await;
+    let world = World::new(Default::default()).await;
+    let forge = Forge::start(world.command().env("FORGE_TRUSTED_PROXIES", "127.0.0.1")).await;
     let forged = [
         ("x-nothing", ""),
         ("authorization", "Bearer wrong"),
         ("authorization", "Bearer "),
         ("cookie", "forge_session=AAAAAAAAAAAAAAAAAAAAAA"),
     ];
-    for (method, path) in every_route(&forge).await {
-        let request = || forge.as_stranger(method.clone(), &path).header("origin", &forge.url);
+    for (number, (method, path)) in every_route(&forge).await.into_iter().enumerate() {
+        // From one address, so many requests would pass the limit for strangers.
+        let request = || {
+            let request = forge.as_stranger(method.clone(), &path).header("origin", &forge.url);
+            request.header("x-forwarded-for", format!("2001:db8:{number:x}::1"))
+        };
         for (name, value) in forged {
             let answer = Answer::to(request().header(name, value)).await;
             assert_eq!(

@@ -124,6 +124,7 @@ async fn a_wrong_setting_stops_the_start_with_its_name() {
         ("LIBRECHAT_MAX_CONCURRENT", "0", "LIBRECHAT_MAX_CONCURRENT must be"),
         ("FORGE_DB_URL", "mysql://me:hidden@host/forge", "FORGE_DB_URL must look like"),
         ("FORGE_WORKSPACE", "http://localhost:a/hidden@127.0.0.1/r.git", "%2F"),
+        ("FORGE_TRUSTED_PROXIES", "10.0.0.0/8, nginx", "FORGE_TRUSTED_PROXIES takes addresses"),
         ("FORGE_PUBLIC_URL", "https://example.com/forge", "FORGE_PUBLIC_URL cannot have a path"),
     ];
     for (name, value, expected) in cases {
@@ -153,4 +154,56 @@ async fn an_env_file_is_read_as_people_save_it_or_refused_without_showing_it() {
         let (started, said) = finish(&mut world.command()).await;
         assert!(!started && said.contains(expected) && !said.contains("hidden"), "{said}");
     }
+}
+
+#[tokio::test]
+async fn on_the_ipv6_wildcard_it_takes_ipv4_too() {
+    let world = World::new(Options::default()).await;
+    let mut forge = Forge::start(world.command().env("FORGE_HOST", "::")).await;
+    forge.url = forge.url.replace("localhost", "127.0.0.1");
+    forge.get("/health").await.expect(200);
+}
+
+#[tokio::test]
+async fn a_hangup_stops_it_cleanly_unless_it_runs_under_nohup() {
+    let world = World::new(Options::default()).await;
+    let under = |hangup: &str| {
+        let (plain, mut command) = (world.command(), Command::new("env"));
+        let settings = plain.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
+        command.env_clear().envs(settings).current_dir(&world.folder).kill_on_drop(true);
+        command.arg(hangup).arg(plain.as_std().get_program());
+        command
+    };
+    let forge = Forge::start(&mut under("--default-signal=HUP")).await;
+    assert!(forge.stop(Signal::SIGHUP).await.success());
+
+    let forge = Forge::start(&mut under("--ignore-signal=HUP")).await;
+    forge.signal(Signal::SIGHUP);
+    forge.ends(&forge.run(json!({})).await, "completed").await;
+    assert!(!forge.output().contains("Stopping"));
+}
+
+#[tokio::test]
+async fn a_database_from_a_newer_forge_is_refused_but_not_by_one_that_runs() {
+    let (world, forge) = start().await;
+    world.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)").await;
+    for arguments in [&[][..], &["doctor"], &["agents", "sync"], &["backup", "copy"]] {
+        let (started, said) = finish(world.command().args(arguments)).await;
+        let is_clear =
+            said.contains("a newer Forge has upgraded") && !said.contains("FORGE_DB_URL");
+        assert!(!started && is_clear, "{arguments:?}: {said}");
+    }
+    forge.ends(&forge.run(json!({})).await, "completed").await;
+}
+
+#[tokio::test]
+async fn a_container_names_every_setting_that_it_lacks() {
+    let entrypoint = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/entrypoint.sh");
+    let mut command = Command::new(entrypoint);
+    command.env_clear().envs([
+        ("PATH", "/usr/bin:/bin"),
+        ("FORGE_DB_URL", " "),
+        ("FORGE_PASSWORD", "a"),
+    ]);
+    Program::run(&mut command).await.expect(1, ": FORGE_DB_URL, FORGE_ENCRYPTION_KEY\n");
 }

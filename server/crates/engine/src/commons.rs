@@ -34,12 +34,11 @@ pub struct Database(pub(crate) Db);
 impl Database {
     pub async fn open(url: &str) -> anyhow::Result<Self> {
         let db = Db::connect(url).await.context("cannot connect to the database")?;
-        let version = store::server_version(&mut *db.conn().await?).await?;
-        ensure!(
-            version >= OLDEST_POSTGRES,
-            "the database is Postgres {version}, and Forge needs {OLDEST_POSTGRES} or later"
-        );
-        db.migrate().await.context("cannot create or upgrade Forge's tables")?;
+        check_postgres(&mut *db.conn().await?).await?;
+        db.migrate().await.map_err(|error| match store::migrations::unknown_in(&error) {
+            Some(migration) => NewerDatabase(migration).into(),
+            None => anyhow::Error::new(error).context("cannot create or upgrade Forge's tables"),
+        })?;
         Ok(Self(db))
     }
 
@@ -47,6 +46,24 @@ impl Database {
         let cipher = XChaCha20Poly1305::new(&Sha256::digest(encryption_key.expose_secret()));
         Arc::new(Stored { db: self.0.clone(), cipher })
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a newer Forge has upgraded this database: it has migration {0}, which this Forge ({version}) \
+     does not know. Nothing was changed. Run the newer Forge, or restore a backup from before the \
+     upgrade into an empty database.",
+    version = env!("CARGO_PKG_VERSION")
+)]
+pub struct NewerDatabase(pub(crate) i64);
+
+pub(crate) async fn check_postgres(conn: &mut Conn) -> anyhow::Result<()> {
+    let version = store::server_version(conn).await?;
+    ensure!(
+        version >= OLDEST_POSTGRES,
+        "the database is Postgres {version}, and Forge needs {OLDEST_POSTGRES} or later"
+    );
+    Ok(())
 }
 
 #[derive(Serialize, Deserialize)]

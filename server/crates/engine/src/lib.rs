@@ -3,11 +3,13 @@
 
 mod agents;
 mod alerts;
+pub mod backup;
 mod budgets;
 mod bus;
 mod callers;
 mod commons;
 mod connection;
+mod credentials;
 mod delegation;
 mod dispatcher;
 mod error;
@@ -36,7 +38,8 @@ mod zones;
 pub use agents::SyncMode;
 pub use alerts::{AlertFormat, Channels, Webhook};
 pub use callers::{Caller, Grant};
-pub use commons::Database;
+pub use commons::{Database, NewerDatabase};
+pub use credentials::Credentials;
 pub use error::{Error, Result};
 pub use health::Dependency;
 pub use runs::RunWindow;

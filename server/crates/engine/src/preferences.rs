@@ -11,7 +11,7 @@ use store::{
     settings,
 };
 
-const PREFERENCES: &str = "preferences";
+pub(crate) const PREFERENCES: &str = "preferences";
 
 pub(crate) async fn read(conn: &mut Conn) -> store::Result<Preferences> {
     Ok(settings::get(conn, PREFERENCES).await?.unwrap_or_default())

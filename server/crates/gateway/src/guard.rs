@@ -5,12 +5,14 @@
 
 use crate::{
     Gateway, Settings,
+    client_address::ClientAddress,
     problems::{Answer, Refusal},
     sign_in,
+    strangers::Stranger,
 };
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, header, uri::Authority},
+    http::{Extensions, HeaderMap, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -28,8 +30,8 @@ pub async fn admit_operator(
 ) -> Answer<Response> {
     let headers = request.headers();
     if let Some(token) = bearer(headers) {
-        check_token(&gateway, token, Scope::Operator).await?;
-    } else if !sign_in::is_signed_in(&session).await? {
+        check_token(&gateway, request.extensions(), token, Scope::Operator).await?;
+    } else if is_stranger(request.extensions()) || !sign_in::is_signed_in(&session).await? {
         let is_page = !request.uri().path().starts_with("/api/")
             && text(headers, header::ACCEPT).is_some_and(|accept| accept.contains("text/html"));
         return match is_page {
@@ -59,25 +61,45 @@ pub async fn admit_agent(
         ));
     }
     check_origin(headers, settings, true)?;
-    let grant = check_token(&gateway, bearer(headers).ok_or_else(no_token)?, scope).await?;
+    let token = bearer(headers).ok_or_else(no_token)?;
+    let grant = check_token(&gateway, request.extensions(), token, scope).await?;
     request.extensions_mut().insert(grant);
     Ok(next.run(request).await)
 }
 
-async fn check_token(gateway: &Gateway, token: &str, scope: Scope) -> Answer<Grant> {
-    let key = gateway.settings.api_key.as_ref().map(ExposeSecret::expose_secret);
-    if key.is_some_and(|key| key.as_bytes().ct_eq(token.as_bytes()).into()) {
-        return Ok(Grant { name: "API_KEY".to_owned(), scopes: vec![Scope::Operator] });
+/// The name of the key that this is, if it is one that needs no database.
+pub fn own_key(settings: &Settings, token: &str) -> Option<&'static str> {
+    let keys =
+        [("API_KEY", settings.api_key.as_ref()), ("command line", Some(&settings.local_key))];
+    keys.into_iter().find_map(|(name, key)| {
+        bool::from(key?.expose_secret().as_bytes().ct_eq(token.as_bytes())).then_some(name)
+    })
+}
+
+fn is_stranger(marks: &Extensions) -> bool {
+    marks.get::<Stranger>().is_some()
+}
+
+async fn check_token(
+    gateway: &Gateway,
+    marks: &Extensions,
+    token: &str,
+    scope: Scope,
+) -> Answer<Grant> {
+    if let Some(name) = own_key(&gateway.settings, token) {
+        return Ok(Grant { name: name.to_owned(), scopes: vec![Scope::Operator] });
     }
-    match gateway.engine.grant_of(token).await? {
+    let grant = if is_stranger(marks) { None } else { gateway.engine.grant_of(token).await? };
+    match grant {
         Some(grant) if grant.allows(scope) => Ok(grant),
         Some(_) => Err(Refusal::new(
             403,
             format!("This token lacks the scope {scope}. Make one in Settings that has it."),
         )),
         None => {
+            let address = marks.get::<ClientAddress>().map(ToString::to_string);
             // LibreChat shows only that an agent has no tools.
-            tracing::warn!(%scope, "Refused a bearer token that is unknown or revoked");
+            tracing::warn!(%scope, address, "Refused a bearer token that is unknown or revoked");
             Err(Refusal::new(
                 401,
                 "This bearer token is neither Forge's API_KEY nor one from its Settings.",

@@ -1,6 +1,7 @@
 //! Forge's HTTP face: REST, the websocket, MCP and sign-in. It makes no decisions.
 
 mod agents;
+mod client_address;
 mod extract;
 mod guard;
 mod headers;
@@ -17,10 +18,12 @@ mod runners;
 mod runs;
 mod schedules;
 mod sign_in;
+mod strangers;
 mod todos;
 mod tokens;
 mod workspace;
 
+pub use ipnet::IpNet;
 pub use sign_in::SignInPage;
 
 use axum::{
@@ -33,6 +36,7 @@ use engine::Engine;
 use problems::Refusal;
 use secrecy::SecretString;
 use std::sync::Arc;
+use strangers::Strangers;
 use tower_sessions::{
     Expiry, SessionManagerLayer,
     cookie::{SameSite, time::Duration},
@@ -46,7 +50,11 @@ pub struct Settings {
     pub public_url: Url,
     /// Other `host` or `host:port` names that pages are opened by.
     pub allowed_hosts: Vec<String>,
+    /// Peers whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<IpNet>,
     pub api_key: Option<SecretString>,
+    /// Lets the command line on this machine in, for as long as this process lives.
+    pub local_key: SecretString,
     pub cookie_name: &'static str,
     /// Changes when the dashboard's code does, so that an open page can tell that it is old.
     pub build: String,
@@ -58,6 +66,7 @@ pub struct Settings {
 struct Gateway {
     engine: Engine,
     settings: Arc<Settings>,
+    strangers: Arc<Strangers>,
 }
 
 impl FromRef<Gateway> for Engine {
@@ -67,7 +76,8 @@ impl FromRef<Gateway> for Engine {
 }
 
 /// Everything is behind the guard, `dashboard` and its fallback included, except the health
-/// routes, sign-in and `public`. The MCP servers have a guard of their own.
+/// routes, sign-in and `public`. The MCP servers have a guard of their own. All but the health
+/// routes count against the limit for strangers.
 pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Router) -> Router {
     let sessions = SessionManagerLayer::new(engine.sessions())
         .with_name(settings.cookie_name)
@@ -75,7 +85,8 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         // Strict would sign the operator out of every link that he follows from a message.
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(SESSION_LASTS));
-    let gateway = Gateway { engine, settings: Arc::new(settings) };
+    let gateway =
+        Gateway { engine, settings: Arc::new(settings), strangers: Arc::new(Strangers::new()) };
     let api = OpenApiRouter::new()
         .merge(runs::routes())
         .merge(schedules::routes())
@@ -100,12 +111,13 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .layer(from_fn(extract::limit_body))
         .layer(from_fn_with_state(gateway.clone(), guard::admit_operator));
     let mcp = mcp::routes(&gateway);
-    health::routes()
-        .merge(sign_in::routes())
-        .with_state(gateway)
+    sign_in::routes()
+        .with_state(gateway.clone())
         .merge(mcp)
         .merge(public)
         .merge(guarded)
+        .layer(from_fn_with_state(gateway.clone(), strangers::limit))
         .layer(sessions)
+        .merge(health::routes().with_state(gateway))
         .layer(from_fn(headers::harden))
 }

@@ -69,7 +69,7 @@ async fn relay(
     watch: Option<Watch>,
     session: Option<Id>,
 ) -> Option<()> {
-    let Gateway { engine, settings } = gateway;
+    let Gateway { engine, settings, .. } = gateway;
     let follow = |watch: Option<Watch>| {
         stream::iter(watch.map(|watch| engine.watch_run(watch))).flatten().fuse().boxed()
     };

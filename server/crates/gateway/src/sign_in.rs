@@ -2,19 +2,22 @@
 
 use crate::{
     Gateway,
+    client_address::ClientAddress,
     extract::Query,
     guard,
     problems::{Answer, Refusal},
+    strangers,
 };
 use axum::{
-    Form, Router,
-    extract::{ConnectInfo, DefaultBodyLimit, Request, State},
+    Extension, Form, Router,
+    extract::{DefaultBodyLimit, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
+use governor::DefaultDirectRateLimiter;
 use serde::Deserialize;
-use std::net::SocketAddr;
+use std::sync::Arc;
 use tower_sessions::Session;
 
 const PATH: &str = "/sign-in";
@@ -25,7 +28,8 @@ const MAX_FORM_BYTES: usize = 16 * 1024;
 pub type SignInPage = Box<dyn Fn(&HeaderMap, &str, Option<&str>) -> String + Send + Sync>;
 
 pub fn routes() -> Router<Gateway> {
-    Router::new().route(PATH, get(show).post(sign_in)).layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+    let form = get(show).post(sign_in).layer(Extension(Arc::new(strangers::query_limit())));
+    Router::new().route(PATH, form).layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
 }
 
 pub fn guarded_routes() -> Router<Gateway> {
@@ -74,18 +78,21 @@ async fn show(
 
 async fn sign_in(
     State(gateway): State<Gateway>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Extension(client): Extension<ClientAddress>,
+    Extension(queries): Extension<Arc<DefaultDirectRateLimiter>>,
     session: Session,
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
     let attempt = async {
         guard::check_origin(&headers, &gateway.settings, true)?;
-        let address = peer.ip().to_canonical().to_string();
+        queries.check().map_err(|_| engine::Error::TooManyAttempts)?;
+        let address = client.to_string();
         if !gateway.engine.check_password(&address, form.password.as_str().into()).await? {
             tracing::warn!(address, "A sign-in had the wrong password");
             return Err(Refusal::new(401, "That is not the password."));
         }
+        tracing::info!(address, "The operator signed in");
         session.cycle_id().await?;
         Ok(session.insert(SIGNED_IN, true).await?)
     };

@@ -4,13 +4,16 @@
 
 pub mod aborts;
 pub mod agents;
+pub mod backup;
 pub mod children;
+pub mod credentials;
 pub mod deliveries;
 pub mod events;
 pub mod inbox;
 pub mod jobs;
 pub mod leases;
 pub mod locks;
+pub mod migrations;
 pub mod mirror;
 pub mod notices;
 pub mod projects;
@@ -70,10 +73,7 @@ impl Db {
 
     /// sqlx holds an advisory lock meanwhile, so processes may start together.
     pub async fn migrate(&self) -> Result<()> {
-        let mut migrator = sqlx::migrate!("../../../migrations");
-        // During a deploy the previous release may restart after the new one has migrated.
-        migrator.set_ignore_missing(true);
-        Ok(migrator.run(&self.0).await?)
+        migrations::apply(&mut *self.conn().await?, None).await
     }
 
     pub async fn conn(&self) -> Result<PoolConnection<Postgres>> {

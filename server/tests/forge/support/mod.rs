@@ -3,11 +3,13 @@
 mod agent;
 mod client;
 mod process;
+mod program;
 mod receiver;
 mod workspace;
 
 pub use client::{Answer, Socket, id, jobs};
 pub use process::{Forge, command};
+pub use program::{Ended, Program};
 pub use receiver::Receiver;
 pub use workspace::{PROJECT, Workspace, document};
 
@@ -54,6 +56,10 @@ impl World {
 
     pub async fn forge(&self) -> Forge {
         Forge::start(&mut self.command()).await
+    }
+
+    pub fn db_url(&self) -> &str {
+        self.postgres.url()
     }
 
     /// Kills Postgres, which its keeper then starts again.

@@ -1,0 +1,96 @@
+//! Who a request is from, as far as its address tells.
+
+use axum::http::HeaderMap;
+use ipnet::{IpNet, Ipv6Net};
+use std::{
+    fmt,
+    net::{IpAddr, SocketAddr},
+};
+
+/// One subscriber usually has a whole network of this size.
+const IPV6_PREFIX: u8 = 64;
+
+/// An IPv4 address, or an IPv6 network.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct ClientAddress(IpNet);
+
+impl ClientAddress {
+    /// Each proxy adds the address that it heard from to `X-Forwarded-For`, and anyone can write
+    /// the rest. So the client is the last entry that is not a trusted proxy.
+    pub fn of(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> Self {
+        let lines = headers.get_all("x-forwarded-for").iter().rev();
+        let mut entries = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
+        let mut client = peer.to_canonical();
+        while proxies.iter().any(|proxy| proxy.contains(&client))
+            && let Some(earlier) = entries.next().and_then(read_entry)
+        {
+            client = earlier.to_canonical();
+        }
+        Self(match client {
+            IpAddr::V4(_) => client.into(),
+            IpAddr::V6(client) => Ipv6Net::new_assert(client, IPV6_PREFIX).trunc().into(),
+        })
+    }
+}
+
+/// Some proxies add the port.
+fn read_entry(entry: &[u8]) -> Option<IpAddr> {
+    let entry = str::from_utf8(entry).ok()?.trim();
+    let with_port = entry.parse().map(|address: SocketAddr| address.ip());
+    with_port.or_else(|_| entry.trim_matches(['[', ']']).parse()).ok()
+}
+
+impl fmt::Display for ClientAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            IpNet::V4(single) => single.addr().fmt(formatter),
+            IpNet::V6(network) => network.fmt(formatter),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use axum::http::HeaderValue;
+
+    #[track_caller]
+    fn check(peer: &str, forwarded: &[&str], expected: &str) {
+        let proxies = ["10.0.0.0/8", "fd00::/8"].map(|proxy| proxy.parse().unwrap());
+        let mut headers = HeaderMap::new();
+        for line in forwarded {
+            headers.append("x-forwarded-for", HeaderValue::from_bytes(line.as_bytes()).unwrap());
+        }
+        let client = ClientAddress::of(peer.parse().unwrap(), &headers, &proxies);
+        assert_eq!(client.to_string(), expected);
+    }
+
+    #[test]
+    fn only_a_trusted_peer_is_believed() {
+        check("192.0.2.1", &["198.51.100.7"], "192.0.2.1");
+        check("10.0.0.1", &["198.51.100.7"], "198.51.100.7");
+        check("::ffff:10.0.0.1", &["198.51.100.7"], "198.51.100.7");
+        check("10.0.0.1", &[], "10.0.0.1");
+    }
+
+    #[test]
+    fn the_client_is_the_last_entry_that_is_no_proxy() {
+        check("10.0.0.1", &["203.0.113.9, 198.51.100.7, 10.0.0.2"], "198.51.100.7");
+        check("10.0.0.1", &["203.0.113.9", "198.51.100.7:4711", "[fd00::1]"], "198.51.100.7");
+        check("10.0.0.1", &["smörgås,198.51.100.7"], "198.51.100.7");
+        check("10.0.0.1", &["10.0.0.3, 10.0.0.2"], "10.0.0.3");
+    }
+
+    #[test]
+    fn nothing_before_an_unreadable_entry_is_believed() {
+        check("10.0.0.1", &["203.0.113.9, unknown"], "10.0.0.1");
+        check("10.0.0.1", &["203.0.113.9,"], "10.0.0.1");
+    }
+
+    #[test]
+    fn an_ipv6_client_is_its_network() {
+        check("2001:db8:1:2:3:4:5:6", &[], "2001:db8:1:2::/64");
+        check("fd00::1", &["[2001:db8:1:2::9]:443"], "2001:db8:1:2::/64");
+        check("fd00::1", &["::ffff:198.51.100.7"], "198.51.100.7");
+    }
+}

@@ -1,0 +1,99 @@
+//! Fills a database from a backup, inside the caller's transaction and with no more than an
+//! owner's rights. What others keep in the database is left alone.
+
+use super::{Sequence, Table, execute, names, quote, sequences, tables, with_columns};
+use crate::{Conn, Result, migrations};
+use sqlx::Connection;
+
+/// Tables that take rows in any order, and whose triggers do not see them.
+pub struct Loading {
+    tables: Vec<Table>,
+    sequences: Vec<Sequence>,
+    /// The statements that put the foreign keys and triggers back.
+    undo: Vec<String>,
+}
+
+impl Loading {
+    /// Makes Forge's tables as they were at this migration, with no rows.
+    pub async fn begin(tx: &mut Conn, migration: i64) -> Result<Self> {
+        let (other_tables, other_sequences) = (tables(tx).await?, sequences(tx).await?);
+        migrations::apply(tx, Some(migration)).await?;
+        let (mut tables, mut sequences) = (tables(tx).await?, sequences(tx).await?);
+        tables.retain(|table| !other_tables.contains(table));
+        sequences.retain(|sequence| other_sequences.iter().all(|it| it.name != sequence.name));
+
+        // Only a superuser may switch a foreign key off.
+        let sql = "
+            WITH own AS (SELECT unnest($1::text[])::regclass AS t)
+            SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', t, conname),
+                format('ALTER TABLE %s ADD CONSTRAINT %I %s', t, conname, pg_get_constraintdef(oid))
+            FROM own JOIN pg_constraint ON conrelid = t AND contype = 'f'
+            UNION ALL SELECT format('ALTER TABLE %s DISABLE TRIGGER USER', t),
+                format('ALTER TABLE %s ENABLE TRIGGER USER', t) FROM own";
+        let quoted = Vec::from_iter(tables.iter().map(|table| quote(&table.name)));
+        let steps: Vec<(String, String)> =
+            sqlx::query_as(sql).bind(quoted).fetch_all(&mut *tx).await?;
+        let (loosen, undo): (Vec<_>, _) = steps.into_iter().unzip();
+        // A migration may have put rows in.
+        execute(tx, format!("{}; TRUNCATE {}", loosen.join("; "), names(&tables))).await?;
+        Ok(Self { tables, sequences, undo })
+    }
+
+    pub fn has(&self, table: &str) -> bool {
+        self.tables.iter().any(|own| own.name == table)
+    }
+
+    /// Takes whole lines in the text format of COPY, and returns how many rows they made.
+    pub async fn add(&self, tx: &mut Conn, table: &Table, lines: &[u8]) -> Result<u64> {
+        let mut copy = tx.copy_in_raw(&format!("COPY {} FROM STDIN", with_columns(table))).await?;
+        copy.send(lines).await?;
+        copy.finish().await
+    }
+
+    /// Checks every foreign key, then applies the migrations that came after the backup.
+    pub async fn finish(self, tx: &mut Conn, sequences: &[Sequence]) -> Result<()> {
+        for Sequence { name, value } in sequences {
+            if self.sequences.iter().any(|own| own.name == *name) {
+                let query = sqlx::query("SELECT setval($1::regclass, $2)");
+                query.bind(quote(name)).bind(value).execute(&mut *tx).await?;
+            }
+        }
+        execute(tx, format!("ANALYZE {}; {}", names(&self.tables), self.undo.join("; "))).await?;
+        migrations::apply(tx, None).await
+    }
+}
+
+/// Drops what the migrations up to this one have made. It learns what that is by applying them in
+/// a schema that it then takes back.
+pub async fn drop_all(tx: &mut Conn, migration: i64) -> Result<()> {
+    let mut trial = tx.begin().await?;
+    let setup = "CREATE SCHEMA forge_trial; SET LOCAL search_path = forge_trial";
+    execute(&mut trial, setup.to_owned()).await?;
+    migrations::apply(&mut trial, Some(migration)).await?;
+    let sql = "
+        SELECT string_agg(format('DROP %s IF EXISTS %s CASCADE',
+            replace(type, ' object', ''), replace(identity, 'forge_trial.', '')), '; ')
+        FROM pg_depend, pg_identify_object(classid, objid, 0)
+        WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'forge_trial'::regnamespace";
+    let drops = sqlx::query_scalar(sql).fetch_one(&mut *trial).await?;
+    trial.rollback().await?;
+    execute(tx, drops).await
+}
+
+/// What a Forge would take up as soon as it started.
+#[derive(Clone, Copy, Debug)]
+pub struct Pending {
+    pub queued: u64,
+    pub live: u64,
+    pub overdue_schedules: u64,
+}
+
+pub async fn pending(conn: &mut Conn) -> Result<Pending> {
+    let sql = r#"SELECT
+        (SELECT count(*) FROM "Run" WHERE "status" = 'queued'),
+        (SELECT count(*) FROM "Run" WHERE "status" IN ('running', 'waiting')),
+        (SELECT count(*) FROM "Schedule" WHERE "nextFireAt" <= clock_timestamp())"#;
+    let counts: (i64, i64, i64) = sqlx::query_as(sql).fetch_one(conn).await?;
+    let [queued, live, overdue_schedules] = <[i64; 3]>::from(counts).map(i64::cast_unsigned);
+    Ok(Pending { queued, live, overdue_schedules })
+}

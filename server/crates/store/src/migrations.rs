@@ -1,0 +1,32 @@
+//! The migrations that this program knows.
+
+use crate::{Conn, Error, Result};
+use sqlx::migrate::{MigrateError, Migrator};
+
+static ALL: Migrator = sqlx::migrate!("../../../migrations");
+
+pub fn is_known(version: i64) -> bool {
+    ALL.version_exists(version)
+}
+
+/// The migration of a newer Forge that stopped this one from migrating.
+pub fn unknown_in(error: &Error) -> Option<i64> {
+    let Error::Migrate(error) = error else { return None };
+    let MigrateError::VersionMissing(version) = **error else { return None };
+    Some(version)
+}
+
+/// Oldest first. There are none in a database that no Forge has opened.
+pub async fn applied(conn: &mut Conn) -> Result<Vec<i64>> {
+    let sql = "SELECT to_regclass('_sqlx_migrations') IS NOT NULL";
+    if !sqlx::query_scalar::<_, bool>(sql).fetch_one(&mut *conn).await? {
+        return Ok(Vec::new());
+    }
+    let sql = "SELECT version FROM _sqlx_migrations ORDER BY version";
+    sqlx::query_scalar(sql).fetch_all(conn).await
+}
+
+/// Up to `version`, or with none, all the way. It joins the caller's transaction.
+pub async fn apply(conn: &mut Conn, version: Option<i64>) -> Result<()> {
+    Ok(ALL.run_to(version.unwrap_or(i64::MAX), conn).await?)
+}

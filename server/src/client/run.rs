@@ -1,0 +1,182 @@
+//! `forge run`.
+
+use super::{
+    agent_names,
+    api::{self, Api, Fault, Socket, patiently},
+    progress::Progress,
+};
+use crate::terminal::{self, note};
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use contract::{Check, HEARTBEAT_SECONDS, Limits, NewRun, Run, RunId, RunStatus};
+use futures::StreamExt;
+use serde_json::{Value, json};
+use std::{
+    io::{Read, stdin},
+    process::{self, ExitCode},
+    time::Duration,
+};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::oneshot,
+    time::{sleep, timeout},
+};
+use tokio_tungstenite::tungstenite::Message;
+
+pub const AFTER_HELP: &str = "\
+The reply goes to standard output. Tool calls, attempts and the outcome go to standard error.
+Ctrl-C aborts the run, and a second one stops waiting for that.
+
+Exit codes: 0 completed, 1 failed, 2 wrong usage, 3 aborted, 4 skipped,
+5 Forge refused the request or did not answer, 130 Ctrl-C, 141 output closed.";
+
+const INTERRUPTED: u8 = 130;
+/// A socket that has missed three heartbeats is dead.
+const LONGEST_SILENCE: Duration = Duration::from_secs(3 * HEARTBEAT_SECONDS as u64);
+/// Well past the longest prompt, so that Forge names its own limit, and an endless input ends.
+const MAX_INPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct Options {
+    /// The name in an agent's file, or an agent's id or name in LibreChat
+    agent: String,
+    /// What to ask of it; - reads that from standard input
+    prompt: String,
+    /// Count the run as completed only if the reply has this text on a line by itself
+    #[arg(long, value_name = "TEXT")]
+    done_marker: Option<String>,
+    /// Working time over all attempts, after which the run fails
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    /// How often the agent may be started; 1 for work that must not be repeated
+    #[arg(long, value_name = "NUMBER")]
+    max_attempts: Option<u32>,
+    /// Print the run's id, and exit as soon as it is queued
+    #[arg(long)]
+    no_wait: bool,
+    /// With the same key, the same command follows the first one's run and starts no other
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+}
+
+pub async fn run(api: &Api, options: Options, as_json: bool) -> Result<ExitCode> {
+    let work = NewRun {
+        agent: options.agent,
+        prompt: if options.prompt == "-" { read_input()? } else { options.prompt },
+        limits: Limits {
+            timeout_seconds: options.timeout,
+            max_attempts: options.max_attempts,
+            ..Limits::default()
+        },
+        done_when: Vec::from_iter(options.done_marker.map(Check::Marker)),
+        ..NewRun::default()
+    };
+    let key = options.idempotency_key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    if options.no_wait {
+        let (id, run) = create(api, &work, &key).await?;
+        if as_json { terminal::json(&run) } else { terminal::stream(&format!("{id}\n")) }?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let ((tell_id, id), (tell_interrupt, mut interrupt)) = (oneshot::channel(), oneshot::channel());
+    let interrupts = signal(SignalKind::interrupt())?;
+    // A task of its own, since this one may be held up by whatever reads the reply.
+    tokio::spawn(abort_on_interrupt(api.clone(), interrupts, id, tell_interrupt));
+    let (id, _) = create(api, &work, &key).await?;
+    note(&format!("{id}: queued."));
+    tell_id.send(id.clone()).ok();
+    let followed = follow(api, &id, Progress::new(!as_json)).await;
+    let (status, run) = followed.inspect_err(|_| {
+        note(&format!("No longer following {id}, which may go on. To stop it: forge abort {id}"));
+    })?;
+    if as_json {
+        terminal::json(&run)?;
+    }
+    Ok(ExitCode::from(match status {
+        RunStatus::Completed => 0,
+        RunStatus::Aborted if interrupt.try_recv().is_ok() => INTERRUPTED,
+        RunStatus::Aborted => 3,
+        RunStatus::Skipped => 4,
+        RunStatus::Failed | RunStatus::Queued | RunStatus::Running | RunStatus::Waiting => 1,
+    }))
+}
+
+fn read_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).context("cannot read standard input")?;
+    ensure!((bytes.len() as u64) < MAX_INPUT_BYTES, "the prompt is too long.");
+    let text = String::from_utf8(bytes).ok().context("the prompt is not UTF-8 text.")?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// If an answer is lost it asks again, and the key keeps that from making a second run.
+async fn create(api: &Api, work: &NewRun, key: &str) -> Result<(RunId, Value)> {
+    let post = async |body: &Value| {
+        let post = || api.post("/api/runs", body, Some(key));
+        match post().await {
+            Err(Fault::Unanswered(_)) => patiently(post).await.inspect_err(|_| {
+                note(&format!(
+                    "The run may exist. To try again safely, add --idempotency-key {key}"
+                ));
+            }),
+            answer => answer,
+        }
+    };
+    let run = agent_names::send(api, json!(work), post).await?;
+    Ok((api::read(run["id"].clone())?, run))
+}
+
+async fn abort_on_interrupt(
+    api: Api,
+    mut interrupts: Signal,
+    id: oneshot::Receiver<RunId>,
+    interrupted: oneshot::Sender<()>,
+) {
+    interrupts.recv().await;
+    interrupted.send(()).ok();
+    note("");
+    note("Aborting the run. Press Ctrl-C again to stop waiting for that.");
+    tokio::spawn(async move {
+        let Ok(id) = id.await else { return };
+        let (path, body) = (format!("/api/runs/{id}/abort"), json!({}));
+        if let Err(fault) = patiently(|| api.post(&path, &body, None)).await {
+            note(&format!("The run could not be aborted: {fault}"));
+        }
+    });
+    interrupts.recv().await;
+    note("The run may not have stopped. `forge runs` shows how it stands.");
+    process::exit(INTERRUPTED.into());
+}
+
+/// Returns the run once it has ended. After a drop it goes on from the last event that it has.
+async fn follow(api: &Api, id: &RunId, mut progress: Progress) -> Result<(RunStatus, Value)> {
+    let mut after = 0;
+    loop {
+        let mut socket = patiently(|| api.watch(id, after)).await?;
+        while let Some(mut frame) = next_frame(&mut socket).await {
+            for event in frame["events"].as_array_mut().into_iter().flatten() {
+                after = api::read(event["seq"].clone())?;
+                // A newer Forge may have kinds of event that this one does not know.
+                api::read(event.take()).map_or(Ok(()), |event| progress.event(event))?;
+            }
+            if frame["run"].is_object() {
+                let run: Run = api::read(frame["run"].clone())?;
+                if run.status.has_ended() {
+                    progress.end(&run)?;
+                    return Ok((run.status, frame["run"].take()));
+                }
+                progress.state(&run)?;
+            }
+        }
+        sleep(api::RETRY_PAUSE).await;
+    }
+}
+
+/// None once the socket is of no more use.
+async fn next_frame(socket: &mut Socket) -> Option<Value> {
+    loop {
+        if let Message::Text(text) = timeout(LONGEST_SILENCE, socket.next()).await.ok()??.ok()? {
+            return serde_json::from_str(&text).ok().filter(Value::is_object);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `forge todos`.
+
+use super::{
+    agent_names,
+    api::{self, Api},
+    check_no_filter, show_page,
+};
+use crate::terminal;
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use contract::Todo;
+use serde_json::{Value, json};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List todos, in each list's order. This is the default
+    List(Filter),
+    /// Add a todo, and print its id
+    Add(New),
+}
+
+#[derive(Args, Default, PartialEq)]
+struct Filter {
+    /// empty, started, blocked or completed; several with commas between
+    #[arg(long)]
+    state: Vec<String>,
+    /// Only the todos on this list
+    #[arg(long)]
+    list: Option<String>,
+    /// Only todos with this text in their title or description
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// How many to show [default: all]
+    #[arg(long, short = 'n', value_name = "NUMBER")]
+    limit: Option<u32>,
+}
+
+#[derive(Args)]
+struct New {
+    /// What is to be done, in one line
+    title: String,
+    /// More about it, in Markdown
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// The list to put it on [default: General]
+    #[arg(long)]
+    list: Option<String>,
+    /// The agent that the Task Runner gives it to
+    #[arg(long)]
+    agent: Option<String>,
+    /// Its project, by name or as Department/Name
+    #[arg(long)]
+    project: Option<String>,
+}
+
+pub async fn run(api: &Api, Options { command, filter }: Options, as_json: bool) -> Result<()> {
+    let Some(command) = command else { return list(api, filter, as_json).await };
+    check_no_filter(&filter)?;
+    match command {
+        Command::List(filter) => list(api, filter, as_json).await,
+        Command::Add(new) => add(api, new, as_json).await,
+    }
+}
+
+async fn list(api: &Api, filter: Filter, as_json: bool) -> Result<()> {
+    let Filter { state, list, search, limit } = filter;
+    let [list, search] = [list, search].map(Option::unwrap_or_default);
+    let filters = [("state", state.join(",")), ("list", list), ("q", search)];
+    let page = api.list("/api/todos", &filters, limit).await?;
+    show_page(page, as_json, "todos", ["ID", "STATE", "LIST", "AGENT", "TITLE"], |todo: Todo| {
+        let agent = todo.agent.unwrap_or("-".to_owned());
+        [todo.id.to_string(), todo.state.to_string(), todo.list, agent, todo.title]
+    })
+}
+
+async fn add(api: &Api, new: New, as_json: bool) -> Result<()> {
+    let New { title, description, list, agent, project } = new;
+    let body = json!({"title": title, "description": description, "list": list, "agent": agent, "project": project});
+    let post = async |body: &Value| api.post("/api/todos", body, None).await;
+    let todo = agent_names::send(api, body, post).await?;
+    if as_json {
+        return Ok(terminal::json(&todo)?);
+    }
+    terminal::say(api::read::<Todo>(todo)?.id.as_str());
+    Ok(())
+}

@@ -181,7 +181,7 @@ async fn every_fixture_is_restored_and_served() {
     for (number, fixture) in fixtures.iter().enumerate() {
         let target = Target::new(&world, &format!("fixture{number}")).await;
         target.run(&["restore", "--paused", fixture.to_str().unwrap()]).await.expect(0, "Restored");
-        // It is years old, one day.
+        // Or the transcripts would one day be past their retention.
         sql(
             &target.url,
             r#"UPDATE "Run" SET "completedAt" = now() WHERE "completedAt" IS NOT NULL"#,

@@ -282,5 +282,5 @@ async fn help_and_completions_leave_out_the_servers_settings() {
     for shell in ["bash", "zsh", "fish"] {
         assert!(printed(&["completions", shell]).await.contains("done-marker"), "{shell}");
     }
-    assert_eq!(printed(&["completions", "fish"]).await.matches("librechat-email").count(), 1);
+    assert_eq!(printed(&["completions", "fish"]).await.matches("-l librechat-email").count(), 1);
 }

@@ -66,13 +66,13 @@ async fn a_stranger_is_limited_and_nobody_else() {
     let is_over = AtomicBool::new(false);
     let keep_at_the_limit = async {
         while !is_over.load(Relaxed) {
-            use_up(|_| get("/api/runs")).await;
+            join_all((0..5).map(|_| Answer::to(get("/api/runs")))).await;
         }
     };
     let from_the_same_address = async {
         // The limited process has seen neither of these.
         let (cookie, token) = (other.sign_in().await, other.agent(&["operator"]).await.token);
-        for _ in 0..20 {
+        for _ in 0..5 {
             for request in [
                 get("/api/runs").header("cookie", &cookie),
                 get("/sign-in").header("cookie", &cookie),

@@ -3,6 +3,7 @@
 
 mod agents;
 mod alerts;
+pub mod backup;
 mod batches;
 mod budgets;
 mod bus;
@@ -10,6 +11,7 @@ mod callers;
 mod commons;
 mod conditions;
 mod connection;
+mod credentials;
 mod delegation;
 mod dispatcher;
 mod error;
@@ -40,7 +42,8 @@ mod zones;
 pub use agents::SyncMode;
 pub use alerts::{AlertFormat, Channels, Webhook};
 pub use callers::{Caller, Grant};
-pub use commons::Database;
+pub use commons::{Database, NewerDatabase};
+pub use credentials::Credentials;
 pub use error::{Error, Result};
 pub use health::Dependency;
 pub use runs::RunWindow;

@@ -2,6 +2,7 @@
 //! binary that needs no files beside it.
 
 use anyhow::{Context, Result, ensure};
+use precompress::Effort;
 use std::{
     env, fs,
     hash::{DefaultHasher, Hash, Hasher},
@@ -41,11 +42,31 @@ fn main() -> Result<()> {
     }
     let (mut table, mut digest) = (String::new(), DefaultHasher::new());
     for (name, file) in assets {
-        fs::read(&file)?.hash(&mut digest);
-        table += &format!("({name:?}, include_bytes!({file:?})),");
+        let plain = fs::read(&file)?;
+        plain.hash(&mut digest);
+        let packed = pack(&plain, &out.join(name.replace('/', "-")))?;
+        table += &format!("Asset {{ name: {name:?}, plain: include_bytes!({file:?}), packed: {packed} }},");
     }
     println!("cargo::rustc-env=FORGE_BUILD={:016x}", digest.finish());
     Ok(fs::write(out.join("assets.rs"), format!("&[{table}]"))?)
+}
+
+/// Writes `plain` in each coding beside `file`, and returns the code that embeds them.
+fn pack(plain: &[u8], file: &Path) -> Result<String> {
+    let effort = if is_release() { Effort::Smallest } else { Effort::Quickest };
+    let codings =
+        [("br", precompress::brotli(plain, effort)?), ("gzip", precompress::gzip(plain, effort)?)];
+    let mut code = String::new();
+    for (coding, bytes) in codings {
+        let file = file.with_added_extension(coding);
+        fs::write(&file, bytes)?;
+        code += &format!("({coding:?}, include_bytes!({file:?})),");
+    }
+    Ok(format!("[{code}]"))
+}
+
+fn is_release() -> bool {
+    env::var("PROFILE").is_ok_and(|profile| profile == "release")
 }
 
 fn build_wasm(root: &Path, out: &Path) -> Result<()> {
@@ -55,9 +76,8 @@ fn build_wasm(root: &Path, out: &Path) -> Result<()> {
         .ancestors()
         .find(|dir| dir.join(".rustc_info.json").exists() || dir.join("CACHEDIR.TAG").exists());
     let target = target.unwrap_or(out).join("front");
-    let is_release = env::var("PROFILE")? == "release";
     let (profile, folder) =
-        if is_release { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
+        if is_release() { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
     // Both halves must agree on this, or hydration fails.
     let flags =
         env::var_os("CARGO_CFG_ERASE_COMPONENTS").map_or("", |_| "--cfg\x1ferase_components");

@@ -81,7 +81,7 @@ fn router(
 ) -> Result<Router> {
     let options = assets::leptos_options()?;
     let (public, private) = assets::routes(&options);
-    let build = assets::BUILD.to_owned();
+    let (build, folder) = (assets::BUILD.to_owned(), options.site_pkg_dir.clone());
     let dashboard = app::server::router(Dashboard {
         engine: engine.clone(),
         options,
@@ -97,7 +97,7 @@ fn router(
         build,
         metrics: PrometheusBuilder::new().install_recorder()?,
         sign_in_page: Box::new(move |headers, next, error| {
-            app::server::sign_in_page(is_demo, shown_password, headers, next, error)
+            app::server::sign_in_page(&folder, is_demo, shown_password, headers, next, error)
         }),
     };
     Ok(gateway::router(engine.clone(), gateway, dashboard.merge(private), public))

@@ -17,7 +17,7 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
         <!DOCTYPE html>
         <html lang="en" data-theme=theme>
             <head>
-                <Head />
+                <Head assets=options.site_pkg_dir.to_string() />
                 <AutoReload options=options.clone() />
                 <HydrationScripts options />
                 <MetaTags />
@@ -29,13 +29,14 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
     }
 }
 
+/// `assets` is the folder of the stylesheet.
 #[component]
-fn Head() -> impl IntoView {
+fn Head(assets: String) -> impl IntoView {
     view! {
         <meta charset="utf-8" />
         <meta name="viewport" content="width=device-width, initial-scale=1, viewport-fit=cover" />
         <link rel="icon" href="/favicon.svg" />
-        <link rel="stylesheet" id="leptos" href="/pkg/forge.css" />
+        <link rel="stylesheet" id="leptos" href=format!("/{assets}/forge.css") />
     }
 }
 
@@ -58,6 +59,7 @@ fn set_content_security_policy(options: &LeptosOptions) -> Option<()> {
 
 /// `demo_password` is shown on the page.
 pub fn sign_in_page(
+    assets: &str,
     is_demo: bool,
     demo_password: Option<&str>,
     headers: &HeaderMap,
@@ -70,12 +72,13 @@ pub fn sign_in_page(
             .to_owned(),
     };
     let (theme, next, error) = (super::theme(headers), next.to_owned(), error.map(str::to_owned));
+    let assets = assets.to_owned();
     let page = move || {
         view! {
             <!DOCTYPE html>
             <html lang="en" data-theme=theme>
                 <head>
-                    <Head />
+                    <Head assets />
                     <title>"Sign in · Forge"</title>
                 </head>
                 <body>

@@ -5,6 +5,7 @@ mod account;
 mod agents;
 mod alerts;
 mod api;
+mod assets;
 mod checks;
 mod children;
 mod faults;

@@ -2,58 +2,14 @@ import {
   button,
   ended,
   expect,
-  expectAccessible,
   field,
   link,
+  LISTS,
   open,
   region,
   test,
   toolCall,
 } from "./support/fixtures.js";
-
-const LISTS = [
-  "/",
-  "/inbox",
-  "/settings",
-  "/runs/abort",
-  "/runs",
-  "/runs/new",
-  "/schedules",
-  "/schedules/new",
-  "/todos",
-  "/projects",
-  "/skills",
-  "/agents",
-  "/runners/tasks",
-  "/runners/projects",
-];
-const WIDE_TEXT = `ab${"語".repeat(150)}`;
-
-async function fill(forge, librechat) {
-  const prices = { default: { input: 3, output: 15 } };
-  await forge.api("PATCH", "settings", { prices, budget: { maxCostUsdPerDay: 5 } });
-  const table = `|${" heading |".repeat(12)}\n|${"-|".repeat(12)}\n\n\`\`\`\n${"code".repeat(80)}\n\`\`\``;
-  await librechat.scriptNext({ think: "Hm." }, toolCall(1), {
-    text: `# ${"word".repeat(50)}\n\n${table}`,
-  });
-  const schedule = await forge.schedule({ name: WIDE_TEXT, prompt: WIDE_TEXT });
-  const runNow = () => forge.api("POST", `schedules/${schedule.id}/run`);
-  const completed = await ended(forge, await runNow());
-  const failed = await ended(
-    forge,
-    await forge.run({ prompt: "FAIL500", limits: { maxAttempts: 2, retryDelaySeconds: 0 } }),
-  );
-  await librechat.scriptNext({ text: "Working." }, toolCall(2, { until: { gate: "never" } }));
-  const runs = [completed, failed, await runNow(), await runNow()].map(({ id }) => `/runs/${id}`);
-  return [
-    ...runs,
-    `${runs[0]}?tab=details`,
-    `${runs[0]}?find=word`,
-    `${runs[1]}/compare`,
-    `${runs[2]}/abort`,
-    `/schedules/${schedule.id}`,
-  ];
-}
 
 test("every page hydrates when it is empty, and an unknown one is a 404", async ({ page }) => {
   for (const path of LISTS) await open(page, path);
@@ -66,24 +22,40 @@ test("every page hydrates when it is empty, and an unknown one is a 404", async 
   await expect(page.getByText("Run an agent on a timetable.")).toBeVisible();
 });
 
-for (const [width, colorScheme] of [
-  [1280, "light"],
-  [320, "dark"],
-]) {
-  test(`every filled page is accessible and fits ${width} px, ${colorScheme}`, async ({
-    page,
-    forge,
-    librechat,
-  }) => {
-    test.slow();
-    await page.setViewportSize({ width, height: 800 });
-    await page.emulateMedia({ colorScheme });
-    for (const path of [...LISTS, ...(await fill(forge, librechat)), "/sign-in"]) {
-      await (path === "/sign-in" ? page.goto(path) : open(page, path));
-      await expectAccessible(page, width, path);
-    }
+for (const javaScriptEnabled of [true, false]) {
+  test.describe(javaScriptEnabled ? "with scripts" : "without scripts", () => {
+    test.use({ javaScriptEnabled });
+
+    test("a filter reads percent signs as they were typed", async ({ page, forge }) => {
+      const [meant, misread] = ["100%25 a%20b", "100% a b"];
+      for (const text of [meant, misread]) {
+        await forge.api("POST", "todos", { title: text });
+        await ended(forge, await forge.run({ prompt: text }));
+      }
+      for (const path of ["/runs", "/todos"]) {
+        await (javaScriptEnabled ? open(page, path) : page.goto(path));
+        await field(page, "Search").fill(meant);
+        await button(page, "Filter").click();
+        await expect(link(page, misread)).toHaveCount(0);
+        await expect(link(page, meant)).toBeVisible();
+        await page.reload();
+        await expect(field(page, "Search")).toHaveValue(meant);
+      }
+    });
   });
 }
+
+test("the dashboard's files come compressed, and unpack to what they were", async ({ page }) => {
+  for (const file of ["/pkg/forge.css", "/pkg/forge.js"]) {
+    const get = (coding) => page.request.get(file, { headers: { "accept-encoding": coding } });
+    const plain = await (await get("identity")).text();
+    for (const coding of ["br", "gzip"]) {
+      const response = await get(coding);
+      expect(response.headers()["content-encoding"]).toBe(coding);
+      expect(await response.text()).toBe(plain);
+    }
+  }
+});
 
 test("what users and agents write stays text, and loads nothing", async ({
   page,

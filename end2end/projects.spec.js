@@ -1,14 +1,4 @@
-import {
-  button,
-  expect,
-  expectAccessible,
-  field,
-  link,
-  open,
-  region,
-  status,
-  test,
-} from "./support/fixtures.js";
+import { button, expect, field, link, open, region, status, test } from "./support/fixtures.js";
 
 test.use({ isDemo: true });
 
@@ -113,38 +103,6 @@ test("a change that adds a tool waits on the Agents page", async ({ page, forge 
   await link(scout, "Schedule").click();
   await expect(field(page, "Agent")).toHaveValue("scout");
 });
-
-for (const [width, colorScheme] of [
-  [1280, "light"],
-  [320, "dark"],
-]) {
-  test(`the demo's pages are accessible and fit ${width} px, ${colorScheme}`, async ({
-    page,
-    forge,
-  }) => {
-    test.slow();
-    await page.setViewportSize({ width, height: 800 });
-    await page.emulateMedia({ colorScheme });
-    const [todo] = await forge.list("todos?list=Bakery&q=launch");
-    const details = [
-      await pageOf(forge, "Delivery"),
-      `/todos/${todo.id}`,
-      "/skills/details?path=launch-note",
-    ];
-    for (const path of [
-      "/projects",
-      "/skills",
-      "/todos",
-      "/agents",
-      "/inbox",
-      "/settings",
-      ...details,
-    ]) {
-      await open(page, path);
-      await expectAccessible(page, width, path);
-    }
-  });
-}
 
 test.describe("without scripts", () => {
   test.use({ javaScriptEnabled: false });

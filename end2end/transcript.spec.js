@@ -4,6 +4,7 @@ import {
   expect,
   field,
   link,
+  numbers,
   open,
   region,
   status,
@@ -11,7 +12,6 @@ import {
   toolCall,
 } from "./support/fixtures.js";
 
-const numbers = (count, from = 1) => Array.from({ length: count }, (_, index) => from + index);
 const paragraphs = (count, from) =>
   numbers(count, from).map((number) => ({ text: `Paragraph ${number}.\n\n` }));
 

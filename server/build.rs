@@ -45,7 +45,9 @@ fn main() -> Result<()> {
         let plain = fs::read(&file)?;
         plain.hash(&mut digest);
         let packed = pack(&plain, &out.join(name.replace('/', "-")))?;
-        table += &format!("Asset {{ name: {name:?}, plain: include_bytes!({file:?}), packed: {packed} }},");
+        table += &format!(
+            "Asset {{ name: {name:?}, plain: include_bytes!({file:?}), packed: {packed} }},"
+        );
     }
     println!("cargo::rustc-env=FORGE_BUILD={:016x}", digest.finish());
     Ok(fs::write(out.join("assets.rs"), format!("&[{table}]"))?)

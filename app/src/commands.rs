@@ -24,6 +24,7 @@ pub enum Verb {
     AbortAll,
     TestAlert,
     SetTheme,
+    SetSingleKeys,
     Todo,
     Approve,
     OptIn,
@@ -81,6 +82,8 @@ pub struct Commands {
     /// Stays the same until something has worked, so that a second press repeats the first.
     key: RwSignal<String>,
     pub theme: RwSignal<Option<String>>,
+    /// Whether shortcuts of a single key work.
+    pub single_keys: RwSignal<bool>,
 }
 
 pub fn commands() -> Commands {
@@ -95,6 +98,7 @@ pub fn provide() {
         notice: RwSignal::new(frame.flash.notice),
         key: RwSignal::new(frame.key),
         theme: RwSignal::new(frame.theme),
+        single_keys: RwSignal::new(!frame.single_keys_off),
     };
     provide_context(commands);
     let clock = crate::time::clock();
@@ -132,6 +136,12 @@ impl Commands {
 
     pub fn send(self, verb: Verb, subject: String) {
         self.action.dispatch(Command { verb, subject, key: self.key.get_untracked(), back: None });
+    }
+
+    /// `light`, `dark` or `system`.
+    pub fn show_theme(self, theme: &str) {
+        document().document_element().map(|root| root.set_attribute("data-theme", theme));
+        self.theme.set((theme != "system").then(|| theme.to_owned()));
     }
 
     pub fn is_sending(self, verb: Verb, subject: &str) -> bool {

@@ -87,7 +87,7 @@ pub fn ConfirmDialog() -> impl IntoView {
             node_ref=dialog
             aria-labelledby="question"
             on:submit=move |_| _ = close()
-            class="m-auto w-full max-w-md rounded-card border bg-card p-6 text-text shadow-xl backdrop:bg-[#0008] max-md:mb-0 max-md:max-w-none max-md:rounded-b-none"
+            class="dialog p-6 md:max-w-md"
         >
             {move || asked.get().map(show)}
         </dialog>
@@ -128,6 +128,11 @@ pub fn AbortButton(
         </button>
     };
     ask(format!("/runs/{run}/abort"), question, button.into_any())
+}
+
+pub fn asker_of_abort_all() -> impl Fn() + Send + Sync + 'static {
+    let Asked(asked) = expect_context();
+    move || asked.set(Some(Question::abort_all(None)))
 }
 
 #[component]

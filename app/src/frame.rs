@@ -13,6 +13,7 @@ pub struct Frame {
     pub is_demo: bool,
     /// `light` or `dark`. With none the page follows the system.
     pub theme: Option<String>,
+    pub single_keys_off: bool,
     /// Random. The one-time keys of the page's forms begin with it.
     pub key: String,
     pub standing: Standing,

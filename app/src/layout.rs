@@ -1,9 +1,10 @@
-//! What surrounds every page: the navigation, the banners and the dialog.
+//! What surrounds every page: the navigation, the banners and the dialogs.
 
 use crate::{
     commands::{self, CommandButton, Notices, Verb},
     confirm::{self, ConfirmDialog},
     frame::{frame, standing},
+    keyboard::{self, CommandMenu, ShortcutsDialog, overlays},
     live::{Banner, LinkState, live},
     time::clock,
     ui::{DemoBanner, Icon, Menu, shapes},
@@ -30,10 +31,15 @@ const GROUPS: [&[Destination]; 2] = [
     ],
 ];
 
+pub fn destinations() -> impl Iterator<Item = Destination> {
+    DAILY.into_iter().chain(GROUPS.concat())
+}
+
 #[component]
 pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView {
     commands::provide();
     confirm::provide();
+    keyboard::provide();
     let live = live();
     view! {
         <a href="#content" rel="external" class="button fixed -top-20 left-2 z-50 focus:top-2">"Skip to content"</a>
@@ -51,6 +57,8 @@ pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView
             <Notices />
         </div>
         <ConfirmDialog />
+        <CommandMenu />
+        <ShortcutsDialog />
     }
     .into_any()
 }
@@ -76,7 +84,7 @@ fn Navigation() -> impl IntoView {
     view! {
         <nav
             aria-label="Main"
-            class="fixed bottom-0 left-0 z-20 flex bg-card max-md:right-0 max-md:border-t max-md:pb-[env(safe-area-inset-bottom)] md:top-0 md:w-56 md:flex-col md:gap-1 md:border-r md:p-3"
+            class="fixed bottom-0 left-0 z-20 flex bg-card max-md:right-0 max-md:border-t max-md:pb-[env(safe-area-inset-bottom)] md:top-0 md:w-56 md:flex-col md:gap-1 md:overflow-y-auto md:border-r md:*:shrink-0 md:p-3"
         >
             <a href="/" class="mb-3 flex h-10 items-center gap-2 px-2 text-base font-semibold max-md:hidden">
                 <img src="/favicon.svg" alt="" class="size-6" />
@@ -98,20 +106,22 @@ fn Navigation() -> impl IntoView {
 
 #[component]
 fn Preferences() -> impl IntoView {
-    let (theme, clock) = (commands::commands().theme, clock());
+    let (commands, overlays, clock) = (commands::commands(), overlays(), clock());
+    let theme = commands.theme;
     let next = Memo::new(move |_| match theme.read().as_deref() {
         None => "light".to_owned(),
         Some("light") => "dark".to_owned(),
         Some(_) => "system".to_owned(),
     });
     // After the form has been read, which happens as the event passes it.
-    let apply = move |_| {
-        let chosen = next.get_untracked();
-        document().document_element().map(|root| root.set_attribute("data-theme", &chosen));
-        theme.set(Some(chosen).filter(|chosen| chosen != "system"));
-    };
+    let apply = move |_| commands.show_theme(&next.get_untracked());
+    let hint = |keys| view! { <span aria-hidden="true" class="ml-auto max-md:hidden">{keyboard::keys(keys)}</span> };
     let quiet = "button quiet w-full justify-start! px-2! font-normal! text-muted!";
     view! {
+        <div class="once-hydrated">
+            <button class=quiet on:click=move |_| overlays.menu.open()>"Commands"{hint("Ctrl/⌘ K")}</button>
+            <button class=format!("{quiet} max-md:hidden") on:click=move |_| overlays.help.open()>"Shortcuts"{hint("?")}</button>
+        </div>
         <div on:submit=apply>
             <CommandButton verb=Verb::SetTheme subject=next class=quiet>
                 {move || format!("Theme: {}", theme.get().as_deref().unwrap_or("system"))}

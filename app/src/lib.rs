@@ -5,6 +5,7 @@ mod commands;
 mod confirm;
 mod fault;
 mod frame;
+mod keyboard;
 mod layout;
 mod live;
 mod loading;

@@ -7,6 +7,7 @@ use crate::{
 use leptos::{either::Either, prelude::*, task::spawn_local};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
+    collections::HashMap,
     hash::Hash,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -97,14 +98,17 @@ where
     Memo::new(move |_| data.with(&select))
 }
 
-/// One parameter of the page's address, or "".
+/// The parameters of the page's address.
 /// Not from the router's own map, which decodes each value twice.
-pub fn query(name: &'static str) -> Memo<String> {
-    part(leptos_router::hooks::use_location().search, move |search| {
-        let all: Result<std::collections::HashMap<String, String>, _> =
-            serde_urlencoded::from_str(search.trim_start_matches('?'));
-        all.unwrap_or_default().remove(name).unwrap_or_default()
+pub fn parameters() -> Memo<HashMap<String, String>> {
+    part(leptos_router::hooks::use_location().search, |search| {
+        serde_urlencoded::from_str(search.trim_start_matches('?')).unwrap_or_default()
     })
+}
+
+/// One parameter of the page's address, or "".
+pub fn query(name: &'static str) -> Memo<String> {
+    part(parameters(), move |all| all.get(name).cloned().unwrap_or_default())
 }
 
 pub fn path_id() -> Memo<String> {

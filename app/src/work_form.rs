@@ -4,6 +4,7 @@ use crate::{
     commands::{Outcome, commands},
     fault::Fault,
     frame::frame,
+    loading::query,
     ui::{Callout, Tone},
 };
 use contract::FieldProblem;
@@ -117,9 +118,7 @@ impl Filling {
         let address = format!(
             "{}?{}",
             location.pathname.get_untracked(),
-            ["copy", "agent", "block"]
-                .map(|name| location.query.get_untracked().get(name).unwrap_or_default())
-                .concat()
+            ["copy", "agent", "block"].map(|name| query(name).get_untracked()).concat()
         );
         let unsent = expect_context::<Unsent>().0.read_value().get(&address).cloned();
         let Draft { form, fault } =

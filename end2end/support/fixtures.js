@@ -1,6 +1,5 @@
 // Each test gets its own Forge and a page that is signed in. A console error fails the test.
 
-import AxeBuilder from "@axe-core/playwright";
 import { test as base, expect } from "@playwright/test";
 import { Forge, LibreChat, PASSWORD } from "./programs.js";
 
@@ -49,15 +48,26 @@ export async function open(page, path) {
   await page.locator("body[data-hydrated]").waitFor();
 }
 
-export async function expectAccessible(page, width, label) {
-  expect(await page.evaluate(() => document.documentElement.scrollWidth), label).toBe(width);
-  // Without preloading, which the content security policy refuses.
-  const { violations } = await new AxeBuilder({ page }).options({ preload: false }).analyze();
-  expect(
-    violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
-    label,
-  ).toEqual([]);
-}
+/** The pages that need no id. */
+export const LISTS = [
+  "/",
+  "/inbox",
+  "/settings",
+  "/runs/abort",
+  "/runs",
+  "/runs/new",
+  "/schedules",
+  "/schedules/new",
+  "/todos",
+  "/projects",
+  "/skills",
+  "/agents",
+  "/runners/tasks",
+  "/runners/projects",
+];
+
+export const numbers = (count, from = 1) =>
+  Array.from({ length: count }, (_, index) => from + index);
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const link = (scope, name) => scope.getByRole("link", { name, exact: true });

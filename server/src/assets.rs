@@ -17,7 +17,7 @@ use std::path::Path;
 struct Asset {
     name: &'static str,
     plain: &'static [u8],
-    /// By content coding, the smallest first.
+    /// By content coding, the preferred one first.
     packed: [(&'static str, &'static [u8]); 2],
 }
 

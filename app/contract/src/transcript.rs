@@ -1,8 +1,13 @@
 //! Folds a job's events into the blocks that a reader sees. The server and the browser use the
 //! same fold, so a page that was reloaded equals one that stayed.
 
-use crate::{Event, EventBody, Time};
+use crate::{Event, EventBody, Time, text};
 use serde::{Deserialize, Serialize};
+
+pub const WINDOW_BLOCKS: usize = 200;
+/// A tool call that holds more is abridged until it is opened.
+const LARGE_CALL_BYTES: usize = 2_000;
+const ABRIDGED_CHARS: usize = 500;
 
 /// A stretch of one job's transcript.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +18,15 @@ pub struct Window {
     pub later: usize,
     /// The run's last event when this was read. A watcher goes on from there.
     pub last_seq: u32,
+    /// The blocks of the whole job that are errors or failed calls, in order.
+    pub errors: Vec<u32>,
+}
+
+impl Window {
+    /// The block that had last begun when `event` came.
+    pub fn holder_of(&self, event: u32) -> Option<u32> {
+        self.blocks.iter().map(|block| block.seq).take_while(|seq| *seq <= event).last()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +47,13 @@ pub enum Content {
 }
 
 impl Content {
+    pub fn is_error(&self) -> bool {
+        match self {
+            Self::Tool(tool) => tool.result.as_ref().is_some_and(|result| result.failed),
+            other => matches!(other, Self::Error(_)),
+        }
+    }
+
     /// Each piece of text that it holds.
     pub fn texts(&self) -> Vec<&str> {
         match self {
@@ -67,6 +88,35 @@ pub struct ToolUse {
     pub arguments: String,
     pub started_at: Time,
     pub result: Option<ToolOutput>,
+    /// Only the gist of its arguments and the start of its result are here.
+    pub is_abridged: bool,
+}
+
+impl ToolUse {
+    /// The first argument that is text, or else all of them.
+    pub fn main_argument(&self) -> String {
+        let arguments = self.arguments.as_str();
+        let parsed: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+        let texts = parsed.as_object().into_iter().flatten().filter_map(|(name, value)| {
+            Some((arguments.find(&format!("\"{name}\""))?, value.as_str()?))
+        });
+        text::shorten(texts.min().map_or(arguments, |(_, text)| text), 120)
+    }
+
+    /// Does nothing to a small call.
+    pub fn abridge(&mut self) {
+        let output = self.result.as_ref().map_or(0, |result| result.text.len());
+        if self.arguments.len() + output <= LARGE_CALL_BYTES {
+            return;
+        }
+        if self.arguments.len() > ABRIDGED_CHARS {
+            self.arguments = self.main_argument();
+        }
+        if let Some(result) = &mut self.result {
+            result.text = text::shorten(&result.text, ABRIDGED_CHARS);
+        }
+        self.is_abridged = true;
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,12 +143,12 @@ pub fn fold(blocks: &mut Vec<Block>, event: Event) -> Option<usize> {
         }
         (_, EventBody::ToolArguments { call_id, arguments }) => {
             let (index, tool) = open_call(blocks, &call_id)?;
-            tool.arguments = arguments;
+            (tool.arguments, tool.is_abridged) = (arguments, false);
             return Some(index);
         }
         (_, EventBody::ToolResult { call_id, arguments, output, failed, .. }) => {
             let (index, tool) = open_call(blocks, &call_id)?;
-            tool.arguments = arguments;
+            (tool.arguments, tool.is_abridged) = (arguments, false);
             tool.result = Some(ToolOutput { text: output, failed, at: event.at });
             return Some(index);
         }
@@ -108,6 +158,7 @@ pub fn fold(blocks: &mut Vec<Block>, event: Event) -> Option<usize> {
             arguments: String::new(),
             started_at: event.at,
             result: None,
+            is_abridged: false,
         }),
         (_, EventBody::Usage { .. }) => return None,
         (_, EventBody::Text { text }) => Content::Text(text),

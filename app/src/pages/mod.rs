@@ -22,7 +22,7 @@ pub use schedules::SchedulesPage;
 pub use settings::SettingsPage;
 pub use skills::{SkillPage, SkillsPage};
 pub use today::TodayPage;
-pub use todos::{TodoPage, TodosPage};
+pub use todos::{NEW_TODO, TodoPage, TodosPage};
 
 use crate::fault::{Fault, FaultPage};
 use leptos::prelude::*;

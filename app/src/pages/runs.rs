@@ -2,14 +2,14 @@
 
 use crate::{
     fault::Fault,
-    loading::{keep_fresh, loaded, part, rows},
+    loading::{keep_fresh, loaded, parameters, part, rows},
     time::{capitalised, clock},
     ui::{Callout, Choices, Empty, PageHeader, RunList, Tone, select},
 };
 use chrono::NaiveDate;
 use contract::{Page, Run, RunStatus, VariantArray};
 use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::{components::Form, hooks::use_query_map};
+use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
 
 /// The page's address.
@@ -125,10 +125,10 @@ async fn find(
 
 #[component]
 pub fn RunsPage() -> impl IntoView {
-    let filters = part(use_query_map(), |query| {
+    let filters = part(parameters(), |query| {
         let [status, schedule, agent, project, date, q, cursor] =
             ["status", "schedule", "agent", "project", "date", "q", "cursor"]
-                .map(|name| query.get(name).unwrap_or_default());
+                .map(|name| query.get(name).cloned().unwrap_or_default());
         Filters { status, schedule, agent, project, date, q, cursor }
     });
     loaded(move || filters.get(), |filters| load_runs(filters, None), show)
@@ -154,7 +154,7 @@ fn show(first: Listing) -> AnyView {
         window().scroll_to_with_x_and_y(0.0, 0.0);
     };
     view! {
-        <PageHeader title="Runs"><a class="button primary" href="/runs/new">"New run"</a></PageHeader>
+        <PageHeader title="Runs"><a class="button primary" data-key="c" href="/runs/new">"New run"</a></PageHeader>
         {form}
         <div class="sticky top-2 z-10 flex h-0 justify-center">
             <Show when=move || newer.get() != 0>

@@ -33,7 +33,7 @@ fn show(first: Vec<ScheduleOverview>) -> AnyView {
             Ok(fresh)
         }
     });
-    let new = || view! { <a class="button primary" href="/schedules/new">"New schedule"</a> };
+    let new = || view! { <a class="button primary" data-key="c" href="/schedules/new">"New schedule"</a> };
     let has_any = part(schedules, |schedules| !schedules.is_empty());
     view! {
         <PageHeader title="Schedules">{move || has_any.get().then(new)}</PageHeader>
@@ -105,7 +105,7 @@ fn actions(row: Memo<ScheduleOverview>, name: Memo<String>) -> AnyView {
             {switch}
             <div class="ml-auto">
                 <Menu class="button px-0!" label=more.into_any()>
-                    <a class="button" href=format!("/schedules/{id}")>"Edit"</a>
+                    <a class="button" data-key="e" href=format!("/schedules/{id}")>"Edit"</a>
                     <a class="button" href=format!("/schedules/new?copy={id}")>"Duplicate"</a>
                     <DeleteButton schedule=id name />
                 </Menu>

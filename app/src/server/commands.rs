@@ -1,6 +1,6 @@
 //! Carries out the changes that take one press.
 
-use super::{THEME_COOKIE, THEMES, clock, engine};
+use super::{SINGLE_KEYS_COOKIE, THEME_COOKIE, THEMES, clock, engine};
 use crate::{
     commands::{Notice, Outcome, Verb},
     fault::Fault,
@@ -122,7 +122,11 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
             say(format!("Revoked “{}”.", engine.revoke_token(&subject.parse()?).await?.name))
         }
         Verb::SetTheme => {
-            set_theme(THEMES.into_iter().find(|theme| *theme == subject));
+            set_cookie(THEME_COOKIE, THEMES.into_iter().find(|theme| *theme == subject));
+            Outcome::default()
+        }
+        Verb::SetSingleKeys => {
+            set_cookie(SINGLE_KEYS_COOKIE, (subject == "off").then_some("off"));
             Outcome::default()
         }
     })
@@ -155,10 +159,10 @@ fn name(schedule: &Schedule) -> String {
     text::shorten(&schedule.spec.name, 60)
 }
 
-fn set_theme(theme: Option<&str>) {
-    let (value, seconds) = theme.map_or(("", 0), |theme| (theme, YEAR_SECONDS));
-    let cookie =
-        format!("{THEME_COOKIE}={value}; Path=/; Max-Age={seconds}; SameSite=Lax; HttpOnly");
+/// With no value, it removes the cookie.
+fn set_cookie(name: &str, value: Option<&str>) {
+    let (value, seconds) = value.map_or(("", 0), |value| (value, YEAR_SECONDS));
+    let cookie = format!("{name}={value}; Path=/; Max-Age={seconds}; SameSite=Lax; HttpOnly");
     if let (Some(response), Ok(cookie)) =
         (use_context::<ResponseOptions>(), HeaderValue::try_from(cookie))
     {

@@ -31,6 +31,7 @@ use tower_sessions::{Session, cookie::Cookie};
 
 const FLASH: &str = "flash";
 const THEME_COOKIE: &str = "forge_theme";
+const SINGLE_KEYS_COOKIE: &str = "forge_single_keys";
 const THEMES: [&str; 2] = ["light", "dark"];
 
 #[derive(Clone)]
@@ -98,6 +99,7 @@ async fn render(
         build,
         is_demo,
         theme: theme(request.headers()),
+        single_keys_off: cookie(request.headers(), SINGLE_KEYS_COOKIE).is_some(),
         key: uuid::Uuid::new_v4().simple().to_string(),
         standing: engine.standing().await.unwrap_or_default(),
         flash,
@@ -115,12 +117,13 @@ async fn render(
 }
 
 fn theme(headers: &HeaderMap) -> Option<String> {
+    cookie(headers, THEME_COOKIE).filter(|theme| THEMES.contains(&theme.as_str()))
+}
+
+fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let cookie = lines
-        .flat_map(Cookie::split_parse)
-        .flatten()
-        .find(|cookie| cookie.name() == THEME_COOKIE)?;
-    THEMES.contains(&cookie.value()).then(|| cookie.value().to_owned())
+    let found = lines.flat_map(Cookie::split_parse).flatten().find(|it| it.name() == name)?;
+    Some(found.value().to_owned())
 }
 
 pub(crate) fn engine() -> Engine {

@@ -77,7 +77,7 @@ pub fn PageHeader(
 #[component]
 pub fn Crumb(href: &'static str, name: &'static str) -> impl IntoView {
     view! {
-        <a href=href class="-ml-1 inline-flex items-center text-muted hover:text-text max-md:-my-3 max-md:h-11">
+        <a href=href data-key="Escape" class="-ml-1 inline-flex items-center text-muted hover:text-text max-md:-my-3 max-md:h-11">
             <Icon shape=shapes::BACK />
             {name}
         </a>
@@ -119,6 +119,12 @@ pub fn DemoBanner() -> impl IntoView {
     .into_any()
 }
 
+/// Moves the focus from an item of a menu to its button, which is still there once it has closed.
+pub fn leave_menu() -> Option<()> {
+    let menu = document().active_element()?.closest(".menu").ok()??;
+    menu.previous_element_sibling()?.dyn_into::<web_sys::HtmlElement>().ok()?.focus().ok()
+}
+
 /// It opens without scripts. With them, it closes on Escape, on a choice and on a click elsewhere.
 #[component]
 pub fn Menu(
@@ -128,8 +134,11 @@ pub fn Menu(
     children: Children,
 ) -> impl IntoView {
     let menu = NodeRef::<Details>::new();
-    let close =
-        move || _ = menu.try_get_untracked().flatten().map(|menu| menu.remove_attribute("open"));
+    let close = move || {
+        let menu = menu.try_get_untracked()?.filter(|menu| menu.open())?;
+        leave_menu();
+        menu.remove_attribute("open").ok()
+    };
     Effect::new(move |_| {
         let summary = menu.get()?.first_element_child()?;
         let listener = window_event_listener(ev::click, move |click| {
@@ -141,7 +150,7 @@ pub fn Menu(
         Some(())
     });
     view! {
-        <details node_ref=menu class="relative" on:keydown=move |key| if key.key() == "Escape" { close() }>
+        <details node_ref=menu class="relative">
             <summary class=format!("list-none {class}")>{label}</summary>
             <div class=if opens_up { "menu bottom-full m-2" } else { "menu mt-1" }>{children()}</div>
         </details>

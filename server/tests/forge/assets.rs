@@ -11,7 +11,7 @@ async fn folder(forge: &Forge) -> String {
 }
 
 #[tokio::test]
-async fn a_file_comes_in_the_smallest_coding_that_is_offered() {
+async fn a_file_comes_in_the_best_coding_that_is_offered() {
     let (_world, forge) = start().await;
     let path = format!("{}/forge.js", folder(&forge).await);
     assert!(forge.get("/runs").await.text.contains(&path));

@@ -1,9 +1,9 @@
 //! Draws one block of a transcript.
 
-use super::{tools, transcript::Transcript};
+use super::{paging, tools, transcript::Transcript};
 use crate::{
     loading::part,
-    markdown::Markdown,
+    markdown::{GrowingMarkdown, Markdown},
     ui::{Callout, Tone},
 };
 use contract::transcript::Content;
@@ -11,13 +11,18 @@ use leptos::prelude::*;
 
 pub fn block(transcript: Transcript, seq: u32) -> AnyView {
     let content = transcript.block(seq);
-    let text = part(content, |content| match content {
-        Content::Text(text) | Content::Reasoning(text) => text.clone(),
-        _ => String::new(),
-    });
+    let text = || {
+        part(content, |content| match content {
+            Content::Text(text) | Content::Reasoning(text) => text.clone(),
+            _ => String::new(),
+        })
+    };
     let body = match content.get_untracked() {
-        Content::Text(_) => view! { <Markdown text /> }.into_any(),
-        Content::Reasoning(_) => folded_text("Reasoning", text.into()),
+        Content::Text(_) if transcript.is_last(seq) => {
+            view! { <GrowingMarkdown text=text() /> }.into_any()
+        }
+        Content::Text(text) => view! { <Markdown text /> }.into_any(),
+        Content::Reasoning(_) => folded_text("Reasoning", text().into()),
         Content::Tool(first) => {
             let tool = part(content, move |content| {
                 if let Content::Tool(tool) = content { tool } else { &first }.clone()
@@ -40,9 +45,17 @@ pub fn block(transcript: Transcript, seq: u32) -> AnyView {
         }
         .into_any(),
     };
-    let mark = (transcript.marked() == Some(seq))
-        .then_some("rounded-control bg-amber-tint outline-8 outline-amber-tint");
-    view! { <div id=format!("event-{seq}") class=mark>{body}</div> }.into_any()
+    let id = format!("event-{seq}");
+    if transcript.marked != Some(seq) {
+        return view! { <div id=id>{body}</div> }.into_any();
+    }
+    view! {
+        <div id=id tabindex="-1" class="rounded-control bg-amber-tint outline-8 outline-offset-0 outline-amber-tint">
+            {body}
+            <p class="mt-2 flex items-center gap-2 not-has-[a]:hidden">{paging::next_error(transcript, Some(seq))}</p>
+        </div>
+    }
+    .into_any()
 }
 
 pub fn folded_text(title: &'static str, text: Signal<String>) -> AnyView {

@@ -85,7 +85,7 @@ fn show(sides: [Shown; 2]) -> AnyView {
             <div class="card min-w-0">
                 <div class="flex flex-wrap border-b px-2">{(1..=run.read_untracked().jobs.len()).map(tab).collect_view()}</div>
                 <div class="space-y-1 border-b p-4">{outcome}</div>
-                <div class="p-4 lg:max-h-[calc(100dvh-22rem)] lg:overflow-y-auto" tabindex="0">{transcript.view(["Left attempt", "Right attempt"][side])}</div>
+                <div class="p-4 lg:max-h-[calc(100dvh-22rem)] lg:overflow-y-auto" data-scrolls tabindex="0">{transcript.view(["Left attempt", "Right attempt"][side])}</div>
             </div>
         }
     };

@@ -46,7 +46,7 @@ pub fn Header(run: Memo<Run>) -> impl IntoView {
         true => view! { <CommandButton verb=Verb::Retry subject=id.to_string() class="button primary">"Retry"</CommandButton> }.into_any(),
         false => {
             let is_requested = part(run, |run| run.abort_requested_at.is_some());
-            view! { <AbortButton run=id.clone() name is_requested class="button primary danger" /> }.into_any()
+            view! { <div data-key="A"><AbortButton run=id.clone() name is_requested class="button primary danger" /></div> }.into_any()
         }
     }
     };

@@ -4,7 +4,9 @@ mod blocks;
 mod compare;
 mod details;
 mod header;
+mod paging;
 mod search;
+mod stretch;
 mod tail;
 mod tools;
 mod transcript;
@@ -22,7 +24,7 @@ use crate::{
 };
 use contract::{
     Job, JobId, Mode, Run, RunStatus, ServerFrame, Watch,
-    transcript::{Match, Window},
+    transcript::{Match, ToolUse, Window},
 };
 use leptos::{prelude::*, server_fn::codec::Json};
 use serde::{Deserialize, Serialize};
@@ -35,8 +37,11 @@ pub struct Wanted {
     /// From 1. With none, the page moves on to each new attempt.
     attempt: Option<usize>,
     before: Option<u32>,
+    after: Option<u32>,
     event: Option<u32>,
     find: String,
+    /// The last event to take in. It is set only when an open page fetches more.
+    as_of: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,8 +87,9 @@ async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
         .event
         .map(Around::Event)
         .or(wanted.before.map(Around::Before))
+        .or(wanted.after.map(Around::After))
         .unwrap_or(Around::End);
-    let window = engine.transcript(&run.id, job.as_ref(), around).await?;
+    let window = engine.transcript(&run.id, job.as_ref(), around, wanted.as_of).await?;
     let matches = if wanted.find.is_empty() {
         Vec::new()
     } else {
@@ -94,18 +100,21 @@ async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
     Ok(Shown { wanted, agent_name, run, job, window, matches, children })
 }
 
+#[server(prefix = "/ui", endpoint = "call")]
+async fn load_call(run: String, seq: u32) -> Result<ToolUse, Fault> {
+    Ok(crate::server::engine().tool_call(&run.parse()?, seq, None).await?)
+}
+
 #[component]
 pub fn RunPage() -> impl IntoView {
-    let (id, [attempt, before, event, find]) =
-        (path_id(), ["attempt", "before", "event", "find"].map(query));
+    let (id, [attempt, before, after, event, find]) =
+        (path_id(), ["attempt", "before", "after", "event", "find"].map(query));
     let new_attempts = RwSignal::new(0_u32);
     let key = move || {
-        let (attempt, before, event) =
-            (attempt.get().parse().ok(), before.get().parse().ok(), event.get().parse().ok());
-        (
-            Wanted { run: id.get(), attempt, before, event, find: find.get().trim().to_owned() },
-            new_attempts.get(),
-        )
+        let [before, after, event] = [before, after, event].map(|seq| seq.get().parse().ok());
+        let (attempt, find) = (attempt.get().parse().ok(), find.get().trim().to_owned());
+        let wanted = Wanted { run: id.get(), attempt, before, after, event, find, as_of: None };
+        (wanted, new_attempts.get())
     };
     loaded(key, |(wanted, _)| load_run(wanted), move |shown| show(shown, new_attempts))
 }
@@ -228,13 +237,20 @@ fn PaneTabs(run: Memo<Run>, shows_details: Memo<bool>) -> impl IntoView {
 fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
     let (clock, id) = (clock(), StoredValue::new(run.read_untracked().id.clone()));
     let has_several = part(run, |run| run.jobs.len() > 1);
+    let shown_number = part(shown_job, move |shown| {
+        let shown = shown.as_ref()?;
+        Some(run.read().jobs.iter().position(|job| job.id == shown.id)? + 1)
+    });
     let tab = move |numbered: Memo<(usize, Job)>| {
         let number = numbered.read_untracked().0;
         let (job, status) = (part(numbered, |it| it.1.clone()), part(numbered, |it| it.1.status));
-        let is_shown =
-            move || shown_job.read().as_ref().is_some_and(|shown| shown.id == job.read().id);
+        let is_shown = move || shown_number.get() == Some(number);
+        let key = move || match shown_number.get()? {
+            shown if shown == number + 1 => Some("["),
+            shown => (shown + 1 == number).then_some("]"),
+        };
         view! {
-            <a class="tab" href=format!("/runs/{}?attempt={number}", id.read_value()) aria-current=move || is_shown().then_some("true")>
+            <a class="tab" data-key=key href=format!("/runs/{}?attempt={number}", id.read_value()) aria-current=move || is_shown().then_some("true")>
                 {move || view! { <StateIcon status=status.get().into() /> }}
                 {move || format!("Attempt {number}, {}, {}", status.get(), clock.span(job.read().started_at, job.read().completed_at))}
             </a>

@@ -12,7 +12,7 @@ pub fn search(run: &RunId, sought: String, matches: Vec<Match>) -> AnyView {
     let has_attempts = matches.iter().any(|found| found.attempt > 1);
     let row = |found: Match| {
         let attempt = has_attempts.then(|| format!("Attempt {}: ", found.attempt));
-        view! { <li><a class="block px-3 py-2 hover:bg-inset" href=format!("{page}?event={}&{query}", found.seq)>{attempt}{found.excerpt}</a></li> }
+        view! { <li><a class="block px-3 py-2 hover:bg-inset" href=format!("{page}?event={0}&{query}#event-{0}", found.seq)>{attempt}{found.excerpt}</a></li> }
     };
     let results = match (sought.is_empty(), matches.is_empty()) {
         (true, _) => ().into_any(),

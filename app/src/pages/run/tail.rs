@@ -1,19 +1,22 @@
-//! Keeps the end of a live transcript in view, until the operator wants to read something else.
+//! Keeps the end of a live transcript in view, until the operator wants to read something else,
+//! and then keeps that in place.
 
-use crate::ui::{Icon, shapes};
 use leptos::{ev, prelude::*};
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement};
 
 const NEAR_THE_END: f64 = 48.0;
 
 #[derive(Clone, Copy)]
 pub struct Tail {
-    is_possible: bool,
+    pub is_possible: bool,
     following: RwSignal<bool>,
-    unseen: RwSignal<usize>,
+    pub unseen: RwSignal<usize>,
 }
 
 impl Tail {
-    pub fn new(is_possible: bool, follow: bool) -> Self {
+    /// `shows_the_end` says that the end of the page is the end of the transcript.
+    pub fn new(is_possible: bool, follow: bool, shows_the_end: Signal<bool>) -> Self {
         let tail = Self { is_possible, following: RwSignal::new(follow), unseen: RwSignal::new(0) };
         Effect::new(move || {
             let last_top = StoredValue::new(top());
@@ -24,19 +27,19 @@ impl Tail {
                         .unwrap_or_default();
                 // Text that arrives also moves the end away, so only a move upwards stops it.
                 match (height() - top() - viewport() <= NEAR_THE_END, moved) {
-                    (true, 1.0..) => tail.resume(),
+                    (true, 1.0..) if shows_the_end.get_untracked() => tail.resume(),
                     (false, ..0.0) => tail.stop(),
                     _ => {}
                 }
             });
             on_cleanup(|| listener.remove());
-            tail.grew(0);
+            tail.keep_up();
         });
         tail
     }
 
     pub fn is_following(self) -> bool {
-        self.is_possible && self.following.try_get_untracked() == Some(true)
+        self.is_possible && self.following.try_get() == Some(true)
     }
 
     pub fn stop(self) {
@@ -48,53 +51,62 @@ impl Tail {
         self.unseen.try_set(0);
     }
 
+    /// A selection would stop it again.
+    pub fn follow(self) {
+        window().get_selection().ok().flatten().map(|selection| selection.remove_all_ranges());
+        self.resume();
+    }
+
     pub fn grew(self, new_blocks: usize) {
         let selection = window().get_selection().ok().flatten();
         if selection.is_some_and(|selection| !selection.is_collapsed()) {
             self.stop();
         }
-        if !self.is_following() {
-            return self.unseen.update(|unseen| *unseen += new_blocks);
+        if !untrack(|| self.is_following()) {
+            self.unseen.update(|unseen| *unseen += new_blocks);
         }
+    }
+
+    /// Scrolls to the end in the next frame, if it is followed then.
+    pub fn keep_up(self) {
         request_animation_frame(move || {
-            if self.is_following() {
+            if untrack(|| self.is_following()) {
                 window().scroll_to_with_x_and_y(0.0, height());
             }
         });
     }
-
-    /// Call it before blocks are added above, to keep what is on the screen where it is.
-    pub fn hold_position(self) {
-        self.stop();
-        let from_the_end = height() - top();
-        request_animation_frame(move || {
-            window().scroll_to_with_x_and_y(0.0, height() - from_the_end)
-        });
-    }
-
-    pub fn button(self, is_live: Memo<bool>) -> AnyView {
-        let jump = move |_| {
-            window().get_selection().ok().flatten().map(|selection| selection.remove_all_ranges());
-            self.resume();
-            self.grew(0);
-        };
-        let label = move || match self.unseen.get() {
-            0 => "Jump to latest".to_owned(),
-            unseen => format!("Jump to latest, {unseen} new"),
-        };
-        view! {
-            <Show when=move || self.is_possible && is_live.get() && !self.following.get()>
-                <div class="pointer-events-none sticky bottom-20 flex justify-center md:bottom-4">
-                    <button class="button pointer-events-auto rounded-full!" on:click=jump><Icon shape=shapes::DOWN />{label}</button>
-                </div>
-            </Show>
-        }
-        .into_any()
-    }
 }
 
+fn block(seq: u32) -> Option<Element> {
+    document().get_element_by_id(&format!("event-{seq}"))
+}
+
+/// It gets the focus too, so that the keyboard goes on from there.
 pub fn reveal(seq: u32) {
-    document().get_element_by_id(&format!("event-{seq}")).inspect(|block| block.scroll_into_view());
+    request_animation_frame(move || {
+        let Some(block) = block(seq) else { return };
+        block.dyn_ref::<HtmlElement>().map(HtmlElement::focus);
+        block.scroll_into_view();
+    });
+}
+
+/// Call it before blocks come or go above the block `seq`, to keep that where it is on the screen.
+pub fn hold_in_place(seq: u32) -> Option<()> {
+    let visible = move || {
+        let block = block(seq)?;
+        Some(block.closest("details:not([open])").ok()?.unwrap_or(block))
+    };
+    let before = visible()?.get_bounding_client_rect().top();
+    request_animation_frame(move || {
+        let Some(block) = visible() else { return };
+        let moved = || block.get_bounding_client_rect().top() - before;
+        // Beside another attempt, a transcript scrolls in a box of its own.
+        if let Ok(Some(own_box)) = block.closest("[data-scrolls]") {
+            own_box.scroll_by_with_x_and_y(0.0, moved());
+        }
+        window().scroll_by_with_x_and_y(0.0, moved());
+    });
+    Some(())
 }
 
 fn top() -> f64 {

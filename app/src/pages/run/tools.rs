@@ -7,10 +7,10 @@ use crate::{
     ui::{Icon, StateIcon, shapes},
 };
 use contract::{
-    RunStatus, text,
+    RunStatus,
     transcript::{Content, ToolUse},
 };
-use leptos::prelude::*;
+use leptos::{ev::MouseEvent, prelude::*};
 use serde_json::Value;
 
 const SHOWN_LINES: usize = 40;
@@ -35,33 +35,42 @@ pub fn call(transcript: Transcript, seq: u32, tool: Memo<ToolUse>) -> AnyView {
             .with(|tool| clock.span(tool.started_at, tool.result.as_ref().map(|result| result.at))),
         None => "no result".to_owned(),
     };
-    let is_marked = transcript.marked() == Some(seq);
     let is_open = Memo::new(move |_| {
-        let by_default = is_marked || status.get() == Some(RunStatus::Failed);
+        let by_default = status.get() == Some(RunStatus::Failed) || transcript.marked == Some(seq);
         transcript.choices.read_value().get(&seq).copied().unwrap_or(by_default)
     });
-    let choose = move |_| {
-        let was_open =
-            transcript.choices.read_value().get(&seq).copied().unwrap_or(is_open.get_untracked());
-        transcript.choices.write_value().insert(seq, !was_open);
+    let set_open = move |open: bool| {
+        transcript.choices.write_value().insert(seq, open);
         transcript.tail.stop();
+        if open && tool.read_untracked().is_abridged {
+            transcript.load_whole_call(seq);
+        }
     };
-    let (arguments, output) = (
-        part(tool, |tool| tool.arguments.clone()),
-        part(tool, |tool| Some(tool.result.clone()?.text)),
-    );
+    let choose = move |_| {
+        let chosen = transcript.choices.read_value().get(&seq).copied();
+        set_open(!chosen.unwrap_or(is_open.get_untracked()));
+    };
+    // For a call that is open without a click: one that failed, or any without scripts.
+    let the_rest = move || {
+        let load = move |click: MouseEvent| {
+            click.prevent_default();
+            set_open(true);
+        };
+        view! { <a class="button" href=transcript.address_of(seq) on:click=load>"Load the whole call"</a> }
+    };
     let name = tool.read_untracked().name.clone();
     view! {
         <details class="fold rounded-control border bg-card px-3" open=is_open>
             <summary on:click=choose>
                 {icon}
                 <span class="max-w-[60%] shrink-0 truncate font-mono text-code font-medium">{short_name(&name)}</span>
-                <span class="flex-1 truncate text-muted">{move || main_argument(&arguments.read())}</span>
+                <span class="flex-1 truncate text-muted">{move || tool.read().main_argument()}</span>
                 <span class="whitespace-nowrap text-muted tabular-nums">{took}</span>
             </summary>
             <div class="space-y-2 pt-1 pb-3">
-                {move || long_text(format!("Arguments to {name}"), indented(&arguments.read()))}
-                {move || output.get().map(|output| long_text("Result".to_owned(), output))}
+                {move || long_text(format!("Arguments to {name}"), indented(&tool.read().arguments))}
+                {move || tool.get().result.map(|result| long_text("Result".to_owned(), result.text))}
+                {move || tool.read().is_abridged.then(the_rest)}
             </div>
         </details>
     }
@@ -71,20 +80,16 @@ pub fn call(transcript: Transcript, seq: u32, tool: Memo<ToolUse>) -> AnyView {
 /// "8 tool calls, 14 s". It starts open if the operator has opened a call that it takes in.
 pub fn group(transcript: Transcript, members: Memo<Vec<u32>>) -> AnyView {
     let clock = clock();
-    let is_wanted = |seq: &u32| {
-        transcript.choices.read_value().get(seq) == Some(&true) || transcript.marked() == Some(*seq)
-    };
-    let starts_open = members.read_untracked().iter().any(is_wanted);
-    let summary = move || {
+    let starts_open = members.read_untracked().iter().any(|seq| transcript.is_opened(*seq));
+    let extent = transcript.watch(move |stretch| {
         let members = members.read();
-        let [first, last] =
-            [members.first()?, members.last()?].map(|seq| transcript.block(*seq).get_untracked());
-        let (Content::Tool(first), Content::Tool(last)) = (first, last) else { return None };
-        Some(format!(
-            "{} tool calls, {}",
-            members.len(),
-            clock.span(first.started_at, Some(last.result?.at))
-        ))
+        let [first, last] = [members.first()?, members.last()?].map(|seq| stretch.content(*seq));
+        let (Content::Tool(first), Content::Tool(last)) = (first?, last?) else { return None };
+        Some((members.len(), first.started_at, last.result.as_ref()?.at))
+    });
+    let summary = move || {
+        let (count, start, end) = extent.get()?;
+        Some(format!("{count} tool calls, {}", clock.span(start, Some(end))))
     };
     view! {
         <details class="fold" open=starts_open>
@@ -126,15 +131,6 @@ fn long_text(title: String, whole: String) -> AnyView {
 /// LibreChat names an MCP tool `<tool>_mcp_<server>`.
 fn short_name(name: &str) -> String {
     name.rsplit_once("_mcp_").map_or(name, |(tool, _)| tool).to_owned()
-}
-
-/// The first argument that is text, or else all of them.
-fn main_argument(arguments: &str) -> String {
-    let parsed: Value = serde_json::from_str(arguments).unwrap_or_default();
-    let texts = parsed.as_object().into_iter().flatten().filter_map(|(name, value)| {
-        Some((arguments.find(&format!("\"{name}\""))?, value.as_str()?))
-    });
-    text::shorten(texts.min().map_or(arguments, |(_, text)| text), 120)
 }
 
 /// Only text that is long and on one line gains from it.

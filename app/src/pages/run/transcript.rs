@@ -1,123 +1,219 @@
-//! The blocks of one job that are on the page, and how they grow at either end.
+//! One job's transcript on the page. Events are folded as they come, and drawn once a frame.
 
-use super::{Wanted, blocks, load_run, tail::Tail, tools};
-use crate::{commands::commands, loading::part};
+use super::{
+    Wanted, blocks, load_call, load_run, paging,
+    stretch::{Row, Side, Stretch},
+    tail::{self, Tail},
+    tools,
+};
+use crate::{
+    commands::{Commands, commands},
+    loading::part,
+};
 use contract::{
     Event, Job, JobStatus,
-    transcript::{self, Block, Content, Window},
+    transcript::{Content, Window},
 };
-use leptos::{ev::MouseEvent, prelude::*, task::spawn_local};
-use std::collections::HashMap;
-
-/// While the page follows the end, it lets go of old blocks past this many.
-const MOST_BLOCKS: usize = 600;
-const SMALLEST_GROUP: usize = 5;
+use leptos::{prelude::*, task::spawn_local};
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy)]
 pub struct Transcript {
     place: StoredValue<Wanted>,
-    window: StoredValue<Window>,
-    /// Fires when a block comes or goes, or a call gets its result.
+    stretch: StoredValue<Stretch>,
+    /// Fires whenever the transcript is drawn.
     outline: Trigger,
     /// Each fires when its block changes, so that new text redraws one block and no other.
     changes: StoredValue<HashMap<u32, ArcTrigger>>,
+    /// The blocks that have changed, once a frame has been asked for.
+    undrawn: StoredValue<Option<BTreeSet<u32>>>,
+    /// Events wait here while blocks are fetched, so that both stand at the same event.
+    waiting: StoredValue<Option<Vec<Event>>>,
     /// The folds that the operator has opened or closed.
     pub choices: StoredValue<HashMap<u32, bool>>,
+    /// The block that holds the event which the page's address names.
+    pub marked: Option<u32>,
     job: Memo<Option<Job>>,
     pub is_live: Memo<bool>,
     pub tail: Tail,
+    commands: Commands,
 }
-
-/// One block, or tool calls that all worked, by the `seq` of each.
-#[derive(Clone, PartialEq)]
-struct Row(Vec<u32>);
 
 impl Transcript {
     /// `fills_page` says that the page scrolls with it, and so can follow its end.
     pub fn new(place: Wanted, window: Window, job: Memo<Option<Job>>, fills_page: bool) -> Self {
         let is_live =
             part(job, |job| job.as_ref().is_some_and(|job| job.status == JobStatus::Running));
-        let tail = Tail::new(
-            fills_page,
-            is_live.get_untracked() && window.later == 0 && place.event.is_none(),
-        );
-        let (place, window) = (StoredValue::new(place), StoredValue::new(window));
-        let (outline, changes, choices) = Default::default();
-        Self { place, window, outline, changes, choices, job, is_live, tail }
+        let marked = place.event.and_then(|event| window.holder_of(event));
+        let follow = is_live.get_untracked() && window.later == 0 && place.event.is_none();
+        let (place, stretch) = (StoredValue::new(place), StoredValue::new(Stretch::new(window)));
+        let shows_the_end = Signal::derive(move || !stretch.read_value().stops_short());
+        let (tail, commands) = (Tail::new(fills_page, follow, shows_the_end), commands());
+        let (outline, changes, undrawn, waiting, choices) = Default::default();
+        Self {
+            place,
+            stretch,
+            outline,
+            changes,
+            undrawn,
+            waiting,
+            choices,
+            marked,
+            job,
+            is_live,
+            tail,
+            commands,
+        }
     }
 
     pub fn append(self, events: Vec<Event>) {
-        let mut window = self.window.write_value();
-        if window.later > 0 || events.is_empty() {
-            return;
+        if let Some(waiting) = self.waiting.write_value().as_mut() {
+            return waiting.extend(events);
         }
-        let (count, mut changed) = (window.blocks.len(), Vec::new());
+        let mut stretch = self.stretch.write_value();
+        let (count, mut changed) = (stretch.held.blocks.len(), Vec::new());
         for event in events {
-            let index = transcript::fold(&mut window.blocks, event);
-            changed.extend(
-                index
-                    .map(|index| &window.blocks[index])
-                    .map(|block| (block.seq, matches!(block.content, Content::Tool(_)))),
-            );
+            let Some(block) = stretch.take(event) else { continue };
+            if let Content::Tool(tool) = &mut block.content
+                && !self.is_opened(block.seq)
+            {
+                tool.abridge();
+            }
+            changed.push(block.seq);
         }
-        let added = window.blocks.len() - count;
-        if self.tail.is_following() {
-            let surplus = window.blocks.len().saturating_sub(MOST_BLOCKS);
-            window.earlier += window.blocks.drain(..surplus).count();
-        }
-        drop(window);
-        if added > 0 || changed.iter().any(|(_, is_tool)| *is_tool) {
-            self.outline.notify();
-        }
-        changed.into_iter().for_each(|(seq, _)| self.trigger(seq).notify());
-        self.tail.grew(added);
+        self.tail.grew(stretch.held.blocks.len() - count);
+        self.draw_soon(changed);
     }
 
-    /// The block that begins with event `seq`. It keeps its last value if the block is let go.
-    pub fn block(self, seq: u32) -> Memo<Content> {
-        let trigger = self.trigger(seq);
-        Memo::new(move |last: Option<&Content>| {
-            trigger.track();
-            let blocks = &self.window.read_value().blocks;
-            let found = blocks.binary_search_by_key(&seq, |block| block.seq).ok();
-            found
-                .map(|index| &blocks[index].content)
-                .or(last)
-                .cloned()
-                .unwrap_or(Content::Text(String::new()))
+    /// By the operator, or by the page's address.
+    pub fn is_opened(self, seq: u32) -> bool {
+        self.choices.read_value().get(&seq).copied().unwrap_or(self.marked == Some(seq))
+    }
+
+    pub fn draw_soon(self, changed: Vec<u32>) {
+        let mut undrawn = self.undrawn.write_value();
+        if undrawn.is_none() {
+            request_animation_frame(move || _ = self.draw());
+            // Between the two, and before the frame is painted, the page takes in the changes.
+            self.tail.keep_up();
+        }
+        undrawn.get_or_insert_default().extend(changed);
+    }
+
+    fn draw(self) -> Option<()> {
+        let changed = self.undrawn.try_write_value()?.take()?;
+        let is_behind = self.stretch.write_value().advance(untrack(|| self.tail.is_following()));
+        let edges = [Side::Earlier, Side::Later].map(|side| self.stretch.read_value().edge(side));
+        let mut changes = self.changes.write_value();
+        changes.retain(|seq, _| (edges[0]..=edges[1]).contains(&Some(*seq)));
+        changed.iter().filter_map(|seq| changes.get(seq)).for_each(Notify::notify);
+        self.outline.notify();
+        is_behind.then(|| self.draw_soon(Vec::new()))
+    }
+
+    /// Something about the blocks, which follows them as they are drawn.
+    pub fn watch<T>(self, look: impl Fn(&Stretch) -> T + Send + Sync + 'static) -> Memo<T>
+    where
+        T: PartialEq + Send + Sync + 'static,
+    {
+        Memo::new(move |_| {
+            self.outline.track();
+            look(&self.stretch.read_value())
         })
     }
 
-    /// The block that holds the event which the page's address names.
-    pub fn marked(self) -> Option<u32> {
-        let event = self.place.read_value().event?;
-        self.window
-            .read_value()
-            .blocks
-            .iter()
-            .map(|block| block.seq)
-            .take_while(|seq| *seq <= event)
-            .last()
+    /// The block that begins with event `seq`.
+    pub fn block(self, seq: u32) -> Memo<Content> {
+        let trigger = self.changes.write_value().entry(seq).or_default().clone();
+        Memo::new(move |_| {
+            trigger.track();
+            self.stretch.read_value().content(seq).cloned().unwrap_or(Content::Text(String::new()))
+        })
     }
 
-    fn trigger(self, seq: u32) -> ArcTrigger {
-        self.changes.write_value().entry(seq).or_default().clone()
+    /// Only the last block can gain text.
+    pub fn is_last(self, seq: u32) -> bool {
+        self.stretch.read_value().held.blocks.last().is_some_and(|block| block.seq == seq)
+    }
+
+    /// Draws more on one side, from the server if need be, and holds the reader's place.
+    pub fn load(self, side: Side) {
+        self.tail.stop();
+        let (edge, (held, _), as_of) =
+            self.stretch.with_value(|it| (it.edge(side), it.beyond(side), it.held.last_seq));
+        if held > 0 {
+            return self.widen(side);
+        }
+        if self.waiting.read_value().is_some() {
+            return;
+        }
+        self.waiting.set_value(Some(Vec::new()));
+        let (before, after) = if side == Side::Earlier { (edge, None) } else { (None, edge) };
+        let wanted =
+            Wanted { before, after, event: None, as_of: Some(as_of), ..self.place.get_value() };
+        spawn_local(async move {
+            let answer = load_run(wanted).await;
+            let Some(events) = self.waiting.try_update_value(Option::take) else { return };
+            match answer {
+                Ok(shown) => {
+                    self.stretch.write_value().join(side, shown.window);
+                    self.widen(side);
+                }
+                Err(fault) => self.commands.report(&Err(fault)),
+            }
+            self.append(events.unwrap_or_default());
+        });
+    }
+
+    fn widen(self, side: Side) {
+        self.stretch.read_value().edge(side).map(tail::hold_in_place);
+        self.stretch.write_value().widen(side);
+        self.outline.notify();
+    }
+
+    /// Fetches the whole of a call that was abridged.
+    pub fn load_whole_call(self, seq: u32) {
+        let run = self.place.read_value().run.clone();
+        spawn_local(async move {
+            let whole = match load_call(run, seq).await {
+                Ok(whole) => whole,
+                Err(fault) => return self.commands.report(&Err(fault)),
+            };
+            let Some(mut stretch) = self.stretch.try_write_value() else { return };
+            // One that is whole by now has had a later event.
+            if let Some(index) = stretch.index_of(seq)
+                && let Content::Tool(tool) = &mut stretch.held.blocks[index].content
+                && tool.is_abridged
+            {
+                *tool = whole;
+                self.draw_soon(vec![seq]);
+            }
+        });
+    }
+
+    pub fn address(self) -> String {
+        let place = self.place.read_value();
+        format!("/runs/{}?attempt={}", place.run, place.attempt.unwrap_or(1))
+    }
+
+    pub fn address_of(self, seq: u32) -> String {
+        format!("/runs/{}?event={seq}#event-{seq}", self.place.read_value().run)
     }
 
     pub fn view(self, label: &'static str) -> AnyView {
-        let rows = Memo::new(move |_| {
+        let rows = Memo::new(move |before: Option<&Vec<Row>>| {
             self.outline.track();
-            rows(&self.window.read_value().blocks)
+            self.stretch.read_value().rows(before.map_or(&[], Vec::as_slice))
         });
-        let row = move |Row(seqs)| match seqs[..] {
-            [seq] => blocks::block(self, seq),
-            [first, ..] => {
+        let row = move |Row { key: key @ (seq, is_group), .. }| match is_group {
+            false => blocks::block(self, seq),
+            true => {
                 let members = part(rows, move |rows| {
-                    rows.iter().find(|row| row.0[0] == first).map(|row| row.0.clone())
+                    let own = rows.iter().find(|row| row.key == key);
+                    own.map(|row| row.members.clone()).unwrap_or_default()
                 });
-                tools::group(self, part(members, |members| members.clone().unwrap_or_default()))
+                tools::group(self, members)
             }
-            [] => ().into_any(),
         };
         let is_empty = part(rows, Vec::is_empty);
         let silence = move || match (self.job.read().is_some(), self.is_live.get()) {
@@ -127,70 +223,17 @@ impl Transcript {
             (true, false) => Some("The agent wrote nothing."),
         };
         let prompt = part(self.job, |job| Some(job.as_ref()?.task_prompt.clone()));
-        let later = self.window.read_value().later;
-        Effect::new(move |_| {
-            self.marked().map(|seq| request_animation_frame(move || super::tail::reveal(seq)))
-        });
+        Effect::new(move |_| self.marked.map(tail::reveal));
         view! {
             <section aria-label=label class="space-y-3">
                 {move || prompt.get().map(|prompt| blocks::folded_text("Prompt", Signal::stored(prompt)))}
-                {move || self.earlier_link()}
-                <For each=move || rows.get() key=|row| (row.0[0], row.0.len() > 1) children=row />
+                {paging::above(self)}
+                <For each=move || rows.get() key=|row| row.key children=row />
                 {move || silence().map(|words| view! { <p class="text-muted">{words}</p> })}
-                {(later > 0).then(|| view! { <a class="button" href=self.address()>{format!("Go to the end, {later} later")}</a> })}
+                {paging::below(self)}
             </section>
-            {self.tail.button(self.is_live)}
+            {paging::jump_to_latest(self)}
         }
         .into_any()
     }
-
-    fn address(self) -> String {
-        let place = self.place.read_value();
-        format!("/runs/{}?attempt={}", place.run, place.attempt.unwrap_or(1))
-    }
-
-    /// Without scripts it is a link to the stretch before. With them, that is added above.
-    fn earlier_link(self) -> Option<AnyView> {
-        self.outline.track();
-        let (commands, window) = (commands(), self.window.read_value());
-        let first = window.blocks.first().filter(|_| window.earlier > 0)?.seq;
-        let load = move |click: MouseEvent| {
-            click.prevent_default();
-            let wanted = Wanted { before: Some(first), event: None, ..self.place.get_value() };
-            spawn_local(async move {
-                match load_run(wanted).await {
-                    Ok(shown) => _ = self.prepend(first, shown.window),
-                    Err(fault) => commands.report(&Err(fault)),
-                }
-            });
-        };
-        let (href, label) = (
-            format!("{}&before={first}", self.address()),
-            format!("Load earlier, {} more", window.earlier),
-        );
-        Some(
-            view! { <a class="button [overflow-anchor:none]" href=href on:click=load>{label}</a> }
-                .into_any(),
-        )
-    }
-
-    fn prepend(self, before: u32, earlier: Window) -> Option<()> {
-        let mut window = self.window.try_write_value()?;
-        window.blocks.first().filter(|first| first.seq == before)?;
-        window.earlier = earlier.earlier;
-        window.blocks.splice(..0, earlier.blocks);
-        drop(window);
-        self.tail.hold_position();
-        self.outline.notify();
-        Some(())
-    }
-}
-
-fn rows(blocks: &[Block]) -> Vec<Row> {
-    let worked = |block: &Block| matches!(&block.content, Content::Tool(tool) if tool.result.as_ref().is_some_and(|result| !result.failed));
-    let stretches = blocks.chunk_by(|a, b| worked(a) && worked(b));
-    let rows = stretches.flat_map(|blocks| {
-        blocks.chunks(if blocks.len() < SMALLEST_GROUP { 1 } else { blocks.len() })
-    });
-    rows.map(|blocks| Row(blocks.iter().map(|block| block.seq).collect())).collect()
 }

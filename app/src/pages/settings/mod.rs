@@ -8,6 +8,7 @@ use crate::{
     confirm::AbortAllButton,
     fault::Fault,
     frame::standing,
+    keyboard::ShortcutSettings,
     loading::{keep_fresh, loaded},
     ui::{Field, Icon, PageHeader, Section, StateIcon, TextInput, shapes},
     work_form::{Filling, WorkForm, WorkFormFrame},
@@ -88,6 +89,7 @@ fn show(Settings { connections, access, form, priced, zones }: Settings) -> AnyV
                 <ul class="card divide-y">{move || connections.get().into_iter().map(connection).collect_view()}</ul>
             </Section>
             {access::access(access)}
+            <ShortcutSettings />
             <WorkFormFrame filling label="Save settings">
                 {group("Default limits", numbers::limits(Limits::default()))}
                 {group("Limits on all runs", numbers::overall())}

@@ -18,6 +18,8 @@ use wasm_bindgen::JsCast;
 use web_sys::HtmlTextAreaElement;
 
 const FIELD: &str = "new-todos";
+/// At the end of the page's address, it gives the field the focus.
+pub const NEW_TODO: &str = "#new-todos";
 const DRAFT: &str = "forge new todos";
 
 fn field() -> Option<HtmlTextAreaElement> {
@@ -74,6 +76,12 @@ pub fn Adder(list: String, project: String, lists: Memo<Vec<String>>) -> impl In
             field.dyn_into::<HtmlTextAreaElement>().ok().filter(|it| it.value().is_empty())?;
         drafts::read::<String>(DRAFT).map(|text| field.set_value(&text))
     });
+    let hash = leptos_router::hooks::use_location().hash;
+    Effect::new(move |_| {
+        form.get().filter(|_| hash.get_untracked() == NEW_TODO)?;
+        request_animation_frame(|| _ = field().map(|field| field.focus()));
+        Some(())
+    });
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
 
@@ -101,7 +109,7 @@ pub fn Adder(list: String, project: String, lists: Memo<Vec<String>>) -> impl In
             <input type="hidden" name="key" value=move || commands.key() />
             <input type="hidden" name="project" value=project />
             <div class="flex items-start gap-2 max-md:flex-wrap">
-                <div class="min-w-0 flex-1 *:max-h-64 *:field-sizing-content max-md:basis-full">
+                <div data-key="c" class="min-w-0 flex-1 *:max-h-64 *:field-sizing-content max-md:basis-full">
                     <TextArea id=FIELD name="text" value=first.prompt rows=1 error attr:required attr:aria-label="New todo" attr:placeholder="Add a todo, or paste a checklist" on:keydown=on_key on:input=|event| keep(event_target_value(&event)) />
                 </div>
                 <input name="list" value=first.name list="lists" aria-label="List to add to" placeholder=contract::DEFAULT_LIST autocomplete="off" class="control max-md:w-0 max-md:flex-1 md:w-40" />

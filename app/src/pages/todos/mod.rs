@@ -6,18 +6,19 @@ mod drafts;
 mod row;
 mod title;
 
+pub use adder::NEW_TODO;
 pub use details::TodoPage;
 pub use row::TodoState as StateMark;
 
 use crate::{
     fault::Fault,
-    loading::{keep_fresh, loaded, part, rows},
+    loading::{keep_fresh, loaded, parameters, part, rows},
     time::capitalised,
     ui::{Choices, Empty, PageHeader, select},
 };
 use contract::{Page, Todo, TodoId, TodoState, VariantArray};
 use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::{components::Form, hooks::use_query_map};
+use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
 
 /// The page's address.
@@ -87,9 +88,9 @@ struct Board {
 
 #[component]
 pub fn TodosPage() -> impl IntoView {
-    let filters = part(use_query_map(), |query| {
+    let filters = part(parameters(), |query| {
         let [state, list, project, q, cursor] = ["state", "list", "project", "q", "cursor"]
-            .map(|name| query.get(name).unwrap_or_default());
+            .map(|name| query.get(name).cloned().unwrap_or_default());
         Filters { state, list, project, q, cursor }
     });
     loaded(move || filters.get(), load_todos, show)

@@ -139,7 +139,7 @@ pub fn Title(todo: Memo<Todo>, editing: RwSignal<u32>) -> impl IntoView {
     };
     let closed = move || {
         view! {
-            <a href=format!("/todos/{}", todo.read_untracked().id) on:click=open class="flex min-h-11 cursor-text items-center rounded-control px-2 font-medium hover:bg-inset md:min-h-8" class:text-muted=move || todo.read().state == TodoState::Completed>
+            <a href=format!("/todos/{}", todo.read_untracked().id) on:click=open data-key="e" class="flex min-h-11 cursor-text items-center rounded-control px-2 font-medium hover:bg-inset md:min-h-8" class:text-muted=move || todo.read().state == TodoState::Completed>
                 {move || editor.title()}
             </a>
         }

@@ -1,6 +1,10 @@
 //! Renders what an agent wrote. It is untrusted, so raw HTML stays text, only web and mail links
 //! are links, and an image becomes a link: loading one could carry data to its host.
 
+mod growing;
+
+pub use growing::GrowingMarkdown;
+
 use leptos::prelude::*;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
 
@@ -13,34 +17,33 @@ struct Chunk {
     code: Option<String>,
 }
 
-/// As text streams in, only the block that changed is redrawn, so a selection above it survives.
+struct Parsed {
+    chunks: Vec<Chunk>,
+    /// Where in the source each chunk begins.
+    starts: Vec<usize>,
+    has_definitions: bool,
+}
+
 #[component]
 pub fn Markdown(
-    #[prop(into)] text: Signal<String>,
+    text: String,
     /// Its lines are wrapped by hand, so a line break is only a space.
     #[prop(optional)]
     is_document: bool,
 ) -> impl IntoView {
-    let chunks = Memo::new(move |_| text.with(|text| chunks(text, is_document)));
-    let block = move |index: usize| {
-        let chunk = Memo::new(move |_| chunks.read().get(index).cloned().unwrap_or_default());
-        let is_code = Memo::new(move |_| chunk.read().code.is_some());
-        view! {
-            <div class="relative">
-                <div class=("max-md:*:min-h-13", is_code) inner_html=move || chunk.read().html.clone() />
-                <Show when=move || is_code.get()>
-                    <CopyButton text=Signal::derive(move || chunk.get().code.unwrap_or_default()) />
-                </Show>
-            </div>
+    view! { <div class="markdown">{finished(&parse(&text, is_document).chunks)}</div> }.into_any()
+}
+
+/// All that lies between two blocks of code is one piece of HTML, which costs nothing to hydrate.
+fn finished(chunks: &[Chunk]) -> Vec<AnyView> {
+    let piece = |chunks: &[Chunk]| {
+        let html: String = chunks.iter().map(|chunk| chunk.html.as_str()).collect();
+        match chunks[0].code.clone() {
+            Some(code) => view! { <div class="code-block"><div inner_html=html /><CopyButton text=Signal::stored(code) /></div> }.into_any(),
+            None => view! { <div class="space-y-3" inner_html=html /> }.into_any(),
         }
-        .into_any()
     };
-    view! {
-        <div class="markdown">
-            <For each=move || 0..chunks.read().len() key=|index| *index children=block />
-        </div>
-    }
-    .into_any()
+    chunks.chunk_by(|a, b| a.code.is_none() && b.code.is_none()).map(piece).collect()
 }
 
 #[component]
@@ -62,10 +65,12 @@ pub fn CopyButton(text: Signal<String>) -> impl IntoView {
     .into_any()
 }
 
-fn chunks(source: &str, is_document: bool) -> Vec<Chunk> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    let (mut chunks, mut block, mut depth, mut links) = (Vec::new(), Vec::new(), 0, Vec::new());
-    for event in Parser::new_ext(source, options) {
+fn parse(source: &str, is_document: bool) -> Parsed {
+    let parser = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let has_definitions = parser.reference_definitions().iter().next().is_some();
+    let mut parsed = Parsed { chunks: Vec::new(), starts: Vec::new(), has_definitions };
+    let (mut block, mut depth, mut links) = (Vec::new(), 0, Vec::new());
+    for (event, place) in parser.into_offset_iter() {
         match event {
             Event::Start(_) => depth += 1,
             Event::End(_) => depth -= 1,
@@ -74,10 +79,11 @@ fn chunks(source: &str, is_document: bool) -> Vec<Chunk> {
         let is_hard = event == Event::SoftBreak && !is_document;
         defuse(if is_hard { Event::HardBreak } else { event }, &mut links, &mut block);
         if depth == 0 {
-            chunks.push(chunk(std::mem::take(&mut block)));
+            parsed.chunks.push(chunk(std::mem::take(&mut block)));
+            parsed.starts.push(place.start);
         }
     }
-    chunks
+    parsed
 }
 
 fn chunk(events: Vec<Event>) -> Chunk {
@@ -138,7 +144,8 @@ mod tests {
 
     #[track_caller]
     fn check(source: &str, expected: &str) {
-        let html: String = chunks(source, false).into_iter().map(|chunk| chunk.html).collect();
+        let html: String =
+            parse(source, false).chunks.into_iter().map(|chunk| chunk.html).collect();
         assert_eq!(html.replace('\n', ""), expected);
     }
 
@@ -189,8 +196,10 @@ mod tests {
 
     #[test]
     fn an_open_fence_is_code_and_leaves_earlier_blocks_alone() {
-        let (before, after) =
-            (chunks("# Plan\n\nFirst.", false), chunks("# Plan\n\nFirst.\n\n```sh\nls -l", false));
+        let (before, after) = (
+            parse("# Plan\n\nFirst.", false).chunks,
+            parse("# Plan\n\nFirst.\n\n```sh\nls -l", false).chunks,
+        );
         assert_eq!(before, after[..2]);
         assert_eq!(after[2].code.as_deref(), Some("ls -l"));
     }

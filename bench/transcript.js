@@ -1,0 +1,217 @@
+// Times the Run page on a transcript of 10,000 events, in Chromium with its CPU slowed four times.
+// FORGE_BIN and LIBRECHAT_BIN name the programs, and CHROMIUM the browser.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { chromium } from "@playwright/test";
+
+/** @typedef {import("@playwright/test").Page} Page */
+/** @typedef {{ name: string, history: object[], stream: object[] }} Shape */
+
+const TARGET = path.join(import.meta.dirname, "../target");
+const FORGE = path.resolve(process.env.FORGE_BIN ?? path.join(TARGET, "release/forge"));
+const LIBRECHAT = process.env.LIBRECHAT_BIN ?? path.join(TARGET, "debug/examples/librechat");
+const CHROMIUM = process.env.CHROMIUM ?? ["/usr/bin/chromium"].find(existsSync);
+const SECRET = "only-for-this-benchmark";
+const [SLOWDOWN, LOADS, PRESSES] = [4, 5, 15];
+const LAST_WORDS = "The history ends here.";
+
+/** @type {(count: number, make: (index: number) => object | object[]) => object[]} */
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index)).flat();
+/** @param {number} millis */
+const pause = (millis) => ({ pause: { secs: 0, nanos: millis * 1e6 } });
+/** Twenty make a paragraph. @param {number} index */
+const delta = (index) => ({
+  text: `a few **more** words ${index}${index % 20 === 19 ? ".\n\n" : " "}`,
+});
+/** One in ten has 20 KB of output. @param {number} index */
+const call = (index) => ({
+  tool: {
+    name: "search_mcp_web",
+    arguments: JSON.stringify({ query: `query ${index}` }),
+    output: `result ${index}, line\n`.repeat(index % 10 === 0 ? 1_000 : 10),
+    until: pause(0),
+  },
+});
+/** 50 deltas a second for two minutes. @param {(index: number) => object[]} beside */
+const stream = (beside) => times(6_000, (index) => [delta(index), pause(20), ...beside(index)]);
+
+/** A call is three events. @type {Shape[]} */
+const SHAPES = [
+  { name: "One reply of 10,000 deltas", history: times(10_000, delta), stream: stream(() => []) },
+  {
+    name: "2,500 tool calls with text between",
+    history: times(2_500, (index) => [delta(index), call(index)]),
+    stream: [
+      ...times(250, (index) => [delta(index), call(index), pause(20)]),
+      ...stream((index) => (index % 10 === 0 ? [call(index)] : [])),
+    ],
+  },
+  {
+    name: "3,334 tool calls in a row",
+    history: times(3_334, call),
+    stream: times(2_400, (index) => [call(index), pause(50)]),
+  },
+];
+
+/** @type {(program: string, env?: NodeJS.ProcessEnv, cwd?: string) => { tell: (line: string) => void, hear: () => Promise<string>, stop: () => Promise<unknown> }} */
+function start(program, env, cwd) {
+  const child = spawn(program, { env, cwd, stdio: ["pipe", "pipe", "ignore"] });
+  const exited = once(child, "exit");
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return {
+    tell: (line) => void child.stdin.write(`${line}\n`),
+    hear: async () => (await lines.next()).value ?? Promise.reject(new Error(`${program} ended`)),
+    stop: () => (child.kill(), exited),
+  };
+}
+
+/** @param {number[]} values */
+function spread(values) {
+  const sorted = values.map(Math.round).sort((a, b) => a - b);
+  return `${sorted[sorted.length >> 1]} (${sorted.at(-1)})`;
+}
+
+/** Runs in the page. It marks the end of the first frame in which `words` are on the screen. @param {string} words */
+function markWhenShown(words) {
+  const look = () => {
+    const shown = [...document.querySelectorAll(".markdown > :last-child")].some((part) => {
+      if (!part.textContent?.includes(words)) return false;
+      const { top, bottom } = part.getBoundingClientRect();
+      return top < innerHeight && bottom > 0;
+    });
+    if (shown) setTimeout(() => performance.mark("readable"));
+    else requestAnimationFrame(look);
+  };
+  requestAnimationFrame(look);
+}
+
+/** Runs in the page. It measures from the next click to the end of the frame that shows a dialog. */
+function measureNextClick() {
+  performance.clearMeasures("reaction");
+  /** @param {number} start */
+  const look = (start) => {
+    const after = () => performance.measure("reaction", { start });
+    // A timer that is set in a frame fires once that frame is painted.
+    requestAnimationFrame(() =>
+      setTimeout(() => (document.querySelector("dialog[open]") ? after() : look(start))),
+    );
+  };
+  addEventListener("click", (click) => look(click.timeStamp), { once: true });
+}
+
+/** @type {(page: Page, name: string) => Promise<number>} */
+async function endOf(page, name) {
+  const entry = await page.waitForFunction(
+    (name) => performance.getEntriesByName(name)[0]?.toJSON(),
+    name,
+    { polling: 200 },
+  );
+  const { startTime, duration } = await entry.jsonValue();
+  return duration || startTime;
+}
+
+/** @param {Page} page */
+async function pressAbort(page) {
+  await page.locator("header [data-key=A] button").hover();
+  await page.mouse.down();
+  await page.evaluate(measureNextClick);
+  // So that the click falls anywhere among the frames.
+  await sleep(200 + Math.random() * 100);
+  await page.mouse.up();
+  const millis = await endOf(page, "reaction");
+  await page.keyboard.press("Escape");
+  return millis;
+}
+
+/** @type {(url: string, agent: string, librechat: ReturnType<typeof start>) => Promise<void>} */
+async function measure(url, agent, librechat) {
+  /** @type {(route: string, body?: object) => Promise<any>} */
+  const api = async (route, body) => {
+    const headers = { authorization: `Bearer ${SECRET}` };
+    const request = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) };
+    const response = await fetch(new URL(`api/${route}`, url), request);
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  };
+  /** @param {object} command */
+  const control = (command) => (librechat.tell(JSON.stringify(command)), librechat.hear());
+  /** Returns how many events there are. @param {string} run */
+  const awaitHistory = async (run) => {
+    for (let after = 0; ; await sleep(100)) {
+      const last = (await api(`runs/${run}/events?after=${after}&limit=1000`)).items.at(-1);
+      if (last?.text?.endsWith(LAST_WORDS)) return last.seq;
+      const { completedAt, message } = await api(`runs/${run}`);
+      if (completedAt) throw new Error(`The run ended early: ${message}`);
+      after = last?.seq ?? after;
+    }
+  };
+  /** With an empty cache. @param {string} run */
+  const visit = async (run) => {
+    const page = await browser.newPage({ baseURL: url, viewport: { width: 1366, height: 800 } });
+    await page.request.post("/sign-in", { form: { password: SECRET }, maxRedirects: 0 });
+    const devtools = await page.context().newCDPSession(page);
+    await devtools.send("Emulation.setCPUThrottlingRate", { rate: SLOWDOWN });
+    await page.addInitScript(markWhenShown, LAST_WORDS);
+    await page.goto(`/runs/${run}`, { waitUntil: "commit" });
+    return { page, readable: await endOf(page, "readable") };
+  };
+
+  const browser = await chromium.launch({ executablePath: CHROMIUM });
+  console.log("| Transcript | Events stored | First paint | At its end | Abort reacts | Blocks |");
+  console.log("| --- | --: | --: | --: | --: | --: |");
+  for (const { name, history, stream } of SHAPES) {
+    const ending = [{ text: `\n\n${LAST_WORDS}` }, { gate: name }];
+    await control({ scriptNext: [...history, ...ending, ...stream, { gate: "never" }] });
+    const { id } = await api("runs", { agent, prompt: name });
+    const events = await awaitHistory(id);
+    const [paints, ends, reactions] = /** @type {number[][]} */ ([[], [], []]);
+    for (let load = 0; load < LOADS; load++) {
+      const { page, readable } = await visit(id);
+      paints.push(await endOf(page, "first-contentful-paint"));
+      ends.push(readable);
+      await page.close();
+    }
+    const { page } = await visit(id);
+    await control({ openGate: name });
+    await sleep(25_000);
+    for (let press = 0; press < PRESSES; press++) reactions.push(await pressAbort(page));
+    const blocks = await page.locator("[id^=event-]").count();
+    console.log(
+      `| ${[name, events, ...[paints, ends, reactions].map(spread), blocks].join(" | ")} |`,
+    );
+    await page.close();
+    await api(`runs/${id}/abort`, {});
+  }
+  console.log(`\nMilliseconds, as median (worst), of ${LOADS} loads and ${PRESSES} presses.`);
+  console.log("The targets are 1,500 to be readable and 100 for Abort.");
+  await browser.close();
+}
+
+const folder = mkdtempSync(path.join(tmpdir(), "forge-transcript-"));
+// Root runs Postgres as another user.
+chmodSync(folder, 0o755);
+const programs = [start(LIBRECHAT)];
+try {
+  const account = JSON.parse(await programs[0].hear());
+  const settings = {
+    PATH: process.env.PATH,
+    PORT: "0",
+    API_KEY: SECRET,
+    FORGE_PASSWORD: SECRET,
+    FORGE_DATA_DIR: folder,
+    LIBRECHAT_URL: account.url,
+    LIBRECHAT_EMAIL: account.email,
+    LIBRECHAT_PASSWORD: account.password,
+  };
+  programs.push(start(FORGE, settings, folder));
+  await measure((await programs[1].hear()).replace("Forge is at ", ""), account.agent, programs[0]);
+} finally {
+  await Promise.all(programs.map((program) => program.stop()));
+  rmSync(folder, { recursive: true });
+}

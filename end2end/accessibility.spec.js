@@ -1,0 +1,135 @@
+// Runs axe on every page and dialog, in both themes. Any finding fails, however minor.
+
+import { readFileSync } from "node:fs";
+import AxeBuilder from "@axe-core/playwright";
+import { button, ended, expect, field, LISTS, open, test, toolCall } from "./support/fixtures.js";
+
+const LOOKS = [
+  [320, "dark"],
+  [1280, "light"],
+];
+const WIDE_TEXT = `ab${"語".repeat(150)}`;
+const ROUTER = readFileSync(new URL("../app/src/lib.rs", import.meta.url), "utf8");
+const ROUTES = [...ROUTER.matchAll(/path!\("(.*?)"\)/g)].map(([, route]) => route);
+
+// Otherwise axe could meet a colour on its way from one theme to the other.
+test.use({ contextOptions: { reducedMotion: "reduce" } });
+
+async function expectAccessible(page, label) {
+  for (const [width, colorScheme] of LOOKS) {
+    await page.setViewportSize({ width, height: 800 });
+    await page.emulateMedia({ colorScheme });
+    const where = `${label}, ${width} px, ${colorScheme}`;
+    expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), where).toBe(width);
+    // The content security policy refuses preloading. The rest spares axe a second tab, which it
+    // needs only for frames, and a description of every element that passes.
+    const axe = new AxeBuilder({ page }).setLegacyMode();
+    const { violations } = await axe
+      .options({ preload: false, resultTypes: ["violations"] })
+      .analyze();
+    expect
+      .soft(
+        violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+        where,
+      )
+      .toEqual([]);
+  }
+}
+
+async function expectAllAccessible(page, paths) {
+  for (const path of paths) {
+    await open(page, path);
+    await expectAccessible(page, path);
+  }
+}
+
+/** Returns the addresses of what it has made. */
+async function fill(forge, librechat) {
+  const prices = { default: { input: 3, output: 15 } };
+  await forge.api("PATCH", "settings", { prices, budget: { maxCostUsdPerDay: 5 } });
+  const table = `|${" heading |".repeat(12)}\n|${"-|".repeat(12)}\n\n\`\`\`\n${"code".repeat(80)}\n\`\`\``;
+  const failure = (number) => toolCall(number, { output: `Error: ${"broken ".repeat(400)}` });
+  await librechat.scriptNext(failure(1), { think: "Hm." }, failure(2), toolCall(3), {
+    text: `# ${"word".repeat(50)}\n\n${table}`,
+  });
+  const schedule = await forge.schedule({ name: WIDE_TEXT, prompt: WIDE_TEXT });
+  const runNow = () => forge.api("POST", `schedules/${schedule.id}/run`);
+  const completed = await ended(forge, await runNow());
+  const failed = await ended(
+    forge,
+    await forge.run({ prompt: "FAIL500", limits: { maxAttempts: 2, retryDelaySeconds: 0 } }),
+  );
+  await librechat.scriptNext({ text: "Working." }, toolCall(2, { until: { gate: "never" } }));
+  const runs = [completed, failed, await runNow(), await runNow()].map(({ id }) => `/runs/${id}`);
+  await forge.api("POST", "tokens", { name: "LibreChat", scopes: ["todo"] });
+  const [token] = await forge.list("tokens");
+  const todo = await forge.api("POST", "todos", { title: WIDE_TEXT });
+  return [
+    ...runs,
+    `${runs[0]}?tab=details`,
+    `${runs[0]}?find=word&event=1`,
+    `${runs[1]}/compare`,
+    `${runs[2]}/abort`,
+    `/schedules/${schedule.id}`,
+    `/schedules/${schedule.id}/delete`,
+    `/settings/tokens/${token.id}/revoke`,
+    `/todos/${todo.id}`,
+  ];
+}
+
+test("every list and form is accessible", async ({ page, forge, librechat }) => {
+  test.slow();
+  await fill(forge, librechat);
+  await expectAllAccessible(page, LISTS);
+});
+
+test("every page about one thing is accessible", async ({ page, forge, librechat }) => {
+  test.slow();
+  const paths = await fill(forge, librechat);
+  const isVisited = (route) => {
+    const pattern = new RegExp(`^${route.replace(":id", "\\w+")}$`);
+    return [...LISTS, ...paths].some((path) => pattern.test(path));
+  };
+  const inTheDemo = ["/projects/:id", "/skills/details"];
+  expect(ROUTES.filter((route) => !isVisited(route))).toEqual(inTheDemo);
+  await expectAllAccessible(page, paths);
+});
+
+test("dialogs, menus, refusals and the sign-in are accessible", async ({ page }) => {
+  await expectAllAccessible(page, ["/nothing", "/runs?status=finished"]);
+  await open(page, "/settings");
+  for (const name of ["Abort everything", "Commands", "Shortcuts"]) {
+    await button(page, name).click();
+    await expect(page.getByRole("dialog")).toBeVisible();
+    await expectAccessible(page, name);
+    await page.keyboard.press("Escape");
+  }
+  await open(page, "/schedules/new");
+  await button(page, "Save schedule").click();
+  await expect(page.getByRole("alert")).toContainText("That was not accepted.");
+  await page.setViewportSize({ width: 320, height: 800 });
+  await page.locator("summary", { hasText: "More" }).click();
+  await expectAccessible(page, "a refused form, and the open menu");
+
+  await page.context().clearCookies();
+  await page.goto("/sign-in");
+  await expectAccessible(page, "the sign-in");
+  await field(page, "Password").fill("wrong");
+  await button(page, "Sign in").click();
+  await expect(page.getByText("That is not the password.")).toBeVisible();
+  await expectAccessible(page, "a refused sign-in");
+});
+
+test.describe("in the demo", () => {
+  test.use({ isDemo: true });
+
+  test("the pages of a workspace are accessible", async ({ page, forge }) => {
+    test.slow();
+    const [project] = await forge.list("projects?q=Delivery");
+    const [todo] = await forge.list("todos?list=Bakery&q=launch");
+    await expectAllAccessible(page, [
+      ...["/projects", "/skills", "/todos", "/agents", "/inbox", "/settings"],
+      ...[`/projects/${project.id}`, `/todos/${todo.id}`, "/skills/details?path=launch-note"],
+    ]);
+  });
+});

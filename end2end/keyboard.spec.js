@@ -18,6 +18,9 @@ async function press(page, ...keys) {
   for (const key of keys) await page.keyboard.press(key);
 }
 
+/** Both keys at once, so that a slow machine cannot let the chord lapse between them. */
+const goTo = (page, key) => Promise.all([press(page, "g"), press(page, key)]);
+
 async function runCommand(page, text, label) {
   await press(page, "Control+k");
   await page.keyboard.type(text);
@@ -90,7 +93,7 @@ test("chords go to pages, and keys search, create and submit", async ({ page, fo
     s: "/schedules",
     r: "/runs",
   })) {
-    await press(page, "g", key);
+    await goTo(page, key);
     await expect(page).toHaveURL(path);
   }
   await expect(heading(page, "Runs")).toBeVisible();
@@ -126,7 +129,8 @@ test("rows are walked, opened, closed and edited", async ({ page, forge }) => {
   await expect(field(page, "New todo")).toBeFocused();
   await expect(field(page, "New todo")).toHaveValue("");
 
-  await press(page, "Escape", "g", "s");
+  await press(page, "Escape");
+  await goTo(page, "s");
   const more = page.locator("summary", { hasText: "More actions" });
   await expect(heading(page, "Schedules")).toBeVisible();
   await more.click();
@@ -184,6 +188,6 @@ test("Settings turns single keys off, and the command menu stays", async ({ page
     await expect(page).toHaveURL("/settings");
   }
   await button(page, "Turn single keys on").click();
-  await press(page, "g", "r");
+  await goTo(page, "r");
   await expect(page).toHaveURL("/runs");
 });

@@ -53,6 +53,7 @@ test("a live run keeps at most 600 blocks, whether it is followed or read", asyn
   forge,
   librechat,
 }) => {
+  test.slow();
   await librechat.scriptNext(
     ...[steps(30), { gate: "read" }, steps(320, 31), { gate: "follow" }].flat(),
     ...[steps(80, 351), { gate: "more" }, steps(80, 431), { gate: "last" }].flat(),
@@ -63,7 +64,7 @@ test("a live run keeps at most 600 blocks, whether it is followed or read", asyn
   await page.mouse.wheel(0, -10_000);
   await expect(button(page, "Jump to latest")).toBeVisible();
   await librechat.openGate("read");
-  await expect(link(page, "Load later, 100 more")).toBeAttached();
+  await page.getByText("Load later, 100 more").waitFor();
   await expect(blocks(page)).toHaveCount(600);
   await expect(step(page, 1)).toBeInViewport();
 

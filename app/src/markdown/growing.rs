@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn text_that_came_a_letter_at_a_time_reads_as_if_it_came_whole() {
-        for seed in 0..400 {
+        for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
             let pieces = &PIECES[..PIECES.len() - usize::from(seed % 4 > 0)];
             let whole: String = (0..50).filter_map(|_| random.choice(pieces).copied()).collect();

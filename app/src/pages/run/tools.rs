@@ -2,7 +2,6 @@
 
 use super::{blocks, transcript::Transcript};
 use crate::{
-    loading::part,
     time::clock,
     ui::{Icon, StateIcon, shapes},
 };

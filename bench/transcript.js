@@ -168,7 +168,7 @@ async function measure(url, agent, librechat) {
   for (const { name, history, stream } of SHAPES) {
     const ending = [{ text: `\n\n${LAST_WORDS}` }, { gate: name }];
     await control({ scriptNext: [...history, ...ending, ...stream, { gate: "never" }] });
-    const { id } = await api("runs", { agent, prompt: name });
+    const { id } = await api("runs", { agent, prompt: name, limits: { maxToolCalls: 10_000 } });
     const events = await awaitHistory(id);
     const [paints, ends, reactions] = /** @type {number[][]} */ ([[], [], []]);
     for (let load = 0; load < LOADS; load++) {

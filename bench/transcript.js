@@ -41,7 +41,11 @@ const call = (index) => ({
 /** 50 deltas a second for two minutes. @param {(index: number) => object[]} beside */
 const stream = (beside) => times(6_000, (index) => [delta(index), pause(20), ...beside(index)]);
 
-/** A call is three events. @type {Shape[]} */
+/**
+ * A call is three events. Forge joins deltas that come together, so the long reply is stored as far
+ * fewer, but the page draws the same.
+ * @type {Shape[]}
+ */
 const SHAPES = [
   { name: "One reply of 10,000 deltas", history: times(10_000, delta), stream: stream(() => []) },
   {

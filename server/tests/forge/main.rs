@@ -5,6 +5,7 @@ mod account;
 mod agents;
 mod alerts;
 mod api;
+mod assets;
 mod backup;
 mod checks;
 mod children;

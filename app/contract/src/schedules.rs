@@ -95,18 +95,6 @@ pub struct ScheduleOverview {
     pub history: Vec<RunMark>,
 }
 
-impl ScheduleOverview {
-    /// Its agent cannot be run, or its last run with a result failed.
-    pub fn is_failing(&self) -> bool {
-        let mut results = self.history.iter().rev().map(|mark| mark.status);
-        let last =
-            results.find(|status| matches!(status, RunStatus::Completed | RunStatus::Failed));
-        self.agent_problem.is_some()
-            || self.schedule.paused_reason.is_some()
-            || last == Some(RunStatus::Failed)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunMark {

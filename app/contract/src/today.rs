@@ -15,6 +15,8 @@ pub struct Today {
     pub unfinished_count: u32,
     pub finished: Vec<Run>,
     pub lanes: Vec<Lane>,
+    /// The timeline has no room for them all.
+    pub has_more_lanes: bool,
     /// The last 30 days, oldest first.
     pub costs: Vec<DayCost>,
     pub daily_budget: Option<f64>,

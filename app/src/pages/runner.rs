@@ -3,7 +3,7 @@
 use crate::{
     commands::{CommandButton, Verb},
     fault::Fault,
-    loading::{loaded, path_id},
+    loading::{loaded, path_id, query},
     ui::{Callout, Choices, Empty, Field, PageHeader, Section, Tone, options},
     work_form::{Filling, Kind, RUNNER_PREFIX, WorkForm, WorkFormFrame},
 };
@@ -23,7 +23,7 @@ pub struct Shown {
 }
 
 #[server(prefix = "/ui", endpoint = "runner")]
-async fn load_runner(name: String) -> Result<Shown, Fault> {
+async fn load_runner(name: String, opened: String) -> Result<Shown, Fault> {
     let (engine, runner) =
         (crate::server::engine(), name.parse().map_err(|_| engine::Error::NotFound("runner"))?);
     let contract::Preferences { mut list_agents, routing_agent, .. } = engine.preferences().await?;
@@ -33,7 +33,7 @@ async fn load_runner(name: String) -> Result<Shown, Fault> {
     Ok(Shown {
         runner,
         is_scheduled: engine.runner_is_scheduled(runner).await?,
-        intended: engine.dry_run(runner).await.map_err(Fault::from),
+        intended: engine.outlook(runner, opened.parse().ok().as_ref()).await.map_err(Fault::from),
         agents: engine.agent_choices().await?.into_iter().map(|it| (it.id, it.name)).collect(),
         lists: list_agents.into_iter().collect(),
         routing_agent: routing_agent.unwrap_or_default(),
@@ -42,8 +42,8 @@ async fn load_runner(name: String) -> Result<Shown, Fault> {
 
 #[component]
 pub fn RunnerPage() -> impl IntoView {
-    let name = path_id();
-    loaded(move || name.get(), load_runner, show)
+    let (name, opened) = (path_id(), query("prompt"));
+    loaded(move || (name.get(), opened.get()), |(name, opened)| load_runner(name, opened), show)
 }
 
 fn show(shown: Shown) -> AnyView {
@@ -92,16 +92,23 @@ fn show(shown: Shown) -> AnyView {
     .into_any()
 }
 
-fn intended(Intended { name, agent, prompt, .. }: Intended) -> AnyView {
-    view! {
-        <li>
-            <details class="fold px-4 py-1">
-                <summary><span class="min-w-0 flex-1 font-medium">{name}</span><span class="text-muted">{format!("to {agent}")}</span></summary>
+fn intended(Intended { name, agent, prompt, todo_id, .. }: Intended) -> AnyView {
+    let heading = view! { <span class="min-w-0 flex-1 font-medium">{name}</span><span class="text-muted">{format!("to {agent}")}</span> };
+    let row = match &todo_id {
+        Some(id) if prompt.is_empty() => view! {
+            <div class="flex min-h-13 items-center gap-3 px-4 py-1 md:min-h-10">
+                {heading}
+                <a class="link content-center whitespace-nowrap max-md:min-h-11" href=format!("/runners/tasks?prompt={id}#{id}")>"Prompt"</a>
+            </div>
+        }.into_any(),
+        _ => view! {
+            <details class="fold px-4 py-1" open=todo_id.is_some()>
+                <summary>{heading}</summary>
                 <p class="pb-3 whitespace-pre-wrap text-muted">{prompt}</p>
             </details>
-        </li>
-    }
-    .into_any()
+        }.into_any(),
+    };
+    view! { <li id=todo_id.map(|id| id.to_string())>{row}</li> }.into_any()
 }
 
 fn routing(Shown { agents, lists, routing_agent, .. }: Shown) -> AnyView {

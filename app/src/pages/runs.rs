@@ -7,10 +7,12 @@ use crate::{
     ui::{Callout, Choices, Empty, PageHeader, RunList, Tone, select},
 };
 use chrono::NaiveDate;
-use contract::{Page, Run, RunStatus, VariantArray};
+use contract::{Page, Run, RunStatus, Time, VariantArray};
 use leptos::{prelude::*, server_fn::codec::Json};
 use leptos_router::{components::Form, hooks::use_query_map};
 use serde::{Deserialize, Serialize};
+
+const SCHEDULES_IN_MENU: u32 = 200;
 
 /// The page's address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +53,7 @@ pub struct Listing {
     /// Or what is wrong with the filters.
     found: Result<Found, String>,
     schedules: Choices,
+    has_more_schedules: bool,
     agents: Choices,
     projects: Choices,
 }
@@ -60,6 +63,7 @@ struct Found {
     page: Page<Run>,
     anchor: Option<String>,
     newer: u32,
+    searched_to: Option<Time>,
 }
 
 /// With `anchor`, the rows that are on the page now, and a count of the newer ones.
@@ -70,14 +74,18 @@ async fn load_runs(filters: Filters, anchor: Option<String>) -> Result<Listing, 
         Err(bad @ engine::Error::Invalid(_)) => Err(bad.to_string()),
         found => Ok(found?),
     };
-    let schedules = engine.schedules(None, 1_000).await?.items.into_iter();
-    let mut schedules: Choices = schedules.map(|it| (it.id.to_string(), it.spec.name)).collect();
-    schedules.sort_by_cached_key(|(_, name)| name.to_lowercase());
+    let (mut schedules, has_more_schedules) = engine.schedule_names(SCHEDULES_IN_MENU).await?;
+    if let Ok(id) = filters.schedule.parse()
+        && schedules.iter().all(|(listed, _)| *listed != filters.schedule)
+        && let Ok(chosen) = engine.schedule(&id).await
+    {
+        schedules.push((id.to_string(), chosen.spec.name));
+    }
     let agents =
         engine.agent_choices().await?.into_iter().map(|agent| (agent.id, agent.name)).collect();
     let projects = engine.projects(&Default::default(), None, 500).await?.items;
     let projects = projects.iter().map(|it| (it.id.to_string(), it.label())).collect();
-    Ok(Listing { filters, found, schedules, agents, projects })
+    Ok(Listing { filters, found, schedules, has_more_schedules, agents, projects })
 }
 
 #[cfg(feature = "ssr")]
@@ -120,6 +128,7 @@ async fn find(
         page: Page { items, next_cursor: window.page.next_cursor },
         anchor: window.anchor,
         newer: window.newer,
+        searched_to: window.searched_to,
     })
 }
 
@@ -145,8 +154,23 @@ fn show(first: Listing) -> AnyView {
     let found = part(listing, |listing| listing.found.clone().ok());
     let newer = part(found, |found| found.as_ref().map_or(0, |found| found.newer));
     let older = part(found, |found| found.as_ref()?.page.next_cursor.clone());
-    let is_empty =
-        part(found, |found| found.as_ref().is_some_and(|found| found.page.items.is_empty()));
+    let searched_to = part(found, |found| found.as_ref()?.searched_to);
+    let is_empty = part(found, |found| {
+        found.as_ref().is_some_and(|it| it.page.items.is_empty() && it.searched_to.is_none())
+    });
+    let clock = clock();
+    let unsearched = move || {
+        let outcome = match found.read().as_ref()?.page.items.is_empty() {
+            true => "No run matches",
+            false => "No other run matches",
+        };
+        let words = format!(
+            "{outcome} back to {}. Older runs have not been searched.",
+            clock.moment(searched_to.get()?)
+        );
+        Some(view! { <p class="mt-6 text-muted">{words}</p> })
+    };
+    let onward = move || if searched_to.get().is_some() { "Search older runs" } else { "Older" };
     let problem = part(listing, |listing| listing.found.clone().err());
     let show_newest = move |_| {
         wants_newest.set_value(true);
@@ -165,10 +189,11 @@ fn show(first: Listing) -> AnyView {
         </div>
         {move || problem.get().map(|problem| view! { <div class="mt-6"><Callout tone=Tone::Red><p>"This filter cannot be used. " {problem}</p></Callout></div> })}
         {by_day(found, &filters.read_value().q)}
-        <Show when=move || is_empty.get()><div class="mt-6">{nothing(filters.read_value().are_set())}</div></Show>
+        <Show when=move || is_empty.get()><div class="mt-6">{nothing(&filters.read_value())}</div></Show>
+        {unsearched}
         <p class="mt-4 flex gap-2">
             {(!filters.read_value().cursor.is_empty()).then(|| view! { <a class="button" href=filters.read_value().link("")>"Newest"</a> })}
-            {move || older.get().map(|cursor| view! { <a class="button" href=filters.read_value().link(&cursor)>"Older"</a> })}
+            {move || older.get().map(|cursor| view! { <a class="button" href=filters.read_value().link(&cursor)>{onward}</a> })}
         </p>
     }
     .into_any()
@@ -194,15 +219,19 @@ fn by_day(found: Memo<Option<Found>>, sought: &str) -> AnyView {
     rows(days, |day| day.0, section)
 }
 
-fn nothing(is_filtered: bool) -> AnyView {
-    let (words, href, label) = match is_filtered {
+fn nothing(filters: &Filters) -> AnyView {
+    let (words, href, label) = match filters.are_set() {
+        true if !filters.cursor.is_empty() => {
+            ("No older run matches these filters.", "/runs", "Show all runs")
+        }
         true => ("No run matches these filters.", "/runs", "Show all runs"),
         false => ("No runs yet.", "/schedules", "Go to Schedules"),
     };
     view! { <Empty><p>{words}</p><a class="button" href=href>{label}</a></Empty> }.into_any()
 }
 
-fn filter_form(Listing { filters, schedules, agents, projects, .. }: &Listing) -> AnyView {
+fn filter_form(listing: &Listing) -> AnyView {
+    let Listing { filters, schedules, agents, projects, .. } = listing;
     let states =
         RunStatus::VARIANTS.iter().map(|state| (state.to_string(), capitalised(state.into())));
     let selects = [
@@ -213,6 +242,12 @@ fn filter_form(Listing { filters, schedules, agents, projects, .. }: &Listing) -
     let by_project = (!projects.is_empty())
         .then(|| select("project", "Project", "Any project", projects.clone(), &filters.project));
     let (date, q, are_set) = (filters.date.clone(), filters.q.clone(), filters.are_set());
+    let more_schedules = listing.has_more_schedules.then(|| view! {
+        <p class="mt-2 text-muted">
+            {format!("The menu has the first {SCHEDULES_IN_MENU} schedules. Find any other in ")}
+            <a class="link" href="/schedules">"Schedules"</a>"."
+        </p>
+    });
     view! {
         <Form action="/runs" attr:role="search" attr:class="grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex xl:flex-wrap">
             {selects}
@@ -224,6 +259,7 @@ fn filter_form(Listing { filters, schedules, agents, projects, .. }: &Listing) -
                 {are_set.then(|| view! { <a class="button quiet" href="/runs" aria-label="Clear filters">"Clear"</a> })}
             </div>
         </Form>
+        {more_schedules}
     }
     .into_any()
 }

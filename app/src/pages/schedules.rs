@@ -4,42 +4,82 @@ use crate::{
     commands::{CommandButton, Verb},
     confirm::{AbortButton, DeleteButton},
     fault::Fault,
-    loading::{keep_fresh, loaded, part, rows},
+    loading::{keep_fresh, loaded, part, query, rows},
     time::clock,
     ui::{Empty, HistoryStrip, Icon, Menu, PageHeader, State, shapes},
 };
-use contract::{RunMark, ScheduleOverview};
+use contract::{Page, RunMark, ScheduleOverview};
 use leptos::prelude::*;
+use leptos_router::components::Form;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    q: String,
+    cursor: String,
+    page: Page<ScheduleOverview>,
+}
 
 #[server(prefix = "/ui", endpoint = "schedules")]
-async fn load_schedules() -> Result<Vec<ScheduleOverview>, Fault> {
-    Ok(crate::server::engine().schedule_overviews().await?)
+async fn load_schedules(q: String, cursor: String) -> Result<Listing, Fault> {
+    use contract::text::given;
+    const PAGE_SIZE: u32 = 50;
+
+    let engine = crate::server::engine();
+    let page = engine.schedule_overviews(given(&q), given(&cursor).as_deref(), PAGE_SIZE).await?;
+    Ok(Listing { q, cursor, page })
 }
 
 #[component]
 pub fn SchedulesPage() -> impl IntoView {
-    loaded(|| (), |()| load_schedules(), show)
+    let [q, cursor] = ["q", "cursor"].map(query);
+    loaded(move || (q.get(), cursor.get()), |(q, cursor)| load_schedules(q, cursor), show)
 }
 
-fn show(first: Vec<ScheduleOverview>) -> AnyView {
-    let schedules = keep_fresh(first, |shown| {
+fn show(first: Listing) -> AnyView {
+    let (q, is_later_page) = (first.q.clone(), !first.cursor.is_empty());
+    let is_narrowed = !q.is_empty() || is_later_page;
+    let listing = keep_fresh(first, |shown| {
         // Rows keep their places while the page is open, though one begins to fail.
-        let order: Vec<_> = shown.iter().map(|row| row.schedule.id.clone()).collect();
+        let order: Vec<_> = shown.page.items.iter().map(|row| row.schedule.id.clone()).collect();
+        let request = load_schedules(shown.q.clone(), shown.cursor.clone());
         async move {
-            let mut fresh = load_schedules().await?;
-            fresh.sort_by_cached_key(|row| {
+            let mut fresh = request.await?;
+            fresh.page.items.sort_by_cached_key(|row| {
                 order.iter().position(|id| *id == row.schedule.id).unwrap_or(usize::MAX)
             });
             Ok(fresh)
         }
     });
     let new = || view! { <a class="button primary" href="/schedules/new">"New schedule"</a> };
-    let has_any = part(schedules, |schedules| !schedules.is_empty());
+    let has_any = part(listing, |listing| !listing.page.items.is_empty());
+    let next = part(listing, |listing| listing.page.next_cursor.clone());
+    let link = move |cursor: &str, label: &'static str| {
+        let query =
+            serde_urlencoded::to_string([("q", &*listing.read_untracked().q), ("cursor", cursor)]);
+        view! { <a class="button mt-4" href=format!("/schedules?{}", query.unwrap_or_default())>{label}</a> }
+    };
+    let nothing = move || {
+        match is_narrowed {
+        true => view! { <Empty><p>"No schedule matches."</p><a class="button" href="/schedules">"Show all schedules"</a></Empty> }.into_any(),
+        false => view! { <Empty><p>"Run an agent on a timetable."</p>{new()}</Empty> }.into_any(),
+    }
+    };
     view! {
-        <PageHeader title="Schedules">{move || has_any.get().then(new)}</PageHeader>
-        <Show when=move || has_any.get() fallback=move || view! { <Empty><p>"Run an agent on a timetable."</p>{new()}</Empty> }>
-            <ul class="card divide-y">{rows(move || schedules.get(), |row| row.schedule.id.clone(), row)}</ul>
+        <PageHeader title="Schedules">{move || (has_any.get() || is_narrowed).then(new)}</PageHeader>
+        <div class="mb-4" class:hidden=move || !is_narrowed && next.read().is_none()>
+            <Form action="/schedules" attr:role="search" attr:class="flex gap-2">
+                <input type="search" name="q" value=q aria-label="Search" placeholder="Search by name" class="control" />
+                <button class="button">"Search"</button>
+            </Form>
+        </div>
+        <Show when=move || has_any.get() fallback=nothing>
+            <ul class="card divide-y">{rows(move || listing.read().page.items.clone(), |row| row.schedule.id.clone(), row)}</ul>
         </Show>
+        <p class="flex gap-2">
+            {is_later_page.then(|| link("", "First page"))}
+            {move || next.get().map(|cursor| link(&cursor, "Next page"))}
+        </p>
     }
     .into_any()
 }

@@ -11,6 +11,7 @@ mod faults;
 mod history;
 mod limits;
 mod live;
+mod long_lists;
 mod mcp;
 mod project_runner;
 mod recovery;

@@ -43,7 +43,7 @@ fn show(today: Memo<Today>) -> AnyView {
     let has_more_items =
         part(today, |today| today.needs_you_count as usize > today.needs_you.len());
     let is_busy = part(today, |today| today.unfinished_count > 1);
-    let lanes = part(today, |today| (today.lanes.clone(), today.as_of));
+    let lanes = part(today, |today| (today.lanes.clone(), today.has_more_lanes, today.as_of));
     let spent = part(today, |today| (today.costs.clone(), today.daily_budget));
     view! {
         <TabTitle text="Today".to_owned() />
@@ -67,7 +67,7 @@ fn show(today: Memo<Today>) -> AnyView {
         {runs("Running now", "running,waiting,queued", part(today, |it| (it.unfinished.clone(), it.unfinished_count)))}
         <Show when=move || is_busy.get()><div class="mt-2 flex justify-end"><AbortAllButton /></div></Show>
         <Show when=move || !lanes.read().0.is_empty()>
-            <Section title="Timeline">{move || lanes.with(|(lanes, now)| timeline::timeline(lanes.clone(), *now))}</Section>
+            <Section title="Timeline">{move || lanes.with(|(lanes, has_more, now)| timeline::timeline(lanes.clone(), *has_more, *now))}</Section>
         </Show>
         {runs("Finished", "completed,failed,aborted", part(today, ended))}
         {move || Some(up_next.get()).filter(|fires| !fires.is_empty()).map(coming_fires)}

@@ -37,7 +37,7 @@ impl Scale {
     }
 }
 
-pub fn timeline(lanes: Vec<Lane>, now: Time) -> AnyView {
+pub fn timeline(lanes: Vec<Lane>, has_more: bool, now: Time) -> AnyView {
     let (clock, scale) = (clock(), Scale { now });
     let ticks = scale.ticks(clock);
     let label = |&(time, hour): &(Time, u32)| {
@@ -45,8 +45,14 @@ pub fn timeline(lanes: Vec<Lane>, now: Time) -> AnyView {
             if hour % 6 == 0 { "fill-muted text-xs" } else { "fill-muted text-xs max-md:hidden" };
         view! { <text x=scale.x(time) y="12" text-anchor="middle" class=class>{clock.format(time, "%H:%M")}</text> }
     };
-    let summary =
-        format!("In the last 24 hours: {}.", tally(lanes.iter().flat_map(|lane| &lane.bars)));
+    let runs = tally(lanes.iter().flat_map(|lane| &lane.bars));
+    let summary = match has_more {
+        false => format!("In the last 24 hours: {runs}."),
+        true => format!(
+            "Only {} lanes fit, and those with failures come first. In these, in the last 24 hours: {runs}.",
+            lanes.len()
+        ),
+    };
     let rows = lanes.iter().map(|it| lane(it, scale, &ticks)).collect_view();
     view! {
         <div class="card p-4">

@@ -46,13 +46,9 @@ async fn load_todo(id: String, block: bool) -> Result<Editing, Fault> {
     let todo = &news.todo;
     let mut form = crate::server::todo_form::of(todo);
     form.fields.extend(block.then(|| ("state".to_owned(), TodoState::Blocked.to_string())));
-    let mut dependencies = Choices::new();
-    for id in &todo.depends_on {
-        dependencies.push((
-            id.to_string(),
-            engine.todo(id).await.map_or("A deleted todo".to_owned(), |it| it.title),
-        ));
-    }
+    let titles = engine.todo_titles(&todo.depends_on).await?.into_iter();
+    let titles = titles.map(|title| title.unwrap_or("A deleted todo".to_owned()));
+    let dependencies = todo.depends_on.iter().map(ToString::to_string).zip(titles).collect();
     let open = contract::TodoFilter { states: super::OPEN.into(), ..Default::default() };
     let others = engine.todos(&open, None, 300).await?.items.into_iter();
     let others = others.filter(|it| it.id != todo.id && !todo.depends_on.contains(&it.id));

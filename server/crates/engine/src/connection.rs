@@ -38,6 +38,12 @@ impl Survey {
         matches!(locked(&self.known).trouble, Some((Trouble::Lasting(_), _)))
     }
 
+    /// The scheduled agents that cannot be run.
+    pub fn unusable_agents(&self) -> Vec<String> {
+        let known = locked(&self.known);
+        known.scheduled.iter().filter(|(_, it)| it.is_err()).map(|(id, _)| id.clone()).collect()
+    }
+
     /// The agent's name and what is wrong with it, as far as they are known.
     pub fn of_agent(&self, id: &str) -> (Option<String>, Option<String>) {
         let known = locked(&self.known);
@@ -113,10 +119,12 @@ impl Engine {
     async fn survey_once(&self, runtime: &dyn Runtime) -> Result<Known> {
         let mut in_use = Vec::new();
         let mut conn = self.db.conn().await?;
+        let all = store::agents::all(&mut conn).await?;
         for name in store::schedules::agents_in_use(&mut conn).await? {
-            let defined = store::agents::called(&mut conn, &name).await?;
-            let problem = crate::agents::unusable(&name, defined.as_ref());
-            let id = defined.and_then(|it| it.remote_id).unwrap_or(name.clone());
+            let defined =
+                all.iter().find(|it| it.spec.name == name || it.remote_id.as_ref() == Some(&name));
+            let problem = crate::agents::unusable(&name, defined);
+            let id = defined.and_then(|it| it.remote_id.clone()).unwrap_or(name.clone());
             in_use.push((name, problem.map_or(Ok(id), Err)));
         }
         drop(conn);

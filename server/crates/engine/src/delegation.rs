@@ -12,7 +12,8 @@ use store::{
     Conn,
     aborts::{self, AbortTarget},
     children,
-    runs::{Draft, Start},
+    run_lists::Start,
+    runs::Draft,
 };
 
 const NO_RUN: &str = "Forge cannot tell which run is calling, so it cannot do this. It works only \
@@ -126,6 +127,6 @@ fn no_run() -> Error {
 /// Oldest first.
 pub(crate) async fn delegated_by(conn: &mut Conn, parent: &RunId) -> store::Result<Vec<Run>> {
     let filter = RunFilter { parent_id: Some(parent.clone()), ..RunFilter::default() };
-    let children = store::runs::list(conn, &filter, Start::Newest, u32::MAX).await?;
+    let children = store::run_lists::list(conn, &filter, (Start::Newest, None), u32::MAX).await?;
     Ok(children.into_iter().rev().filter(|run| run.origin == Origin::Delegation).collect())
 }

@@ -26,6 +26,7 @@ mod schedules;
 mod sign_in;
 mod skills;
 mod supervisor;
+mod tallies;
 mod timeline;
 mod today;
 mod todos;
@@ -129,6 +130,7 @@ impl Engine {
     pub fn start(&self) {
         self.spawn(self.clone().relay_notices());
         self.spawn(self.clone().follow_zone());
+        self.spawn(self.clone().keep_tallies());
         self.spawn(self.clone().fire_schedules());
         self.spawn(self.clone().report_runs());
         self.spawn(self.clone().keep_house());

@@ -9,7 +9,7 @@ use crate::{
 };
 use contract::{
     Check, Intended, NewRun, Origin, Preferences, Project, ProjectFilter, ProjectId, Reason, Run,
-    RunStatus, Runner, Todo, TodoState, text,
+    RunStatus, Runner, Todo, TodoId, TodoState, text,
 };
 use rules::{
     briefs::{self, TodoBrief},
@@ -28,6 +28,7 @@ use store::{
 
 /// Any more wait for the next tick.
 const TODOS_PER_TICK: u32 = 100;
+const NAME_CHARS: usize = 80;
 const NOTES_IN_A_PROMPT: u32 = 5;
 /// Phases that push to one repository most often work in one checkout too.
 const GIT_LOCK: &str = "checkout";
@@ -53,14 +54,36 @@ impl Engine {
     pub async fn dry_run(&self, runner: Runner) -> Result<Vec<Intended>> {
         self.prepare(runner).await?;
         let found = self.find_work(&mut *self.db.conn().await?, runner, None).await?;
-        let intended = |(Draft { name, agent, prompt, todo_id, project_id, .. }, _)| Intended {
-            name,
-            agent,
-            prompt,
-            todo_id,
-            project_id,
-        };
-        Ok(found.into_iter().map(intended).collect())
+        Ok(found.into_iter().map(|(draft, _)| intended(draft)).collect())
+    }
+
+    /// A dry run from the last reading of the workspace. A todo's prompt takes a search of the
+    /// skills, so only that of `opened` is written, and the others are empty.
+    pub async fn outlook(&self, runner: Runner, opened: Option<&TodoId>) -> Result<Vec<Intended>> {
+        if runner == Runner::Projects {
+            self.source()?;
+            self.workspace_state().await?.problem.map_or(Ok(()), |it| Err(Error::Outside(it)))?;
+            let found = self.find_work(&mut *self.db.conn().await?, runner, None).await?;
+            return Ok(found.into_iter().map(|(draft, _)| intended(draft)).collect());
+        }
+        let conn = &mut *self.db.conn().await?;
+        let (preferences, mut all) = (preferences::read(conn).await?, Vec::new());
+        for Stored { todo, .. } in
+            store::todos::ready(conn, &preferences, TODOS_PER_TICK, false).await?
+        {
+            if Some(&todo.id) == opened {
+                all.extend(self.todo_run(conn, &todo, &preferences, None).await?.map(intended));
+            } else if let Some((agent, _)) = rules::todos::taker(&todo, &preferences) {
+                all.push(Intended {
+                    name: text::shorten(&todo.title, NAME_CHARS),
+                    agent: agent.to_owned(),
+                    prompt: String::new(),
+                    todo_id: Some(todo.id),
+                    project_id: todo.project_id,
+                });
+            }
+        }
+        Ok(all)
     }
 
     pub async fn runner_is_scheduled(&self, runner: Runner) -> Result<bool> {
@@ -205,7 +228,8 @@ impl Engine {
             false => (brief.to_do(), Check::Todo(id)),
         };
         let draft =
-            dispatched(conn, text::shorten(&todo.title, 80), agent, prompt, check, tick).await?;
+            dispatched(conn, text::shorten(&todo.title, NAME_CHARS), agent, prompt, check, tick)
+                .await?;
         Ok(Some(Draft {
             todo_id: Some(todo.id.clone()),
             project_id: todo.project_id.clone(),
@@ -241,6 +265,10 @@ impl Engine {
             ..draft
         })
     }
+}
+
+fn intended(Draft { name, agent, prompt, todo_id, project_id, .. }: Draft) -> Intended {
+    Intended { name, agent, prompt, todo_id, project_id }
 }
 
 /// How a queued run ends if its work is not needed after all.

@@ -6,7 +6,7 @@ use crate::{
 };
 use contract::{
     Check, FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus,
-    SyncState, TodoId, TodoState, text,
+    SyncState, Time, TodoId, TodoState, text,
 };
 use rules::{supervision::RunEnd, validation};
 use serde::Serialize;
@@ -15,12 +15,15 @@ use store::{
     Conn, Cursor,
     aborts::AbortTarget,
     jobs, queue,
-    runs::{self, Draft, Start},
+    run_lists::{self, Start},
+    runs::{self, Draft},
 };
 
 const NAME_CHARS: usize = 80;
 const MAX_KEY_CHARS: usize = 255;
 const NEWER_COUNTED: u32 = 100;
+/// No index serves a search for text, so one request reads only this many runs.
+const SEARCHED_AT_ONCE: u32 = 5_000;
 
 /// A page of runs that stays in place while newer ones arrive.
 pub struct RunWindow {
@@ -28,6 +31,8 @@ pub struct RunWindow {
     /// Asks for this window again.
     pub anchor: Option<String>,
     pub newer: u32,
+    /// Set if a search stopped at this time with room on the page, and older runs unread.
+    pub searched_to: Option<Time>,
 }
 
 impl Engine {
@@ -136,15 +141,14 @@ impl Engine {
         Ok(run)
     }
 
-    /// Newest first.
+    /// Newest first. In a search for text, a page may be short or empty and yet not be the last.
     pub async fn runs(
         &self,
         filter: &RunFilter,
         cursor: Option<&str>,
         limit: u32,
     ) -> Result<Page<Run>> {
-        let cursor = read_cursor(cursor)?;
-        self.list(filter, cursor.as_ref().map_or(Start::Newest, Start::After), limit).await
+        Ok(self.run_window(filter, cursor, None, limit).await?.page)
     }
 
     pub async fn run_window(
@@ -154,24 +158,30 @@ impl Engine {
         anchor: Option<&str>,
         limit: u32,
     ) -> Result<RunWindow> {
-        let Some(top) = read_cursor(anchor)?.filter(|_| cursor.is_none()) else {
-            let page = self.runs(filter, cursor, limit).await?;
-            return Ok(RunWindow { anchor: page.items.first().map(place_of), page, newer: 0 });
-        };
-        let page = self.list(filter, Start::At(&top), limit).await?;
-        let newer =
-            runs::count_newer(&mut *self.db.conn().await?, filter, &top, NEWER_COUNTED).await?;
-        Ok(RunWindow { page, anchor: anchor.map(str::to_owned), newer })
-    }
-
-    async fn list(&self, filter: &RunFilter, start: Start<'_>, limit: u32) -> Result<Page<Run>> {
         validation::filters(&[("q", &filter.text), ("agent", &filter.agent)])?;
-        let rows = runs::list(&mut *self.db.conn().await?, filter, start, limit + 1).await?;
-        Ok(Page::from_overfetch(
-            rows.into_iter().map(|run| self.linked(run)).collect(),
-            limit,
-            place_of,
-        ))
+        let (after, top) = (read_cursor(cursor)?, read_cursor(anchor)?);
+        let start = match (&after, &top) {
+            (Some(after), _) => Start::After(after),
+            (None, Some(top)) => Start::At(top),
+            (None, None) => Start::Newest,
+        };
+        let conn = &mut *self.db.conn().await?;
+        let last = run_lists::end_of_search(conn, filter, start, SEARCHED_AT_ONCE).await?;
+        let rows = run_lists::list(conn, filter, (start, last.as_ref()), limit + 1).await?;
+        let rows = rows.into_iter().map(|run| self.linked(run)).collect();
+        let mut page = Page::from_overfetch(rows, limit, place_of);
+        let stopped = last.filter(|_| page.next_cursor.is_none());
+        if let Some(last) = &stopped {
+            page.next_cursor = Some(Cursor::write(last.at, &last.id));
+        }
+        let (anchor, newer) = match start {
+            Start::At(top) => (
+                anchor.map(str::to_owned),
+                run_lists::count_newer(conn, filter, top, NEWER_COUNTED).await?,
+            ),
+            Start::Newest | Start::After(_) => (page.items.first().map(place_of), 0),
+        };
+        Ok(RunWindow { page, anchor, newer, searched_to: stopped.map(|last| last.at) })
     }
 
     pub(crate) fn linked(&self, mut run: Run) -> Run {

@@ -1,6 +1,6 @@
 //! What the operator does with schedules.
 
-use crate::{Engine, Error, Result, read_cursor, runs::Once, scheduler};
+use crate::{Engine, Error, Result, bad_cursor, read_cursor, runs::Once, scheduler};
 use contract::{
     FieldProblem, Origin, Page, Preview, Reason, Run, RunStatus, Schedule, ScheduleId,
     ScheduleOverview, ScheduleSpec, Time,
@@ -10,10 +10,11 @@ use store::{
     Conn, Cursor, Tx,
     aborts::AbortTarget,
     inbox::{self, Which},
-    schedules,
+    schedules::{self, Troubles},
 };
 
 const HISTORY: u32 = 30;
+const FAILING: &str = "failing.";
 const MAX_PREVIEW: u32 = 100;
 
 impl Engine {
@@ -116,10 +117,25 @@ impl Engine {
         }))
     }
 
-    /// Every schedule, with those that are failing first.
-    pub async fn schedule_overviews(&self) -> Result<Vec<ScheduleOverview>> {
+    /// The id and name of the first `limit` by name, and whether there are more.
+    pub async fn schedule_names(&self, limit: u32) -> Result<(Vec<(String, String)>, bool)> {
+        let mut names = schedules::names(&mut *self.db.conn().await?, limit + 1).await?;
+        let has_more = names.len() > limit as usize;
+        names.truncate(limit as usize);
+        Ok((names, has_more))
+    }
+
+    /// By name, with those that are failing first. `text` is to be found in the name.
+    pub async fn schedule_overviews(
+        &self,
+        text: Option<String>,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<ScheduleOverview>> {
+        validation::filters(&[("q", &text)])?;
         let mut conn = self.db.conn().await?;
-        let all = schedules::list(&mut conn, None, u32::MAX).await?;
+        let Page { items: all, next_cursor } =
+            self.failing_first(&mut conn, text.as_deref(), cursor, limit).await?;
         let ids: Vec<&str> = all.iter().map(|schedule| schedule.id.as_str()).collect();
         let histories = schedules::histories(&mut conn, &ids, HISTORY).await?;
         let overview = |(mut schedule, history): (Schedule, _)| {
@@ -131,10 +147,31 @@ impl Engine {
             let agent_name = spec.runner.map(|runner| runner.title().to_owned()).or(agent_name);
             ScheduleOverview { schedule, description, agent_name, agent_problem, history }
         };
-        let mut overviews: Vec<_> = all.into_iter().zip(histories).map(overview).collect();
-        overviews
-            .sort_by_cached_key(|row| (!row.is_failing(), row.schedule.spec.name.to_lowercase()));
-        Ok(overviews)
+        Ok(Page { items: all.into_iter().zip(histories).map(overview).collect(), next_cursor })
+    }
+
+    /// A cursor is the last schedule's id, with `FAILING` before it if it was among those.
+    async fn failing_first(
+        &self,
+        conn: &mut Conn,
+        text: Option<&str>,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Schedule>> {
+        let read = |id: &str| id.parse::<ScheduleId>().map_err(|_| bad_cursor());
+        let after = cursor.map(|it| read(it.strip_prefix(FAILING).unwrap_or(it))).transpose()?;
+        let among_failing = cursor.is_none_or(|cursor| cursor.starts_with(FAILING));
+        let (agents, mut rows) = (self.survey.unusable_agents(), Vec::new());
+        let troubles = &Troubles { agents, schedules: schedules::failing_runners(conn).await? };
+        if among_failing {
+            rows =
+                schedules::by_name(conn, (true, troubles), text, after.as_ref(), limit + 1).await?;
+        }
+        let (failing, after) = (rows.len() as u32, after.filter(|_| !among_failing));
+        let room = limit + 1 - failing;
+        rows.extend(schedules::by_name(conn, (false, troubles), text, after.as_ref(), room).await?);
+        let mark = if failing >= limit { FAILING } else { "" };
+        Ok(Page::from_overfetch(rows, limit, |last| format!("{mark}{}", last.id)))
     }
 
     pub fn preview(

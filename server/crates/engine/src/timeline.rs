@@ -3,19 +3,21 @@
 use chrono::TimeDelta;
 use contract::{HOURS_AHEAD, HOURS_PAST, Lane, Time};
 use rules::timetable::Timetable;
-use store::{Conn, summaries};
+use store::{Conn, timeline};
 
 const MOST_LANES: usize = 30;
 const MOST_COMING: usize = 18;
 /// Coming fires that are closer than this would be drawn on top of each other.
 const CLOSEST: TimeDelta = TimeDelta::minutes(10);
 
-/// If there are too many, those with failures are kept.
-pub(crate) async fn lanes(conn: &mut Conn, now: Time) -> store::Result<Vec<Lane>> {
-    let until = now + TimeDelta::hours(HOURS_AHEAD);
-    let rows = summaries::lanes(conn, now - TimeDelta::hours(HOURS_PAST), until, MOST_LANES as u32)
-        .await?;
-    let lane = |row: summaries::LaneRow| {
+/// Also says whether there were too many. Then those with failures are kept.
+pub(crate) async fn lanes(conn: &mut Conn, now: Time) -> store::Result<(Vec<Lane>, bool)> {
+    let (from, until) = (now - TimeDelta::hours(HOURS_PAST), now + TimeDelta::hours(HOURS_AHEAD));
+    let mut chosen = timeline::choose(conn, from, until, MOST_LANES as u32 + 1).await?;
+    let has_more = chosen.len() > MOST_LANES;
+    chosen.truncate(MOST_LANES);
+    let rows = timeline::draw(conn, from, &chosen).await?;
+    let lane = |row: timeline::LaneRow| {
         let timetable = row
             .cron
             .zip(row.timezone)
@@ -34,5 +36,5 @@ pub(crate) async fn lanes(conn: &mut Conn, now: Time) -> store::Result<Vec<Lane>
     };
     let mut lanes: Vec<Lane> = rows.into_iter().map(lane).collect();
     lanes.sort_by_cached_key(|lane| (lane.schedule_id.is_none(), lane.name.to_lowercase()));
-    Ok(lanes)
+    Ok((lanes, has_more))
 }

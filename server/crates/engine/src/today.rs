@@ -1,22 +1,20 @@
 //! What happened since the operator last looked.
 
-use crate::{Engine, Result, commons, preferences, timeline};
+use crate::{Engine, Result, commons, preferences, tallies::COST_DAYS, timeline};
 use chrono::TimeDelta;
-use contract::{Run, Time, Today};
+use contract::{ComingFire, Run, Time, Today};
 use std::sync::atomic::Ordering::Relaxed;
-use store::{inbox, settings, spending, summaries};
+use store::{inbox, settings, summaries, tallies};
 
 const SEEN_AT: &str = "seenAt";
 const DEFAULT_SPAN: TimeDelta = TimeDelta::hours(24);
 const ROWS_PER_SECTION: u32 = 20;
 const COMING_FIRES: u32 = 5;
-const COST_DAYS: i64 = 30;
 /// A fire that is this overdue shows that no scheduler is at work.
 const SILENT_AFTER: TimeDelta = TimeDelta::seconds(30);
 
 impl Engine {
     pub async fn today(&self) -> Result<Today> {
-        let silent_since = self.silent_since().await?;
         let conn = &mut *self.db.conn().await?;
         let now = store::now(conn).await?;
         let since = settings::get(conn, SEEN_AT).await?.unwrap_or(now - DEFAULT_SPAN);
@@ -25,10 +23,12 @@ impl Engine {
             .load(Relaxed)
             .then(|| "Forge fails to start them: look in its log.".to_owned());
         let abridged = |runs: Vec<Run>| runs.into_iter().map(Run::abridged).collect();
+        let up_next = summaries::coming_fires(conn, COMING_FIRES).await?;
+        let (lanes, has_more_lanes) = timeline::lanes(conn, now).await?;
         Ok(Today {
             as_of: now,
             since,
-            counts: summaries::ended_counts(conn, since).await?,
+            counts: tallies::ended_counts(conn, since).await?,
             needs_you: self.with_links(inbox::open(conn, None, ROWS_PER_SECTION).await?),
             needs_you_count: inbox::count_open(conn).await?,
             unfinished: abridged(summaries::unfinished(conn, ROWS_PER_SECTION).await?),
@@ -38,11 +38,12 @@ impl Engine {
                 .map(|(_, count)| count)
                 .sum(),
             finished: abridged(summaries::finished(conn, since, ROWS_PER_SECTION).await?),
-            lanes: timeline::lanes(conn, now).await?,
-            costs: spending::by_day(conn, &self.last_days(now, COST_DAYS)).await?,
+            lanes,
+            has_more_lanes,
+            costs: tallies::costs(conn, &self.whole_days(now, COST_DAYS)).await?,
             daily_budget: preferences::read(conn).await?.budget.max_cost_usd_per_day,
-            up_next: summaries::coming_fires(conn, COMING_FIRES).await?,
-            silent_since,
+            silent_since: overdue(&up_next, now),
+            up_next,
             connection: self.connection(),
             hold: commons::hold(conn, now).await?.map(|hold| hold.message).or(fault),
             is_first_use: summaries::is_first_use(conn).await?,
@@ -52,8 +53,8 @@ impl Engine {
     /// The oldest fire that is overdue.
     pub(crate) async fn silent_since(&self) -> Result<Option<Time>> {
         let conn = &mut *self.db.conn().await?;
-        let (now, next) = (store::now(conn).await?, summaries::coming_fires(conn, 1).await?.pop());
-        Ok(next.map(|fire| fire.at).filter(|at| now - *at > SILENT_AFTER))
+        let now = store::now(conn).await?;
+        Ok(overdue(&summaries::coming_fires(conn, 1).await?, now))
     }
 
     /// `as_of` is the time of the page that the operator read: what ended later stays unseen.
@@ -62,4 +63,8 @@ impl Engine {
         let seen_at = as_of.min(store::now(&mut conn).await?);
         Ok(settings::set(&mut conn, SEEN_AT, &seen_at).await?)
     }
+}
+
+fn overdue(coming: &[ComingFire], now: Time) -> Option<Time> {
+    coming.first().map(|fire| fire.at).filter(|at| now - *at > SILENT_AFTER)
 }

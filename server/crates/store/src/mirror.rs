@@ -40,11 +40,14 @@ pub struct KnownDocument {
 
 pub async fn projects(tx: &mut Conn) -> Result<Vec<KnownProject>> {
     let sql = r#"
+        WITH lately AS MATERIALIZED (
+            SELECT "projectId", "phase", "runner", "startedAt" FROM "Run"
+            WHERE "status" IN ('queued', 'running', 'waiting')
+            UNION ALL SELECT "projectId", "phase", "runner", "startedAt" FROM "Run"
+            WHERE "completedAt" BETWEEN (SELECT "readAt" FROM "Workspace") AND 'infinity' AND "status" <> 'skipped')
         SELECT to_jsonb(p) || jsonb_build_object('atWork', ARRAY(
-            SELECT coalesce(r."phase", p."phase") FROM "Run" r
-            WHERE r."projectId" = p."id" AND r."runner" IS NULL AND r."startedAt" IS NOT NULL
-                AND r."status" <> 'skipped'
-                AND (r."completedAt" IS NULL OR r."completedAt" >= (SELECT "readAt" FROM "Workspace"))))
+            SELECT coalesce(r."phase", p."phase") FROM lately r
+            WHERE r."projectId" = p."id" AND r."runner" IS NULL AND r."startedAt" IS NOT NULL))
         FROM "Project" p"#;
     sqlx::query_scalar(sql).fetch_all(tx).await.map(unwrap_json)
 }

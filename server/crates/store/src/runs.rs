@@ -1,9 +1,8 @@
 //! Making and reading runs.
 
-use crate::{Conn, Cursor, Result, jobs::Turn, unwrap_json};
+use crate::{Conn, Result, jobs::Turn, unwrap_json};
 use contract::{
-    Check, Limits, Mode, Origin, ProjectId, Reason, Run, RunFilter, RunId, RunStatus, Runner,
-    ScheduleId, Time, TodoId,
+    Check, Limits, Mode, Origin, ProjectId, Reason, Run, RunId, Runner, ScheduleId, Time, TodoId,
 };
 use serde::Serialize;
 use sqlx::{Postgres, QueryBuilder, types::Json};
@@ -116,97 +115,6 @@ pub async fn set_baseline(
         .execute(conn)
         .await
         .map(drop)
-}
-
-pub enum Start<'a> {
-    Newest,
-    After(&'a Cursor),
-    At(&'a Cursor),
-}
-
-/// Newest first.
-pub async fn list(
-    conn: &mut Conn,
-    filter: &RunFilter,
-    start: Start<'_>,
-    limit: u32,
-) -> Result<Vec<Run>> {
-    let mut query = QueryBuilder::new(SELECT);
-    push_filter(&mut query, filter);
-    match start {
-        Start::Newest => {}
-        Start::After(cursor) => push_place(&mut query, "<", cursor),
-        Start::At(cursor) => push_place(&mut query, "<=", cursor),
-    }
-    query.push(r#" ORDER BY r."listedAt" DESC, r."id" DESC LIMIT "#).push_bind(i64::from(limit));
-    fetch(conn, query).await
-}
-
-/// Counts no further than `cap`, so that it stays quick.
-pub async fn count_newer(
-    conn: &mut Conn,
-    filter: &RunFilter,
-    than: &Cursor,
-    cap: u32,
-) -> Result<u32> {
-    let mut query = QueryBuilder::new(r#"SELECT count(*)::int FROM (SELECT FROM "Run" r "#);
-    push_filter(&mut query, filter);
-    push_place(&mut query, ">", than);
-    query.push(" LIMIT ").push_bind(i64::from(cap)).push(") AS newer");
-    query.build_query_scalar().fetch_one(conn).await.map(i32::cast_unsigned)
-}
-
-fn push_filter(query: &mut QueryBuilder<Postgres>, filter: &RunFilter) {
-    query.push("WHERE true");
-    if !filter.statuses.is_empty() {
-        let statuses: Vec<String> = filter.statuses.iter().map(RunStatus::to_string).collect();
-        query.push(r#" AND r."status" = ANY("#).push_bind(statuses).push(")");
-    }
-    if let Some(id) = &filter.schedule_id {
-        query.push(r#" AND r."scheduleId" = "#).push_bind(id.as_str());
-    }
-    if let Some(id) = &filter.parent_id {
-        query.push(" AND ").push_bind(id.as_str()).push(r#" IN (r."parentId", r."tickId")"#);
-    }
-    if let Some(id) = &filter.project_id {
-        query.push(r#" AND r."runner" IS NULL AND r."projectId" = "#).push_bind(id.as_str());
-    }
-    if let Some(id) = &filter.todo_id {
-        query.push(r#" AND r."todoId" = "#).push_bind(id.as_str());
-    }
-    if !filter.statuses.contains(&RunStatus::Skipped) {
-        query.push(r#" AND (r."runner" IS NULL OR r."reason" IS DISTINCT FROM 'no_work')"#);
-    }
-    if let Some(agent) = &filter.agent {
-        query.push(r#" AND r."agent" = ANY(ARRAY(SELECT unnest(ARRAY["name", "remoteId"]) FROM "agentCalled"("#);
-        query.push_bind(agent).push(")) || ").push_bind(agent).push("::text)");
-    }
-    if filter.without_children {
-        query.push(r#" AND r."parentId" IS NULL"#);
-    }
-    if let Some(text) = &filter.text {
-        query.push(
-            r#" AND (strpos(lower(concat_ws(' ', r."name", r."prompt", r."output")), lower("#,
-        );
-        query.push_bind(text).push(
-            r#")) > 0 OR EXISTS (
-                SELECT FROM "AgentJob" j LEFT JOIN "SearchText" s ON s."jobId" = j."id"
-                WHERE j."runId" = r."id" AND strpos(
-                    CASE WHEN s."id" IS NULL THEN "textOfJob"(r."id", j."id") ELSE s."text" END, lower("#,
-        );
-        query.push_bind(text).push(")) > 0))");
-    }
-    if let Some(from) = filter.from {
-        query.push(r#" AND r."listedAt" >= "#).push_bind(from);
-    }
-    if let Some(before) = filter.before {
-        query.push(r#" AND r."listedAt" < "#).push_bind(before);
-    }
-}
-
-fn push_place(query: &mut QueryBuilder<Postgres>, operator: &'static str, cursor: &Cursor) {
-    query.push(r#" AND (r."listedAt", r."id") "#).push(operator).push(" (");
-    query.push_bind(cursor.at).push(", ").push_bind(&cursor.id).push(")");
 }
 
 pub(crate) async fn fetch(conn: &mut Conn, mut query: QueryBuilder<Postgres>) -> Result<Vec<Run>> {

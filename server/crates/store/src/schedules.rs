@@ -3,7 +3,7 @@
 use crate::{Conn, Cursor, Result, unwrap_json};
 use contract::{RunMark, Schedule, ScheduleId, ScheduleSpec, Time};
 use rules::fires::Unfinished;
-use sqlx::types::Json;
+use sqlx::{QueryBuilder, types::Json};
 use std::{collections::HashMap, time::Duration};
 
 macro_rules! select {
@@ -87,6 +87,58 @@ pub async fn list(conn: &mut Conn, after: Option<&Cursor>, limit: u32) -> Result
     query.bind(i64::from(limit)).fetch_all(conn).await.map(unwrap_json)
 }
 
+/// What marks a schedule as failing, beside its own count of failures and a pause by Forge.
+pub struct Troubles {
+    pub agents: Vec<String>,
+    pub schedules: Vec<String>,
+}
+
+/// By name, either those that are failing or the others, from after the schedule `after`.
+pub async fn by_name(
+    conn: &mut Conn,
+    (are_failing, troubles): (bool, &Troubles),
+    text: Option<&str>,
+    after: Option<&ScheduleId>,
+    limit: u32,
+) -> Result<Vec<Schedule>> {
+    let mut query =
+        QueryBuilder::new(r#"SELECT to_jsonb(s) FROM "Schedule" s WHERE "deletedAt" IS NULL AND "#);
+    query.push(if are_failing { "(" } else { "NOT (" });
+    query.push(r#""failureStreak" > 0 OR "pausedReason" IS NOT NULL"#);
+    // Left out when empty, so that the index of failing schedules serves.
+    for (column, values) in [("agent", &troubles.agents), ("id", &troubles.schedules)] {
+        if !values.is_empty() {
+            query.push(format_args!(r#" OR "{column}" = ANY("#)).push_bind(values).push(")");
+        }
+    }
+    query.push(")");
+    if let Some(text) = text {
+        query.push(r#" AND strpos(lower("name"), lower("#).push_bind(text).push(")) > 0");
+    }
+    if let Some(after) = after {
+        query.push(r#" AND (lower("name"), "id") > (SELECT lower("name"), "id" FROM "Schedule" WHERE "id" = "#);
+        query.push_bind(after.as_str()).push(")");
+    }
+    query.push(r#" ORDER BY lower("name"), "id" LIMIT "#).push_bind(i64::from(limit));
+    query.build_query_scalar().fetch_all(conn).await.map(unwrap_json)
+}
+
+/// Runners' schedules whose last tick with a result failed. No count of failures is kept for them.
+pub async fn failing_runners(conn: &mut Conn) -> Result<Vec<String>> {
+    let sql = r#"
+        SELECT "id" FROM "Schedule" s WHERE "runner" IS NOT NULL AND "deletedAt" IS NULL AND 'failed' = (
+            SELECT "status" FROM "Run" WHERE "scheduleId" = s."id" AND "status" IN ('completed', 'failed')
+            ORDER BY "listedAt" DESC LIMIT 1)"#;
+    sqlx::query_scalar(sql).fetch_all(conn).await
+}
+
+/// The id and name of each, by name.
+pub async fn names(conn: &mut Conn, limit: u32) -> Result<Vec<(String, String)>> {
+    let sql = r#"SELECT "id", "name" FROM "Schedule" WHERE "deletedAt" IS NULL
+        ORDER BY lower("name"), "id" LIMIT $1"#;
+    sqlx::query_as(sql).bind(i64::from(limit)).fetch_all(conn).await
+}
+
 pub async fn lock_due(tx: &mut Conn, limit: u32) -> Result<Vec<Schedule>> {
     let query = select!(
         r#"AND "nextFireAt" <= now() ORDER BY "nextFireAt" LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED"#
@@ -149,8 +201,10 @@ pub async fn histories(conn: &mut Conn, ids: &[&str], count: u32) -> Result<Vec<
 /// The agents and reviewers of the schedules that are not paused.
 pub async fn agents_in_use(conn: &mut Conn) -> Result<Vec<String>> {
     let sql = r#"
-        SELECT DISTINCT used.agent FROM "Schedule" s, LATERAL (
-            SELECT s."agent" UNION SELECT jsonb_array_elements(s."doneWhen")->>'reviewer') AS used
-        WHERE "nextFireAt" IS NOT NULL AND used.agent <> '' ORDER BY 1"#;
+        SELECT agent FROM (
+            SELECT DISTINCT "agent" FROM "Schedule" WHERE "nextFireAt" IS NOT NULL
+            UNION SELECT jsonb_array_elements("doneWhen")->>'reviewer' FROM "Schedule"
+            WHERE "nextFireAt" IS NOT NULL AND "doneWhen" <> '[]') AS used (agent)
+        WHERE agent <> '' ORDER BY 1"#;
     sqlx::query_scalar(sql).fetch_all(conn).await
 }

@@ -1,6 +1,6 @@
 //! Finding skills.
 
-use crate::{Conn, Result, unwrap_json};
+use crate::{Conn, Result, trigrams, unwrap_json};
 use contract::{Skill, SkillDetails};
 
 macro_rules! listed {
@@ -21,18 +21,22 @@ pub async fn list(
     after: Option<&str>,
     limit: u32,
 ) -> Result<Vec<Skill>> {
+    let candidates = trigrams::skills(conn, text).await?;
     let query = listed!(
         r#"WHERE "path" > coalesce($1, '') AND ($2::text IS NULL OR lower("department") = lower($2))
-        AND ($3::text IS NULL
+        AND ($5::text[] IS NULL OR "path" = ANY($5)) AND ($3::text IS NULL
             OR strpos(lower(concat_ws(' ', "path", "name", "description", "whenToUse")), lower($3)) > 0
             OR "stems" @> nullif("stemsOf"($3), '{}'))
         ORDER BY "path" LIMIT $4"#
     );
+    // It is planned each time, so that the filters that are not given fall away.
     query
+        .persistent(false)
         .bind(after)
         .bind(department)
         .bind(text)
         .bind(i64::from(limit))
+        .bind(candidates)
         .fetch_all(conn)
         .await
         .map(unwrap_json)
@@ -42,8 +46,7 @@ pub async fn list(
 /// comes first.
 pub async fn called(conn: &mut Conn, name: &str) -> Result<Vec<SkillDetails>> {
     let sql = r#"
-        SELECT to_jsonb(s) FROM "Skill" s WHERE lower($1) IN (lower("path"), lower("name"),
-            lower(regexp_replace("path", '/[^/]*$', '')), lower(split_part("path", '/', 3)))
+        SELECT to_jsonb(s) FROM "Skill" s WHERE "namesOfSkill"("path", "name") @> ARRAY[md5(lower($1))]
         ORDER BY "path" <> $1, "path" LIMIT 10"#;
     sqlx::query_scalar(sql).bind(name).fetch_all(conn).await.map(unwrap_json)
 }

@@ -2,7 +2,7 @@
 //! its own.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{DayCost, RunId, Time};
+use contract::{RunId, Time};
 use rules::budgets::Spending;
 
 /// Today's use by the runs that match `$which`, a condition on the run `r`.
@@ -47,19 +47,4 @@ pub async fn around(
         .fetch_all(conn)
         .await
         .map(unwrap_json)
-}
-
-/// `days` holds the start of each day and its date, oldest first. The last is today.
-pub async fn by_day(conn: &mut Conn, days: &[(Time, chrono::NaiveDate)]) -> Result<Vec<DayCost>> {
-    let sql = r#"
-        SELECT jsonb_build_object('day', day.date,
-            'usd', CASE WHEN count(j."id") = 0 THEN 0 ELSE sum((j."usage"->>'costUsd')::float8) END,
-            'estimated', coalesce(bool_or(j."usage"->'estimated' = 'true' AND j."usage"->>'costUsd' IS NOT NULL), false),
-            'unknown', count(DISTINCT j."runId") FILTER (WHERE j."usage"->>'costUsd' IS NULL))
-        FROM unnest($2::date[]) WITH ORDINALITY AS day (date, n)
-        LEFT JOIN "AgentJob" j ON (j."completedAt" >= ($1::timestamptz[])[1] OR j."status" = 'running')
-            AND j."acceptedAt" IS NOT NULL AND width_bucket(coalesce(j."completedAt", now()), $1) = day.n
-        GROUP BY day.date ORDER BY day.date"#;
-    let (starts, dates): (Vec<_>, Vec<_>) = days.iter().copied().unzip();
-    sqlx::query_scalar(sql).bind(starts).bind(dates).fetch_all(conn).await.map(unwrap_json)
 }

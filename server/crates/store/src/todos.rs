@@ -1,11 +1,12 @@
 //! Todos. Whoever changes one holds its row's lock from the read to the write, so no edit is lost.
 
-use crate::{Conn, Result, unwrap_json};
+use crate::{Conn, Result, trigrams, unwrap_json};
 use contract::{
-    Preferences, ProjectId, RunId, RunStatus, Time, Todo, TodoFilter, TodoId, TodoPlace,
+    Preferences, ProjectId, RunId, RunStatus, Time, Todo, TodoFilter, TodoId, TodoPlace, TodoState,
+    VariantArray,
 };
 use serde::{Deserialize, Serialize};
-use sqlx::types::Json;
+use sqlx::{Postgres, QueryBuilder, types::Json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,14 +41,33 @@ macro_rules! open_dependencies {
     };
 }
 
-macro_rules! select {
-    ($($rest:expr),+) => {
-        sqlx::query_scalar(concat!(
+macro_rules! selection {
+    () => {
+        concat!(
             r#"SELECT to_jsonb(t) - 'position' || jsonb_build_object(
                 'project', (SELECT "department" || '/' || "projectName" FROM "Project" WHERE "id" = t."projectId"),
                 'waitsFor', ARRAY("#, open_dependencies!(), r#"), 'openRun', ("#, open_runs!(), r#" LIMIT 1))
-            FROM "Todo" t WHERE "#,
-            $($rest),+
+            FROM "Todo" t WHERE "#
+        )
+    };
+}
+
+macro_rules! select {
+    ($($rest:expr),+) => {
+        sqlx::query_scalar(concat!(selection!(), $($rest),+))
+    };
+}
+
+/// The name of each list, in order, by one step of an index for each.
+macro_rules! list_names {
+    ($rest:literal) => {
+        sqlx::query_scalar(concat!(
+            r#"WITH RECURSIVE lists (name) AS (
+                SELECT min("list") FROM "Todo" WHERE "deletedAt" IS NULL
+                UNION ALL SELECT (SELECT min("list") FROM "Todo" WHERE "deletedAt" IS NULL AND "list" > name)
+                FROM lists WHERE name IS NOT NULL)
+            SELECT name FROM lists WHERE "#,
+            $rest
         ))
     };
 }
@@ -62,7 +82,8 @@ pub async fn lock(tx: &mut Conn, id: &TodoId) -> Result<Option<Stored>> {
     Ok(unwrap_json(query.fetch_all(tx).await?).pop())
 }
 
-/// By list and in each list's order, from after the todo `after`.
+/// By list and in each list's order, from after the todo `after`. An index gives the todos of one
+/// state in that order, so each state is read apart, and they are merged.
 pub async fn list(
     conn: &mut Conn,
     filter: &TodoFilter,
@@ -70,21 +91,83 @@ pub async fn list(
     after: Option<&TodoId>,
     limit: u32,
 ) -> Result<Vec<Stored>> {
-    let query = select!(
-        r#""deletedAt" IS NULL AND ($1::text IS NULL OR ("list", "position", "id") > (
-            SELECT "list", "position", "id" FROM "Todo" WHERE "id" = $1))
-        AND ($2::text[] = '{}' OR "state" = ANY($2))
-        AND ($3::text IS NULL OR lower("list") = lower($3))
-        AND ($4::text IS NULL OR "agent" = $4)
-        AND ($5::text IS NULL OR "projectId" = $5)
-        AND ($6::text IS NULL OR strpos(lower("title" || ' ' || "description"), lower($6)) > 0)
-        ORDER BY "list", "position", "id" LIMIT $7"#
-    );
-    let states: Vec<&str> = filter.states.iter().map(<&str>::from).collect();
-    let query =
-        query.bind(after.map(TodoId::as_str)).bind(states).bind(&filter.list).bind(&filter.agent);
-    let query = query.bind(project.map(ProjectId::as_str)).bind(&filter.text);
-    query.bind(i64::from(limit)).fetch_all(conn).await.map(unwrap_json)
+    const FIRST: &str = r#" ORDER BY "list", "position", "id" LIMIT "#;
+    let lists: Vec<Option<String>> = match &filter.list {
+        Some(name) => {
+            list_names!("lower(name) = lower($1)").bind(name).fetch_all(&mut *conn).await?
+        }
+        None => vec![None],
+    };
+    let candidates = trigrams::todos(conn, filter.text.as_deref()).await?;
+    if lists.is_empty() || candidates.as_ref().is_some_and(Vec::is_empty) {
+        return Ok(Vec::new());
+    }
+    let is_wanted = |state: &&TodoState| filter.states.is_empty() || filter.states.contains(state);
+    let mut query = QueryBuilder::new(selection!());
+    let mut joiner = r#""id" = ANY(ARRAY(SELECT "id" FROM ("#;
+    for state in TodoState::VARIANTS.iter().filter(is_wanted) {
+        for list in &lists {
+            query
+                .push(joiner)
+                .push(r#"(SELECT "list", "position", "id" FROM "Todo" WHERE "state" = "#);
+            query.push_bind(<&str>::from(state)).push(r#" AND "deletedAt" IS NULL"#);
+            push_place(&mut query, list.as_deref(), after);
+            push_filter(&mut query, filter, project, candidates.as_deref());
+            query.push(FIRST).push_bind(i64::from(limit)).push(")");
+            joiner = " UNION ALL ";
+        }
+    }
+    query.push(") AS parts").push(FIRST).push_bind(i64::from(limit));
+    query.push(r#")) ORDER BY "list", "position", "id""#);
+    // Which index is best depends on the values, so it is planned each time.
+    query.build_query_scalar().persistent(false).fetch_all(conn).await.map(unwrap_json)
+}
+
+fn push_place(query: &mut QueryBuilder<Postgres>, list: Option<&str>, after: Option<&TodoId>) {
+    if let Some(list) = list {
+        query.push(r#" AND "list" = "#).push_bind(list);
+    }
+    let Some(after) = after else { return };
+    query.push(r#" AND ("list", "position", "id") > (SELECT "list", "position", "id" FROM "Todo" WHERE "id" = "#);
+    query.push_bind(after.as_str()).push(")");
+    // Or the index would be read from the top of the list.
+    if let Some(list) = list {
+        query.push(r#" AND "position" >= coalesce((SELECT "position" FROM "Todo" WHERE "id" = "#);
+        query
+            .push_bind(after.as_str())
+            .push(r#" AND "list" = "#)
+            .push_bind(list)
+            .push("), '-Infinity')");
+    }
+}
+
+fn push_filter(
+    query: &mut QueryBuilder<Postgres>,
+    filter: &TodoFilter,
+    project: Option<&ProjectId>,
+    candidates: Option<&[String]>,
+) {
+    if let Some(agent) = &filter.agent {
+        query.push(r#" AND "agent" = "#).push_bind(agent);
+    }
+    if let Some(project) = project {
+        query.push(r#" AND "projectId" = "#).push_bind(project.as_str());
+    }
+    if let Some(ids) = candidates {
+        query.push(r#" AND "id" = ANY("#).push_bind(ids).push(")");
+    }
+    if let Some(text) = &filter.text {
+        query.push(r#" AND strpos(lower("title" || ' ' || "description"), lower("#);
+        query.push_bind(text).push(")) > 0");
+    }
+}
+
+/// The title of each, in the order of `ids`. None if it has been deleted.
+pub async fn titles(conn: &mut Conn, ids: &[TodoId]) -> Result<Vec<Option<String>>> {
+    let sql = r#"SELECT (SELECT "title" FROM "Todo" WHERE "id" = wanted AND "deletedAt" IS NULL)
+        FROM unnest($1::text[]) WITH ORDINALITY AS given (wanted, n) ORDER BY n"#;
+    let ids: Vec<_> = ids.iter().map(TodoId::as_str).collect();
+    sqlx::query_scalar(sql).bind(ids).fetch_all(conn).await
 }
 
 macro_rules! ready {
@@ -172,9 +255,7 @@ pub async fn is_reachable(conn: &mut Conn, id: &TodoId, others: &[TodoId]) -> Re
 }
 
 pub async fn list_names(conn: &mut Conn) -> Result<Vec<String>> {
-    let sql =
-        r#"SELECT DISTINCT "list" FROM "Todo" WHERE "deletedAt" IS NULL ORDER BY 1 LIMIT 500"#;
-    sqlx::query_scalar(sql).fetch_all(conn).await
+    list_names!("name IS NOT NULL LIMIT 500").fetch_all(conn).await
 }
 
 /// How many todos that agents made lead to this run, each made by the run of the one before.

@@ -64,6 +64,11 @@ impl Engine {
         Ok(Page::from_overfetch(rows, limit, |last| Cursor::write(last.created_at, &last.id)))
     }
 
+    /// In the order of `ids`. None for one that has been deleted.
+    pub async fn todo_titles(&self, ids: &[TodoId]) -> Result<Vec<Option<String>>> {
+        Ok(todos::titles(&mut *self.db.conn().await?, ids).await?)
+    }
+
     pub async fn todo_lists(&self) -> Result<Vec<String>> {
         Ok(todos::list_names(&mut *self.db.conn().await?).await?)
     }

@@ -1,0 +1,33 @@
+//! Narrows a search for text to the rows that have all its trigrams. A rare text is found quickest
+//! this way, and a common one by reading the list in its order until the page is full.
+
+use crate::{Conn, Result};
+
+/// A text that more rows than this may have is a common one.
+const MOST_CANDIDATES: u16 = 1_000;
+
+/// The ids of the todos that may have `text`, or None if any may.
+pub(crate) async fn todos(conn: &mut Conn, text: Option<&str>) -> Result<Option<Vec<String>>> {
+    let sql = r#"SELECT "id" FROM "Todo"
+        WHERE "trigramsOf"("title" || ' ' || "description") @> "trigramsOf"($1) LIMIT $2"#;
+    candidates(conn, sql, text).await
+}
+
+/// The paths of the skills that may have `text` or its stems, or None if any may.
+pub(crate) async fn skills(conn: &mut Conn, text: Option<&str>) -> Result<Option<Vec<String>>> {
+    let sql = r#"SELECT "path" FROM "Skill" WHERE "stems" @> nullif("stemsOf"($1), '{}')
+        OR "trigramsOf"("path" || ' ' || "name" || coalesce(' ' || "description", '')
+            || coalesce(' ' || "whenToUse", '')) @> "trigramsOf"($1) LIMIT $2"#;
+    candidates(conn, sql, text).await
+}
+
+async fn candidates(
+    conn: &mut Conn,
+    sql: &'static str,
+    text: Option<&str>,
+) -> Result<Option<Vec<String>>> {
+    let Some(text) = text.filter(|text| text.chars().count() >= 3) else { return Ok(None) };
+    let query = sqlx::query_scalar(sql).bind(text).bind(i64::from(MOST_CANDIDATES) + 1);
+    let found: Vec<String> = query.fetch_all(conn).await?;
+    Ok(Some(found).filter(|found| found.len() <= MOST_CANDIDATES.into()))
+}

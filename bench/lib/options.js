@@ -16,7 +16,8 @@ const USAGE = `Usage: bench/run [scenario...] [options]
 
 ${SCENARIOS.map(({ name, title }) => `  ${name.padEnd(14)}${title}`).join("\n")}
 
-With no scenario, all run but idle and soak.
+With no scenario, all run but idle and soak. The scenario scale runs by itself, and has
+other options: see bench/run scale --help.
 
   --only A,B    The systems to measure: ${SYSTEMS.join(", ")}
   --rounds N    How often to measure each

@@ -2,7 +2,15 @@
 
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { chownSync, existsSync, globSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  globSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  writeFileSync,
+} from "node:fs";
 import { delimiter, join } from "node:path";
 import pg from "pg";
 import { until } from "./clock.js";
@@ -13,19 +21,21 @@ import { freePort, launch } from "./processes.js";
  * @typedef {Awaited<ReturnType<Postgres["createDatabase"]>>} Database
  */
 
-/** @param {string} scratch */
+/** @param {string} scratch A cluster that is already there is started again. */
 export async function startPostgres(scratch) {
   const programs = findPrograms();
   const home = join(scratch, "postgres");
   const owner = process.getuid?.() === 0 ? { uid: nobody("-u"), gid: nobody("-g") } : undefined;
-  const password = randomUUID();
-  mkdirSync(home, { mode: 0o700 });
-  writeFileSync(join(home, "password"), password, { mode: 0o644 });
-  if (owner) for (const name of ["", "password"]) chownSync(join(home, name), owner.uid, owner.gid);
-
   const options = { ...owner, cwd: home, env: { LC_ALL: "C" } };
-  const access = ["--username=bench", "--pwfile=password", "--auth=scram-sha-256"];
-  execFileSync(join(programs, "initdb"), ["-D", "data", "--encoding=UTF8", ...access], options);
+  if (!existsSync(home)) {
+    mkdirSync(home, { mode: 0o700 });
+    writeFileSync(join(home, "password"), randomUUID(), { mode: 0o644 });
+    if (owner)
+      for (const name of ["", "password"]) chownSync(join(home, name), owner.uid, owner.gid);
+    const access = ["--username=bench", "--pwfile=password", "--auth=scram-sha-256"];
+    execFileSync(join(programs, "initdb"), ["-D", "data", "--encoding=UTF8", ...access], options);
+  }
+  const password = readFileSync(join(home, "password"), "utf8");
 
   const port = await freePort();
   const log = join(scratch, "postgres.log");
@@ -48,11 +58,17 @@ export async function startPostgres(scratch) {
   /** @param {string} name */
   async function createDatabase(name) {
     await administer(`CREATE DATABASE ${name}`);
+    return openDatabase(name);
+  }
+
+  /** @param {string} name */
+  async function openDatabase(name) {
     const client = await new pg.Client(urlOf(name)).connect();
     return {
       name,
       url: urlOf(name),
       query: async (/** @type {string} */ sql) => (await client.query(sql)).rows,
+      close: () => client.end(),
       async drop() {
         await client.end();
         await administer(`DROP DATABASE ${name} WITH (FORCE)`);
@@ -64,7 +80,7 @@ export async function startPostgres(scratch) {
     server.checkAlive();
     return administer("SELECT").then(Boolean, () => false);
   });
-  return { pid: server.pid, log, administer, createDatabase };
+  return { pid: server.pid, log, administer, createDatabase, openDatabase };
 }
 
 function findPrograms() {

@@ -15,6 +15,7 @@ import { freePort, launch } from "./processes.js";
  * @property {number} concurrency
  * @property {string} folder
  * @property {string} log
+ * @property {string} [workspace]
  */
 
 export const AUTHORIZATION = { authorization: `Bearer ${randomUUID()}` };
@@ -77,13 +78,14 @@ export async function startSystem(name, setup) {
 }
 
 /** @param {Setup} setup */
-function forge({ account, database, concurrency, folder }) {
+function forge({ account, database, concurrency, folder, workspace }) {
   const env = {
     API_KEY: AUTHORIZATION.authorization.replace("Bearer ", ""),
     FORGE_DATA_DIR: join(folder, "data"),
     FORGE_DB_URL: database.url,
     FORGE_ENCRYPTION_KEY: randomUUID(),
     FORGE_PASSWORD: randomUUID(),
+    FORGE_WORKSPACE: workspace,
     LIBRECHAT_URL: account.url,
     LIBRECHAT_EMAIL: account.email,
     LIBRECHAT_PASSWORD: account.password,

@@ -22,7 +22,7 @@ impl Engine {
         tx: &mut Conn,
         row: Row,
         source: String,
-        snapshot: Snapshot,
+        (snapshot, digests): (Snapshot, Vec<String>),
         began: Time,
     ) -> store::Result<()> {
         let Snapshot { projects, skills, definitions, warnings, revision } = snapshot;
@@ -45,7 +45,7 @@ impl Engine {
             project(tx, found, known, &mut documents, &phases).await?;
         }
         let gone_projects: Vec<_> = known.into_values().map(|it| it.row.id.to_string()).collect();
-        let mut gone_files = self::skills(tx, skills).await?;
+        let mut gone_files = self::skills(tx, skills, digests).await?;
         gone_files.extend(documents.into_keys());
         mirror::remove(tx, &gone_projects, &gone_files).await?;
         let state = WorkspaceState {
@@ -125,11 +125,24 @@ async fn project(
     Ok(())
 }
 
+/// Adds the digest of each skill. With thousands, that is too slow for a transaction to wait on.
+pub(super) async fn digested(snapshot: Snapshot) -> (Snapshot, Vec<String>) {
+    let work = move || {
+        let of = |skill| digest(serde_json::json!(skill).to_string().as_bytes());
+        let digests = snapshot.skills.iter().map(of).collect();
+        (snapshot, digests)
+    };
+    tokio::task::spawn_blocking(work).await.expect("hashing does not panic")
+}
+
 /// Returns the paths of those that are gone.
-async fn skills(tx: &mut Conn, found: Vec<SkillDetails>) -> store::Result<Vec<String>> {
+async fn skills(
+    tx: &mut Conn,
+    found: Vec<SkillDetails>,
+    digests: Vec<String>,
+) -> store::Result<Vec<String>> {
     let mut known = mirror::skills(tx).await?;
-    for skill in found {
-        let digest = digest(serde_json::json!(skill).to_string().as_bytes());
+    for (skill, digest) in found.into_iter().zip(digests) {
         if known.remove(&skill.skill.path).as_ref() != Some(&digest) {
             mirror::save_skill(tx, &skill, &digest).await?;
         }

@@ -65,7 +65,7 @@ impl Engine {
                 return Ok(None);
             }
             let snapshot = match source.read().await.map_err(|error| error.to_string()) {
-                Ok(snapshot) => snapshot,
+                Ok(snapshot) => mirror::digested(snapshot).await,
                 Err(problem) => {
                     workspace::record_problem(&mut *self.db.conn().await?, &problem).await?;
                     return Ok(Some(problem));

@@ -123,10 +123,10 @@ async fn todos_are_paged_and_searched_across_states_and_lists() {
         ("q=0+SMÖRGÅ", r#""description" <> ''"#),
         ("q=giraffe", "false"),
     ] {
-        let expected = r#"SELECT "title" FROM "Todo" WHERE "#;
-        let expected = world.sql(&format!(r#"{expected} {condition} ORDER BY "list", "position""#));
+        let expected =
+            format!(r#"SELECT "title" FROM "Todo" WHERE {condition} ORDER BY "list", "position""#);
         let found = pages(&forge, &format!("/api/todos?limit=70&{query}"), "title").await;
-        assert_eq!(found.concat(), expected.await, "{query}");
+        assert_eq!(found.concat(), world.sql(&expected).await, "{query}");
     }
 }
 

@@ -44,3 +44,17 @@ CREATE OR REPLACE FUNCTION "agentCalled"("called" TEXT) RETURNS SETOF "Agent" LA
     SELECT * FROM "Agent" WHERE "name" = "called" AND "removedAt" IS NULL
     UNION ALL SELECT * FROM "Agent" WHERE "remoteId" = "called" AND "removedAt" IS NULL
 $$;
+
+-- An event is stored only with its run's row locked, and only runs that have none are ever deleted.
+-- A foreign key would check that again for each event.
+ALTER TABLE "Event" DROP CONSTRAINT "Event_runId_fkey";
+
+-- In PL/pgSQL, which keeps its plan from one statement to the next.
+CREATE OR REPLACE FUNCTION "textOfJob"("run" TEXT, "job" TEXT) RETURNS TEXT LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT lower(string_agg(
+        coalesce("body"->>'text', concat_ws(E'\n', '', "body"->>'name', "body"->>'arguments',
+            "body"->>'output', "body"->>'message', '')),
+        '' ORDER BY "seq"))
+    FROM "Event" WHERE "runId" = "run" AND "jobId" = "job" AND "body"->>'type' <> 'usage');
+END $$;

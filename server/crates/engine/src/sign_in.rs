@@ -29,18 +29,25 @@ impl Engine {
         &self,
         chosen: Option<SecretString>,
     ) -> Result<Option<SecretString>> {
-        let mut tx = self.db.begin().await?;
-        locks::take(&mut tx, Lock::SignIn).await?;
-        let stored: Option<String> = settings::get(&mut tx, PASSWORD).await?;
-        let made = (chosen.is_none() && stored.is_none()).then(make_password);
-        if let Some(password) = chosen.or(made.clone())
-            && !matches(password.clone(), stored).await
-        {
-            settings::set(&mut tx, PASSWORD, &hash(password).await).await?;
-            sign_ins::end_all_sessions(&mut tx).await?;
+        loop {
+            let stored: Option<String> =
+                settings::get(&mut *self.db.conn().await?, PASSWORD).await?;
+            let made = (chosen.is_none() && stored.is_none()).then(make_password);
+            let Some(password) = chosen.clone().or(made.clone()) else { return Ok(None) };
+            if matches(password.clone(), stored.clone()).await {
+                return Ok(None);
+            }
+            // On a busy machine this takes longer than a transaction may stay idle.
+            let hash = hash(password).await;
+            let mut tx = self.db.begin().await?;
+            locks::take(&mut tx, Lock::SignIn).await?;
+            if settings::get(&mut tx, PASSWORD).await? == stored {
+                settings::set(&mut tx, PASSWORD, &hash).await?;
+                sign_ins::end_all_sessions(&mut tx).await?;
+                tx.commit().await?;
+                return Ok(made);
+            }
         }
-        tx.commit().await?;
-        Ok(made)
     }
 
     /// The attempt is counted before it is checked, so that many at once cannot pass the limit.

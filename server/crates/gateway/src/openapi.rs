@@ -1,7 +1,7 @@
 //! Serves the description of the API, which is made from the handlers themselves.
 
 use crate::Gateway;
-use axum::{Json, Router, routing::get};
+use axum::{Router, body::Bytes, http::header, routing::get};
 use contract::Problem;
 use utoipa::{
     OpenApi,
@@ -38,5 +38,7 @@ pub fn serve(api: OpenApiRouter<Gateway>) -> Router<Gateway> {
             operation.responses.responses.insert("default".to_owned(), problem.clone().into());
         }
     }
-    router.route("/api/openapi.json", get(Json(document)))
+    // As text, since each layer of the router copies its handlers.
+    let text = Bytes::from(document.to_json().expect("the description is plain data"));
+    router.route("/api/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], text)))
 }

@@ -59,11 +59,11 @@ impl Driver {
     fn start(&mut self) {
         let (runtime, grip) = (self.runtime.clone(), self.grip.clone());
         let (shutdown, mode) = (self.engine.shutdown.clone(), self.run.mode);
-        let (ids, title, job) = (self.ids(), self.title(), self.job.clone());
+        let (ids, job) = (self.ids(), self.job.clone());
         let after_turn = self.run.continues.as_ref().map(|turn| turn.turn_id.clone());
         let (engine, run) = (self.engine.clone(), self.run.clone());
         let start = async move {
-            match engine.take_baseline(&run).await {
+            match Box::pin(engine.take_baseline(&run)).await {
                 Err(error @ Error::Database(_)) => {
                     return StartAnswer::Deferred { message: error.to_string() };
                 }
@@ -85,7 +85,7 @@ impl Driver {
                 after_turn: after_turn.as_deref(),
                 agent: &job.agent_id,
                 prompt: &job.task_prompt,
-                title: &title,
+
                 still_wanted: &still_wanted,
             };
             runtime.start(start).await

@@ -191,18 +191,17 @@ impl Driver {
             }
         }
         // If this fails, the lease runs out by itself.
-        if let Ok(mut conn) = db.conn().await {
-            leases::release(&mut conn, &lease).await.ok();
-        }
+        Box::pin(async { leases::release(&mut *db.conn().await?, &lease).await }).await.ok();
     }
 
     async fn drive(&mut self, terms: Terms) -> Result<std::convert::Infallible, Halt> {
-        let (mut supervisor, mut effects) = self.set_up(terms).await?;
+        let (mut supervisor, mut effects) = Box::pin(self.set_up(terms)).await?;
         let shutdown = self.engine.shutdown.clone();
         let mut leave_at = None;
         loop {
             for effect in effects {
-                self.perform(effect).await?;
+                // Boxed, or each live run would hold room for the largest of these.
+                Box::pin(self.perform(effect)).await?;
             }
             if let Some(bill) = self.due_bill(&supervisor, 2 * BILL_EVERY) {
                 self.record(Entry { bill: Some(bill), ..self.entry() }).await?;

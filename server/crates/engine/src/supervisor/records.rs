@@ -28,7 +28,9 @@ impl Driver {
         let entry = Arc::new(entry);
         match self.engine.append(entry.clone()).await? {
             Some(appended) => self.engine.publish(&entry, appended),
-            None => self.commit_with(self.lock().await?.0, &entry).await?,
+            None => {
+                Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await?
+            }
         }
         Ok(())
     }

@@ -83,14 +83,14 @@ impl Driver {
                 Update::Signal(signal) => Input::Signal(*signal),
                 Update::Ended(ending, usage) => {
                     self.feed = None;
-                    let hit_by_mistake = self.was_hit_by_mistake(ending).await?;
+                    let hit_by_mistake = Box::pin(self.was_hit_by_mistake(ending)).await?;
                     if self.run.done_when.iter().any(Check::is_outside)
                         && self.grip.borrow().abort.is_none()
                     {
                         let findings = self
                             .engine
                             .shutdown
-                            .run_until_cancelled(self.engine.findings(&self.run))
+                            .run_until_cancelled(Box::pin(self.engine.findings(&self.run)))
                             .await;
                         let findings = findings.ok_or(Halt::ShuttingDown)??;
 

@@ -1,7 +1,8 @@
 //! Follows one turn to its end: from the stream while there is one, else from the stored reply.
 
 use super::{
-    Client, answers::Answer, ledger::Ledger, prompt_id, reply_id, start::START_TIMEOUT, wire,
+    Client, answers::Answer, ledger::Ledger, prompt_id, reply_id, start::START_TIMEOUT,
+    title::Titling, wire,
 };
 use crate::{Follow, Trouble, Update};
 use chrono::{TimeDelta, Utc};
@@ -46,6 +47,7 @@ pub fn updates(client: Arc<Client>, follow: Follow) -> BoxStream<'static, Update
         missing_since: None,
         began: false,
         cannot_hide: false,
+        titling: None,
     };
     // The stream drives the follower, so dropping it closes the connection.
     let driver = follower.run().into_stream().filter_map(|()| async { None });
@@ -62,6 +64,7 @@ struct Follower {
     /// The agent was loaded, so an error is not one of set-up.
     began: bool,
     cannot_hide: bool,
+    titling: Option<Titling>,
 }
 
 enum Reading {
@@ -75,6 +78,9 @@ enum Reading {
 impl Follower {
     async fn run(mut self) {
         let counted = self.follow.accepted.then(|| self.client.pacer.follow());
+        if self.follow.accepted && !self.follow.inherited {
+            self.set_title();
+        }
         let mut pause = FIRST_PAUSE;
         let (ending, usage) = loop {
             let looked_at = Instant::now();
@@ -92,7 +98,7 @@ impl Follower {
             sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         };
-        drop(counted);
+        drop((counted, self.titling.take()));
         self.flush().await;
         self.client.pacer.let_slot_clear(&ending).await;
         self.out.send(Update::Ended(ending, usage)).await.ok();
@@ -161,9 +167,12 @@ impl Follower {
         }
     }
 
-    fn set_title(&self) {
-        if let Some(title) = &self.follow.title {
-            self.client.set_title(&self.follow.ids.conversation, title);
+    fn set_title(&mut self) {
+        if let Some(title) = &self.follow.title
+            && !self.titling.as_ref().is_some_and(Titling::is_waiting)
+        {
+            self.titling =
+                Some(Titling::new(self.client.clone(), &self.follow.ids.conversation, title));
         }
     }
 
@@ -215,7 +224,7 @@ impl Follower {
         else {
             return if aborted { Reading::Ended((Ending::Aborted, None)) } else { Reading::Gone };
         };
-        // The title is set while LibreChat first saves the conversation, and can lose that race.
+        // A slow first save has overwritten it.
         if !aborted && title == Some("New Chat") {
             self.set_title();
         }

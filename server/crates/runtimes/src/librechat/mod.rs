@@ -11,6 +11,7 @@ mod roster;
 mod start;
 mod stop;
 mod sync;
+mod title;
 mod transport;
 mod wire;
 

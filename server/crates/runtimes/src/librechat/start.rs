@@ -29,13 +29,7 @@ impl Client {
             Mode::Sync => self.call(&start).await,
         };
         match tried {
-            Ok(answer) => {
-                let is_new = start.mode == Mode::Stream && start.after_turn.is_none();
-                if answer == StartAnswer::Accepted && is_new {
-                    self.set_title(&start.ids.conversation, start.title);
-                }
-                answer
-            }
+            Ok(answer) => answer,
             Err(Trouble::Lasting(message)) => {
                 StartAnswer::Refused { reason: Reason::Unreachable, message }
             }
@@ -202,18 +196,5 @@ impl Client {
             ),
             retry_after: if count_is_right { OUTAGE_PAUSE } else { COUNT_FORGOTTEN_AFTER },
         }
-    }
-
-    /// LibreChat makes no title for a conversation whose id the client chose. A missing title is
-    /// no reason to hold up or fail a run, so this is done on the side.
-    pub(super) fn set_title(self: &Arc<Self>, conversation_id: &str, title: &str) {
-        let body = json!({"arg": {"conversationId": conversation_id, "title": title}});
-        let client = self.clone();
-        tokio::spawn(async move {
-            let request = || client.transport.post(&["api", "convos", "update"]).json(&body);
-            if !client.send(request).await.is_ok_and(|answer| answer.status.is_success()) {
-                tracing::debug!("Could not set a conversation's title");
-            }
-        });
     }
 }

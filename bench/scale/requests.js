@@ -11,7 +11,7 @@ export const VALUES = {
     ORDER BY "createdAt" DESC OFFSET 150 LIMIT 1`,
   lateSchedule: `SELECT "id" FROM "Schedule" ORDER BY lower("name") DESC OFFSET 150 LIMIT 1`,
   todo: `SELECT "id" FROM "Todo" WHERE "list" = 'List 7' AND "dependsOn" <> '{}'
-    ORDER BY "position" DESC OFFSET 30 LIMIT 1`,
+    ORDER BY "position" DESC OFFSET 45 LIMIT 1`,
   project: `SELECT "id" FROM "Project" WHERE "projectName" = 'Project 7'`,
   skill: `SELECT "path" FROM "Skill" ORDER BY "path" DESC OFFSET 150 LIMIT 1`,
   inboxCursor: `SELECT (extract(epoch FROM "createdAt") * 1e6)::int8 || '.' || "id" FROM "InboxItem"

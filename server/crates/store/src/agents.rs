@@ -71,7 +71,8 @@ pub async fn fail_pending(conn: &mut Conn, why: &str) -> Result<()> {
 }
 
 /// The latest `count` runs that each agent has begun, oldest first. A run may call it by either of
-/// its two names.
+/// its two names. With `=` for BETWEEN the planner reads all runs by time, to the very first if an
+/// agent has none.
 pub async fn histories(
     conn: &mut Conn,
     names: &[(&str, Option<&str>)],
@@ -82,8 +83,8 @@ pub async fn histories(
             SELECT latest.* FROM unnest(ARRAY[wanted.name, nullif(wanted.id, wanted.name)]) AS called, LATERAL (
                 SELECT "id", "status", "listedAt" AS at, "abortReason" IS NOT NULL AS aborting,
                     extract(epoch FROM "completedAt" - "startedAt") AS seconds
-                FROM "Run" WHERE "agent" = called AND "status" <> 'skipped'
-                ORDER BY "listedAt" DESC LIMIT $3) AS latest
+                FROM "Run" WHERE "agent" BETWEEN called AND called AND "status" <> 'skipped'
+                ORDER BY "agent" DESC, "listedAt" DESC LIMIT $3) AS latest
             ORDER BY at DESC LIMIT $3) AS mark)
         FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (name, id, n) ORDER BY n"#;
     let (names, ids): (Vec<_>, Vec<_>) = names.iter().copied().unzip();

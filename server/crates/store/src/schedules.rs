@@ -127,8 +127,9 @@ pub async fn by_name(
 pub async fn failing_runners(conn: &mut Conn) -> Result<Vec<String>> {
     let sql = r#"
         SELECT "id" FROM "Schedule" s WHERE "runner" IS NOT NULL AND "deletedAt" IS NULL AND 'failed' = (
-            SELECT "status" FROM "Run" WHERE "scheduleId" = s."id" AND "status" IN ('completed', 'failed')
-            ORDER BY "listedAt" DESC LIMIT 1)"#;
+            SELECT "status" FROM "Run"
+            WHERE "scheduleId" BETWEEN s."id" AND s."id" AND "status" IN ('completed', 'failed')
+            ORDER BY "scheduleId" DESC, "listedAt" DESC LIMIT 1)"#;
     sqlx::query_scalar(sql).fetch_all(conn).await
 }
 
@@ -186,14 +187,15 @@ pub async fn last_completed(conn: &mut Conn, id: &ScheduleId) -> Result<Option<T
     sqlx::query_scalar(sql).bind(id.as_str()).fetch_optional(conn).await
 }
 
-/// The latest `count` runs of each schedule, oldest first, in the order of `ids`.
+/// The latest `count` runs of each schedule, oldest first, in the order of `ids`. BETWEEN keeps
+/// the planner to the index by schedule, as in [`crate::agents::histories`].
 pub async fn histories(conn: &mut Conn, ids: &[&str], count: u32) -> Result<Vec<Vec<RunMark>>> {
     let sql = r#"
         SELECT (SELECT coalesce(jsonb_agg(mark ORDER BY mark.at), '[]') FROM (
             SELECT "id", "status", "listedAt" AS at, "abortReason" IS NOT NULL AS aborting,
                 extract(epoch FROM "completedAt" - "startedAt") AS seconds
-            FROM "Run" WHERE "scheduleId" = wanted.id AND "reason" IS DISTINCT FROM 'no_work'
-            ORDER BY "listedAt" DESC LIMIT $2) AS mark)
+            FROM "Run" WHERE "scheduleId" BETWEEN wanted.id AND wanted.id AND "reason" IS DISTINCT FROM 'no_work'
+            ORDER BY "scheduleId" DESC, "listedAt" DESC LIMIT $2) AS mark)
         FROM unnest($1::text[]) WITH ORDINALITY AS wanted (id, n) ORDER BY n"#;
     sqlx::query_scalar(sql).bind(ids).bind(i64::from(count)).fetch_all(conn).await.map(unwrap_json)
 }

@@ -3,14 +3,15 @@
 
 use crate::{Conn, Result};
 
-/// A text that more rows than this may have is a common one.
-const MOST_CANDIDATES: u16 = 1_000;
+/// A text that more rows than these may have is a common one.
+const MOST_TODOS: u16 = 1_000;
+const MOST_SKILLS: u16 = 100;
 
 /// The ids of the todos that may have `text`, or None if any may.
 pub(crate) async fn todos(conn: &mut Conn, text: Option<&str>) -> Result<Option<Vec<String>>> {
     let sql = r#"SELECT "id" FROM "Todo"
         WHERE "trigramsOf"("title" || ' ' || "description") @> "trigramsOf"($1) LIMIT $2"#;
-    candidates(conn, sql, text).await
+    candidates(conn, sql, text, MOST_TODOS).await
 }
 
 /// The paths of the skills that may have `text` or its stems, or None if any may.
@@ -18,16 +19,17 @@ pub(crate) async fn skills(conn: &mut Conn, text: Option<&str>) -> Result<Option
     let sql = r#"SELECT "path" FROM "Skill" WHERE "stems" @> nullif("stemsOf"($1), '{}')
         OR "trigramsOf"("path" || ' ' || "name" || coalesce(' ' || "description", '')
             || coalesce(' ' || "whenToUse", '')) @> "trigramsOf"($1) LIMIT $2"#;
-    candidates(conn, sql, text).await
+    candidates(conn, sql, text, MOST_SKILLS).await
 }
 
 async fn candidates(
     conn: &mut Conn,
     sql: &'static str,
     text: Option<&str>,
+    most: u16,
 ) -> Result<Option<Vec<String>>> {
     let Some(text) = text.filter(|text| text.chars().count() >= 3) else { return Ok(None) };
-    let query = sqlx::query_scalar(sql).bind(text).bind(i64::from(MOST_CANDIDATES) + 1);
+    let query = sqlx::query_scalar(sql).bind(text).bind(i64::from(most) + 1);
     let found: Vec<String> = query.fetch_all(conn).await?;
-    Ok(Some(found).filter(|found| found.len() <= MOST_CANDIDATES.into()))
+    Ok(Some(found).filter(|found| found.len() <= most.into()))
 }

@@ -42,23 +42,23 @@ const call = (index) => ({
 const stream = (beside) => times(6_000, (index) => [delta(index), pause(20), ...beside(index)]);
 
 /**
- * A call is three events. Forge joins deltas that come together, so the long reply is stored as far
+ * A call is two events. Forge joins deltas that come together, so the long reply is stored as far
  * fewer, but the page draws the same.
  * @type {Shape[]}
  */
 const SHAPES = [
   { name: "One reply of 10,000 deltas", history: times(10_000, delta), stream: stream(() => []) },
   {
-    name: "2,500 tool calls with text between",
-    history: times(2_500, (index) => [delta(index), call(index)]),
+    name: "3,334 tool calls with text between",
+    history: times(3_334, (index) => [delta(index), call(index)]),
     stream: [
       ...times(250, (index) => [delta(index), call(index), pause(20)]),
       ...stream((index) => (index % 10 === 0 ? [call(index)] : [])),
     ],
   },
   {
-    name: "3,334 tool calls in a row",
-    history: times(3_334, call),
+    name: "5,000 tool calls in a row",
+    history: times(5_000, call),
     stream: times(2_400, (index) => [call(index), pause(50)]),
   },
 ];
@@ -184,7 +184,10 @@ async function measure(url, agent, librechat) {
     const { page } = await visit(id);
     await control({ openGate: name });
     await sleep(25_000);
+    const newest = () => page.locator("[id^=event-]").last().textContent();
+    const before = await newest();
     for (let press = 0; press < PRESSES; press++) reactions.push(await pressAbort(page));
+    if ((await newest()) === before) throw new Error("Nothing streamed while Abort was pressed.");
     const blocks = await page.locator("[id^=event-]").count();
     console.log(
       `| ${[name, events, ...[paints, ends, reactions].map(spread), blocks].join(" | ")} |`,

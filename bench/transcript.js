@@ -159,6 +159,7 @@ async function measure(url, agent, librechat) {
   const visit = async (run) => {
     const page = await browser.newPage({ baseURL: url, viewport: { width: 1366, height: 800 } });
     await page.request.post("/sign-in", { form: { password: SECRET }, maxRedirects: 0 });
+    page.setDefaultTimeout(120_000);
     const devtools = await page.context().newCDPSession(page);
     await devtools.send("Emulation.setCPUThrottlingRate", { rate: SLOWDOWN });
     await page.addInitScript(markWhenShown, LAST_WORDS);

@@ -58,3 +58,5 @@ BEGIN
         '' ORDER BY "seq"))
     FROM "Event" WHERE "runId" = "run" AND "jobId" = "job" AND "body"->>'type' <> 'usage');
 END $$;
+
+DROP INDEX "AgentJob_startedAt_idx";

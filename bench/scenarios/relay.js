@@ -14,6 +14,7 @@ const PACE_MS = 50;
 const RAMP_MS = 3000;
 const FULL_LOAD_MS = 20_000;
 const DELTAS = (RAMP_MS + FULL_LOAD_MS) / PACE_MS;
+const DELTA_CHARS = 17;
 const PATIENCE_MS = 180_000;
 
 /** @type {import("../lib/types.js").Scenario} */
@@ -40,8 +41,8 @@ export const relay = {
 /** What one watcher has read, and how late. */
 class Reader {
   text = "";
-  /** @type {number[]} */
-  delays = [];
+  /** @type {number[]} When each delta arrived. */
+  arrivals = [];
   attachedAt = Infinity;
 
   onAttach() {
@@ -52,10 +53,7 @@ class Reader {
   onText(text) {
     const arrived = now();
     this.text += text;
-    for (const delta of text.trim().split(" ")) {
-      const sent = Number(delta) / 1000;
-      if (sent >= this.attachedAt) this.delays.push(arrived - sent);
-    }
+    for (let left = text.length / DELTA_CHARS; left > 0; left--) this.arrivals.push(arrived);
   }
 }
 
@@ -119,7 +117,12 @@ async function readAll(trial, pid, prompts, read) {
   const lastBegan = Math.max(...sent.map((times) => times[0]));
   const firstEnded = Math.min(...sent.map((times) => times[times.length - 1]));
   if (firstEnded < lastBegan) throw new Error(`The ${RUNS} runs were never all live at once.`);
-  const delays = readers.flatMap((reader) => reader.delays);
+  const delays = readers.flatMap(({ arrivals, attachedAt }, run) =>
+    sent[run].flatMap((micros, delta) => {
+      const counts = micros >= Math.max(lastBegan, attachedAt * 1000) && micros <= firstEnded;
+      return counts ? [arrivals[delta] - micros / 1000] : [];
+    }),
+  );
   const fullLoad = (firstEnded - lastBegan) / 1e6;
   return {
     readers,

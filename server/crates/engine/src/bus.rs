@@ -2,7 +2,7 @@
 //! wake-ups merge into one, so a slow listener holds up nobody.
 
 use crate::{Engine, PAUSE_AFTER_ERROR, locked};
-use contract::{Event, RunId};
+use contract::{Event, JobId, RunId, Time, Usage};
 use std::{
     collections::{HashMap, VecDeque},
     sync::{
@@ -10,11 +10,14 @@ use std::{
         atomic::{AtomicU64, Ordering::SeqCst},
     },
 };
-use store::notices::{Listener, Notice};
+use store::{
+    events::Entry,
+    notices::{Listener, Notice},
+};
 use tokio::sync::{Notify, watch};
 
 /// A watcher that is further behind than this reads the database.
-const EVENTS_KEPT: usize = 32;
+const EVENTS_KEPT: usize = 16;
 
 /// What has happened to a watched run.
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub struct News {
     pub remote_appends: u64,
     /// The last events that this process has stored.
     pub latest: VecDeque<Event>,
+    /// The last that this process has stored.
+    pub usage: Option<(JobId, Usage)>,
 }
 
 #[derive(Default)]
@@ -53,11 +58,15 @@ impl Bus {
         runs.entry(id.clone()).or_default().subscribe()
     }
 
-    /// Hands on events that have been committed.
-    pub fn publish(&self, id: &RunId, events: impl Iterator<Item = Event>) {
-        self.tell_watchers(id, |news| {
-            news.latest.extend(events);
+    /// Only after the commit: a watcher must see nothing that a crash could take back.
+    pub fn publish(&self, entry: &Entry, at: Time) {
+        self.tell_watchers(&entry.lease.run, |news| {
+            let number = |(body, seq)| Event { seq, job_id: entry.job.clone(), at, body };
+            news.latest.extend(entry.events.iter().cloned().zip(entry.after + 1..).map(number));
             news.latest.drain(..news.latest.len().saturating_sub(EVENTS_KEPT));
+            if let Some(bill) = entry.bill {
+                news.usage = Some((entry.job.clone(), bill.usage));
+            }
         });
     }
 

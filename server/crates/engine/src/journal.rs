@@ -1,12 +1,12 @@
 //! The writes that every supervisor makes, shared between all of them.
 
 use crate::{Engine, batches::Batcher};
-use contract::{Event, JobId, Reason, RunStatus};
+use contract::{JobId, Reason, RunStatus, Time};
 use rules::supervision::{Conclusion, Next};
 use std::sync::Arc;
 use store::{
     Conn,
-    events::{self, Appended, Entry},
+    events::{self, Entry},
     jobs,
     leases::{self, Lease, Release},
 };
@@ -14,7 +14,7 @@ use store::{
 pub struct Journal {
     /// Tells this process's notifications from those of others.
     pub tag: String,
-    entries: Batcher<Arc<Entry>, Appended>,
+    entries: Batcher<Arc<Entry>, Time>,
     closings: Batcher<Arc<Closing>, Conclusion>,
 }
 
@@ -34,29 +34,23 @@ pub struct Closing {
 }
 
 impl Engine {
-    /// None if it was not stored: the lease is lost, or the run's row is in use.
-    pub(crate) async fn append(&self, entry: Arc<Entry>) -> store::Result<Option<Appended>> {
+    /// False if it was not stored: the lease is lost, or the run's row is in use.
+    pub(crate) async fn append(&self, entry: Arc<Entry>) -> store::Result<bool> {
         let engine = self.clone();
         let write = move |entries| engine.clone().append_all(entries);
-        self.journal.entries.submit(&self.tasks, entry, write).await
+        Ok(self.journal.entries.submit(&self.tasks, entry, write).await?.is_some())
     }
 
-    async fn append_all(self, entries: Vec<Arc<Entry>>) -> store::Result<Vec<Option<Appended>>> {
+    async fn append_all(self, entries: Vec<Arc<Entry>>) -> store::Result<Vec<Option<Time>>> {
         let entries = Vec::from_iter(entries.iter().map(Arc::as_ref));
-        events::append(&mut *self.reserved.conn().await?, &entries, &self.journal.tag).await
-    }
-
-    /// Only after the commit: a watcher must see nothing that a crash could take back.
-    pub(crate) fn publish(&self, entry: &Entry, Appended { after, at }: Appended) {
-        let number = |(body, seq): (&_, _)| Event {
-            seq,
-            job_id: entry.job.clone(),
-            at,
-            body: Clone::clone(body),
-        };
-        if !entry.events.is_empty() {
-            self.bus.publish(&entry.lease.run, entry.events.iter().zip(after + 1..).map(number));
+        let stored =
+            events::append(&mut *self.reserved.conn().await?, &entries, &self.journal.tag).await?;
+        for (entry, at) in entries.iter().zip(&stored) {
+            if let Some(at) = at {
+                self.bus.publish(entry, *at);
+            }
         }
+        Ok(stored)
     }
 
     /// The conclusion as it was stored, or None as for [`Engine::append`].

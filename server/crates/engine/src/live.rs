@@ -10,8 +10,8 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-/// Its cost grows with its events and is not announced, so a busy run is read again this often.
-const COST_PACE: Duration = Duration::from_secs(5);
+/// Its cost grows with its events and is not announced, so a busy run is sent again this often.
+const COST_PACE: Duration = Duration::from_secs(3);
 const EVENTS_PER_FRAME: u32 = 500;
 /// However busy Forge is, a page is told no more often than this that its lists are stale.
 const LIST_PACE: Duration = Duration::from_millis(300);
@@ -53,11 +53,11 @@ struct Watcher {
     engine: Engine,
     watch: Watch,
     changes: watch::Receiver<News>,
-    /// When the run was last read, and the count of state changes then.
+    /// When the run was last brought up to date, and the count of state changes then.
     read_at: Option<(Instant, u64)>,
     /// The count of other processes' appends when the events were last read.
     appends_read: u64,
-    sent: Option<Run>,
+    sent: Option<Box<Run>>,
     behind: bool,
 }
 
@@ -68,11 +68,11 @@ impl Watcher {
             if timeout(SAFETY_POLL, self.changes.changed()).await.is_err() {
                 self.read_at = None;
             } else if let Some(events) = self.handed_events() {
-                self.behind = self.read_at.is_none_or(|(at, _)| at.elapsed() >= COST_PACE);
-                return Some(Vec::from_iter(self.frame_of(events)));
+                return Some(self.frame_of(events).into_iter().chain(self.handed_cost()).collect());
             }
         }
-        match self.read().await {
+        // Boxed, since this future is made anew for each event.
+        match Box::pin(self.read()).await {
             Ok(frames) => Some(frames),
             Err(Error::NotFound(_)) => None,
             Err(_) => {
@@ -86,12 +86,22 @@ impl Watcher {
     /// None if there is more to tell than this process has in memory.
     fn handed_events(&mut self) -> Option<Vec<Event>> {
         let news = self.changes.borrow_and_update();
-        let new =
-            Vec::from_iter(news.latest.iter().filter(|it| it.seq > self.watch.after).cloned());
+        let count = news.latest.iter().rev().take_while(|it| it.seq > self.watch.after).count();
+        let new = Vec::from_iter(news.latest.range(news.latest.len() - count..).cloned());
         let is_all = self.read_at.is_some_and(|(_, seen)| seen == news.state_changes)
             && self.appends_read == news.remote_appends
             && new.iter().zip(1..).all(|(event, nth)| event.seq - self.watch.after == nth);
         is_all.then_some(new)
+    }
+
+    fn handed_cost(&mut self) -> Option<ServerFrame> {
+        let (at, _) = self.read_at.as_mut().filter(|(at, _)| at.elapsed() >= COST_PACE)?;
+        let (run, (job, usage)) = (self.sent.as_mut()?, self.changes.borrow().usage.clone()?);
+        let live = run.jobs.iter_mut().find(|it| it.id == job && it.completed_at.is_none())?;
+        (live.usage.replace(usage) != Some(usage)).then(|| {
+            *at = Instant::now();
+            ServerFrame::Run { run: run.clone() }
+        })
     }
 
     fn frame_of(&mut self, events: Vec<Event>) -> Option<ServerFrame> {
@@ -109,7 +119,7 @@ impl Watcher {
         let is_fresh =
             self.read_at.is_some_and(|(at, seen)| seen == changes && at.elapsed() < COST_PACE);
         // Read before the events, so that none of an ended run's can be missing.
-        let run = if is_fresh { None } else { Some(engine.run(id).await?) };
+        let run = if is_fresh { None } else { Some(Box::new(engine.run(id).await?)) };
         let mut conn = engine.db.conn().await?;
         let events = store::events::after(&mut conn, id, *after, EVENTS_PER_FRAME).await?;
         self.behind = events.len() == EVENTS_PER_FRAME as usize;
@@ -118,7 +128,7 @@ impl Watcher {
         if let Some(run) = run.filter(|_| !self.behind) {
             self.read_at = Some((Instant::now(), changes));
             if self.sent.replace(run.clone()).as_ref() != Some(&run) {
-                frames.push(ServerFrame::Run { run: Box::new(run) });
+                frames.push(ServerFrame::Run { run });
             }
         }
         Ok(frames)

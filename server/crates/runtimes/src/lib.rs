@@ -80,7 +80,6 @@ pub struct Start<'a> {
     pub after_turn: Option<&'a str>,
     pub agent: &'a str,
     pub prompt: &'a str,
-
     /// Asked at the last moment: a process that has lost the run must not start it.
     pub still_wanted: &'a (dyn Fn() -> bool + Sync),
 }

@@ -14,72 +14,66 @@ pub const MOST_ENTRIES: usize = 200;
 pub struct Entry {
     pub lease: Lease,
     pub job: JobId,
+    /// The number of the run's last event so far.
+    pub after: u32,
     pub events: Vec<EventBody>,
     /// The runtime has just been found to have the start.
     pub accepted: bool,
     pub bill: Option<Bill>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Appended {
-    /// The number of the event before the entry's first.
-    pub after: u32,
-    pub at: Time,
-}
-
-/// Stores the entries of different runs in one statement, and answers for each. It waits for no
-/// run's lock: None, with nothing stored, means that the lease is lost or that the row is in use.
-/// `writer` tags the notification, so that a process can tell its own.
+/// Stores the entries of different runs in one statement, and answers each with the time. It waits
+/// for no run's lock: None, with nothing stored, means that the lease is lost or that the row is in
+/// use. `writer` tags the notification, so that a process can tell its own.
 pub async fn append(
     conn: &mut Conn,
     entries: &[&Entry],
     writer: &str,
-) -> Result<Vec<Option<Appended>>> {
+) -> Result<Vec<Option<Time>>> {
     let sql = r#"
         WITH held AS MATERIALIZED (
-            SELECT entry.*, coalesce((
-                SELECT "seq" FROM "Event" WHERE "runId" = entry.run ORDER BY "seq" DESC LIMIT 1), 0) AS after
-            FROM unnest($1::text[], $2::text[], $3::text[], $4::bool[], $5::jsonb[], $6::float8[], $7::jsonb[], $8::int[])
-                WITH ORDINALITY AS entry (run, token, job, accepted, usage, charged, events, earlier, n),
+            SELECT entry.* FROM unnest($1::text[], $2::text[], $3::text[], $4::bool[], $5::jsonb[], $6::float8[])
+                WITH ORDINALITY AS entry (run, token, job, accepted, usage, charged, n),
             LATERAL (SELECT FROM "Run" WHERE "id" = entry.run AND "leaseToken" = entry.token
                 FOR NO KEY UPDATE SKIP LOCKED) AS lease
         ), added AS (
             INSERT INTO "Event" ("id", "runId", "jobId", "seq", "body")
-            SELECT ($9::text[])[earlier + event.n], run, job, after + event.n, body
-            FROM held, jsonb_array_elements(events) WITH ORDINALITY AS event (body, n)
+            SELECT id, run, job, seq, body
+            FROM unnest($7::int8[], $8::text[], $9::text[], $10::text[], $11::int8[], $12::jsonb[])
+                AS event (n, id, run, job, seq, body)
+            WHERE n = ANY(ARRAY(SELECT n FROM held))
         ), job AS (
             UPDATE "AgentJob" j SET "updatedAt" = now(),
                 "acceptedAt" = CASE WHEN accepted THEN now() ELSE "acceptedAt" END,
                 "usage" = coalesce(held.usage, j."usage"), "chargedUsd" = coalesce(charged, "chargedUsd")
             FROM held WHERE j."id" = held.job AND (accepted OR charged IS NOT NULL)
         )
-        SELECT n, after, now(), (
-            SELECT pg_notify('forge', 'events ' || $10 || ' ' || string_agg(run, ' '))::text
-            FROM held WHERE events <> '[]' HAVING count(*) > 0)
+        SELECT coalesce(array_agg(n), '{}'), now(), CASE WHEN cardinality($7) > 0 THEN
+            pg_notify('forge', 'events ' || $13 || ' ' || string_agg(run, ' ')) END::text
         FROM held"#;
-    let (mut ids, mut earlier) = (Vec::new(), Vec::new());
-    for entry in entries {
-        earlier.push(ids.len() as i32);
-        ids.extend(entry.events.iter().map(|_| new_id("evn")));
-    }
-    let rows: Vec<(i64, i32, Time)> = sqlx::query_as(sql)
+    let events = (1_i64..).zip(entries).flat_map(|(n, entry)| {
+        (i64::from(entry.after) + 1..)
+            .zip(&entry.events)
+            .map(move |(seq, body)| (n, entry, seq, body))
+    });
+    let events = Vec::from_iter(events);
+    let (held, now): (Vec<i64>, Time) = sqlx::query_as(sql)
         .bind(Vec::from_iter(entries.iter().map(|it| it.lease.run.as_str())))
         .bind(Vec::from_iter(entries.iter().map(|it| it.lease.token.as_str())))
         .bind(Vec::from_iter(entries.iter().map(|it| it.job.as_str())))
         .bind(Vec::from_iter(entries.iter().map(|it| it.accepted)))
         .bind(Vec::from_iter(entries.iter().map(|it| it.bill.map(|bill| Json(bill.usage)))))
         .bind(Vec::from_iter(entries.iter().map(|it| it.bill.map(|bill| bill.charged_usd))))
-        .bind(Vec::from_iter(entries.iter().map(|it| Json(&it.events))))
-        .bind(earlier)
-        .bind(ids)
+        .bind(Vec::from_iter(events.iter().map(|(n, ..)| *n)))
+        .bind(Vec::from_iter(events.iter().map(|_| new_id("evn"))))
+        .bind(Vec::from_iter(events.iter().map(|(_, entry, ..)| entry.lease.run.as_str())))
+        .bind(Vec::from_iter(events.iter().map(|(_, entry, ..)| entry.job.as_str())))
+        .bind(Vec::from_iter(events.iter().map(|(.., seq, _)| *seq)))
+        .bind(Vec::from_iter(events.iter().map(|(.., body)| Json(body))))
         .bind(writer)
-        .fetch_all(conn)
+        .fetch_one(conn)
         .await?;
-    let mut answers = vec![None; entries.len()];
-    for (n, after, at) in rows {
-        answers[n as usize - 1] = Some(Appended { after: after.cast_unsigned(), at });
-    }
-    Ok(answers)
+    Ok((1..).take(entries.len()).map(|n| held.contains(&n).then_some(now)).collect())
 }
 
 macro_rules! select {

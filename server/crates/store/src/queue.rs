@@ -38,6 +38,8 @@ pub struct Claimed {
     pub hand_off: Option<String>,
     pub abort_reason: Option<Reason>,
     pub job_count: u32,
+    /// As of the end of its last job.
+    pub last_seq: u32,
 }
 
 impl Claimed {
@@ -52,7 +54,7 @@ macro_rules! claimed {
     () => {
         r#"r."id", r."name", r."agent", r."prompt", r."limits", r."doneWhen", r."mode", r."origin",
         r."scheduleId", r."followsId", r."todoId", r."projectId", r."phase", r."lock", r."continues",
-        r."spent", r."handOff", r."abortReason",
+        r."spent", r."lastSeq", r."handOff", r."abortReason",
         (SELECT to_jsonb(a) FROM "agentCalled"(r."agent") a) AS "defined",
         (SELECT count(*) FROM "AgentJob" WHERE "runId" = r."id") AS "jobCount""#
     };

@@ -11,9 +11,9 @@ use store::{
     schedules,
 };
 
-const RUNS_PER_PASS: u32 = 100;
+const RUNS_PER_PASS: u32 = 500;
 /// A busy Forge ends runs all the time, and a moment's delay takes many in one pass.
-const GATHER: Duration = Duration::from_millis(100);
+const GATHER: Duration = Duration::from_millis(250);
 
 impl Engine {
     pub(crate) async fn report_runs(self) {

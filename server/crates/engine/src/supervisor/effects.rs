@@ -38,7 +38,7 @@ impl Driver {
                 leases::set_waiting(&mut tx, &held, waiting.then_some(WAITING)).await?;
                 let events =
                     Vec::from_iter(waiting.then(|| EventBody::note("Paused for a person.")));
-                self.has_events = true;
+
                 self.commit_with(tx, &Entry { events, ..self.entry() }).await?;
             }
             Effect::RecordStop(cause) => {
@@ -94,7 +94,7 @@ impl Driver {
     }
 
     async fn follow(&mut self, accepted: bool) -> Result<(), Halt> {
-        let stored = match self.has_events {
+        let stored = match self.last_seq > self.run.last_seq {
             true => {
                 events::of_job(&mut *self.engine.db.conn().await?, &self.job.run_id, &self.job.id)
                     .await?

@@ -20,6 +20,7 @@ use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supe
 use rules::{cost::Bill, excess::Allowance};
 use runtimes::{Runtime, Stop};
 use std::{
+    pin::pin,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
@@ -118,8 +119,8 @@ struct Driver {
     /// Never cancelled: its answer may name a conversation that it hit by mistake.
     stopping: Option<JoinHandle<Stop>>,
     feed: Option<Feed>,
-    /// False while the job's transcript is known to be empty.
-    has_events: bool,
+    /// The number of the run's last event.
+    last_seq: u32,
     allowance: Allowance,
     /// The cost that is stored, and since when.
     billed: (Option<Bill>, Instant),
@@ -159,6 +160,7 @@ impl Engine {
         }
         let (engine, (starting, stopping, feed)) = (self.clone(), Default::default());
         let driver = Driver {
+            last_seq: run.last_seq,
             engine,
             runtime,
             run,
@@ -169,7 +171,7 @@ impl Engine {
             starting,
             stopping,
             feed,
-            has_events: inherited,
+
             allowance: Allowance::default(),
             billed: (None, Instant::now()),
         };
@@ -196,7 +198,9 @@ impl Driver {
 
     async fn drive(&mut self, terms: Terms) -> Result<std::convert::Infallible, Halt> {
         let (mut supervisor, mut effects) = Box::pin(self.set_up(terms)).await?;
-        let shutdown = self.engine.shutdown.clone();
+        // These two last from one event to the next, which spares each event their locks.
+        let mut shutdown = pin!(self.engine.shutdown.clone().cancelled_owned());
+        let mut alarm = pin!(sleep(Duration::MAX));
         let mut leave_at = None;
         loop {
             for effect in effects {
@@ -210,8 +214,11 @@ impl Driver {
                 return Err(Halt::ShuttingDown);
             }
             let wake_at = supervisor.wake_at().map(|time| self.clock.instant(time));
+            if let Some(wake_at) = wake_at {
+                alarm.as_mut().reset(wake_at);
+            }
             let input = tokio::select! {
-                () = shutdown.cancelled(), if leave_at.is_none() => {
+                () = &mut shutdown, if leave_at.is_none() => {
                     leave_at = Some(Instant::now() + LAST_ANSWER);
                     Input::Tick
                 }
@@ -238,7 +245,7 @@ impl Driver {
                     effects = self.take_updates(&mut supervisor, updates).await?;
                     continue;
                 }
-                Some(()) = OptionFuture::from(wake_at.map(sleep_until)) => Input::Tick,
+                () = &mut alarm, if wake_at.is_some() => Input::Tick,
             };
             effects = supervisor.step(input, self.clock.now());
         }
@@ -258,6 +265,7 @@ impl Driver {
         metrics::counter!("forge_takeovers_total").increment(1);
         let events =
             events::of_job(&mut *self.engine.db.conn().await?, &job.run_id, &job.id).await?;
+        self.last_seq = events.last().map_or(self.last_seq, |event| event.seq);
         self.allowance = Allowance::after(events.iter().map(|event| &event.body));
         let found = Inherited {
             started_at: job.started_at,

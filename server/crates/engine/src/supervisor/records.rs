@@ -17,30 +17,32 @@ impl Driver {
     /// An entry with nothing in it yet.
     pub(super) fn entry(&self) -> Entry {
         let (lease, job) = (self.run.lease.clone(), self.job.id.clone());
-        Entry { lease, job, events: Vec::new(), accepted: false, bill: None }
+        Entry { lease, job, after: self.last_seq, events: Vec::new(), accepted: false, bill: None }
     }
 
     pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Halt> {
-        self.has_events |= !entry.events.is_empty();
-        if entry.bill.is_some() {
-            self.billed = (entry.bill, Instant::now());
-        }
         let entry = Arc::new(entry);
-        match self.engine.append(entry.clone()).await? {
-            Some(appended) => self.engine.publish(&entry, appended),
-            None => {
-                Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await?
-            }
+        if !self.engine.append(entry.clone()).await? {
+            return Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await;
         }
+        self.note_stored(&entry);
         Ok(())
     }
 
     /// `tx` has the run locked.
-    pub(super) async fn commit_with(&self, mut tx: Tx, entry: &Entry) -> Result<(), Halt> {
-        let appended = events::append(&mut tx, &[entry], &self.engine.journal.tag).await?;
+    pub(super) async fn commit_with(&mut self, mut tx: Tx, entry: &Entry) -> Result<(), Halt> {
+        let stored = events::append(&mut tx, &[entry], &self.engine.journal.tag).await?;
         tx.commit().await?;
-        self.engine.publish(entry, appended[0].ok_or(Halt::LeaseLost)?);
+        self.engine.bus.publish(entry, stored[0].ok_or(Halt::LeaseLost)?);
+        self.note_stored(entry);
         Ok(())
+    }
+
+    fn note_stored(&mut self, entry: &Entry) {
+        self.last_seq += entry.events.len() as u32;
+        if entry.bill.is_some() {
+            self.billed = (entry.bill, Instant::now());
+        }
     }
 
     /// Returns what was stored, which an abort may have changed.

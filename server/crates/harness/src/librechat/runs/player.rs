@@ -82,19 +82,26 @@ impl World {
     /// Plays everything that is due, in the order of time.
     pub fn catch_up(&mut self) {
         let present = self.clock.now();
-        while let Some((due, index)) = self.next_due().filter(|&(due, _)| due <= present) {
+        while let Some((due, mut index)) = self.next_due().filter(|&(due, _)| due <= present) {
             self.now = self.now.max(due);
-            self.advance(index);
+            // All that is due at this moment, in one sweep. A run that ends gives its index to the next.
+            while let Some(run) = self.runs.get(index) {
+                match self.due(run).is_some_and(|time| time <= due) {
+                    true => self.advance(index),
+                    false => index += 1,
+                }
+            }
         }
         self.now = present;
     }
 
     /// When a run next has something to do, and that run's index.
     pub fn next_due(&self) -> Option<(Time, usize)> {
-        let due = |run: &Run| {
-            [run.wakes_at(&self.open_gates, self.now), run.reaped_at()].into_iter().flatten().min()
-        };
-        self.runs.iter().enumerate().filter_map(|(index, run)| Some((due(run)?, index))).min()
+        self.runs.iter().enumerate().filter_map(|(index, run)| Some((self.due(run)?, index))).min()
+    }
+
+    fn due(&self, run: &Run) -> Option<Time> {
+        [run.wakes_at(&self.open_gates, self.now), run.reaped_at()].into_iter().flatten().min()
     }
 
     /// Lets one run go on without opening its gate. Returns whether it was awaiting approval.

@@ -1,3 +1,6 @@
+-- First, and in the order in which a Forge at work takes them.
+LOCK TABLE "Run", "AgentJob", "Event";
+
 -- Only a run that has gone back to the queue can have a time still to wait for.
 CREATE INDEX "Run_notBefore_idx" ON "Run" ("notBefore")
     WHERE "status" = 'queued' AND "notBefore" > "createdAt";

@@ -1,3 +1,6 @@
+-- First, and in the order in which a Forge at work takes them.
+LOCK TABLE "Schedule", "Todo", "Run";
+
 -- Tallies of what can no longer change. A reader adds whatever came after them.
 CREATE TABLE "HourTally" (
     "id" TEXT PRIMARY KEY,

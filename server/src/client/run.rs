@@ -82,8 +82,8 @@ pub async fn run(api: &Api, options: Options, as_json: bool) -> Result<ExitCode>
     let interrupts = signal(SignalKind::interrupt())?;
     // A task of its own, since this one may be held up by whatever reads the reply.
     tokio::spawn(abort_on_interrupt(api.clone(), interrupts, id, tell_interrupt));
-    let (id, _) = create(api, &work, &key).await?;
-    note(&format!("{id}: queued."));
+    let (id, run) = create(api, &work, &key).await?;
+    note(&format!("{id}: {}.", run["status"].as_str().unwrap_or_default()));
     tell_id.send(id.clone()).ok();
     let followed = follow(api, &id, Progress::new(!as_json)).await;
     let (status, run) = followed.inspect_err(|_| {

@@ -68,6 +68,14 @@ async fn a_new_run_heeds_a_setting_that_its_process_has_not_heard_of() {
 }
 
 #[tokio::test]
+async fn a_new_run_that_cannot_start_is_told_why() {
+    let (_world, forge) = start().await;
+    forge.change_settings(json!({"paused": true})).await;
+    let run = forge.send(Method::POST, "/api/runs", json!({"agent": AGENT, "prompt": "Hi"})).await;
+    assert_eq!(run.expect(201)["message"], "Everything is paused. It starts when you resume.");
+}
+
+#[tokio::test]
 async fn one_pass_over_a_backlog_keeps_to_locks_and_to_the_limit_for_each_agent() {
     let world = unlimited().await;
     world.librechat.direct(|_, _| Some(vec![Step::gate("gate"), Step::text("Done.")]));

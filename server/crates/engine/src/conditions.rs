@@ -60,7 +60,7 @@ impl Conditions {
         times.into_iter().flatten().map(until).fold(SAFETY_POLL, Duration::min)
     }
 
-    fn stop_starts(&self) -> bool {
+    pub fn stop_starts(&self) -> bool {
         self.preferences.paused || self.hold.is_some()
     }
 }

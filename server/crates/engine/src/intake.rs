@@ -26,6 +26,15 @@ pub struct Intake {
 }
 
 impl Intake {
+    /// No run at all can start, or this process cannot tell.
+    pub fn is_stopped(&self) -> bool {
+        locked(&self.conditions).as_ref().is_none_or(|it| it.stop_starts())
+    }
+
+    pub fn forget(&self) {
+        *locked(&self.conditions) = None;
+    }
+
     pub fn adopt(&self, conditions: Arc<Conditions>) {
         *locked(&self.conditions) = Some(conditions);
     }

@@ -81,7 +81,7 @@ impl Engine {
             }
             None => !wanted.contains(lease),
         });
-        self.hold_to_limits(&mut *self.db.conn().await?, &wanted).await
+        self.hold_to_limits(&mut *self.reserved.conn().await?, &wanted).await
     }
 
     async fn hold_to_limits(&self, conn: &mut Conn, leases: &[Lease]) -> store::Result<()> {

@@ -47,6 +47,8 @@ impl Engine {
         settings::set(&mut tx, PREFERENCES, &new).await.map_err(Error::from)?;
         tx.commit().await.map_err(Error::from)?;
         self.adopt_zone(&new);
+        self.intake.forget();
+        self.bus.queue.notify_one();
         Ok(new)
     }
 

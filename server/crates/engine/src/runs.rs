@@ -40,10 +40,12 @@ impl Engine {
         let work = self.checked_work(work).await?;
         let once = Once::new(key, ("run", &work))?;
         let draft = once.stamp(draft(name_of(&work), Origin::OneOff, work));
-        if let Some(run) = self.submit(draft.clone()).await? {
-            return Ok(run);
-        }
-        let id = once.enqueue(&mut *self.db.conn().await?, draft).await?;
+        let id = match self.submit(draft.clone()).await? {
+            // Its place in a queue that moves is not worth counting.
+            Some(run) if !self.intake.is_stopped() => return Ok(run),
+            Some(run) => run.id,
+            None => once.enqueue(&mut *self.db.conn().await?, draft).await?,
+        };
         self.run(&id).await
     }
 

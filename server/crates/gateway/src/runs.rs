@@ -34,7 +34,7 @@ pub fn created(run: Run) -> Created<Run> {
     (StatusCode::CREATED, [(header::LOCATION, format!("/api/runs/{}", run.id))], Json(run))
 }
 
-/// Queue a run that has no schedule
+/// Start or queue a run that has no schedule
 #[utoipa::path(post, path = "/api/runs", tag = "runs", params(IdempotencyKey), request_body = NewRun,
     responses((status = 201, description = "The run", body = Run)))]
 async fn create_run(
@@ -60,7 +60,8 @@ struct Filter {
     #[param(value_type = Option<String>)]
     todo_id: Option<TodoId>,
     agent: Option<String>,
-    /// Text to find in the name, the prompt, the output or the transcript.
+    /// Text to find in the name, the prompt, the output or the transcript. One request reads 5,000
+    /// runs, so a page may be short or empty and still have a `nextCursor`.
     q: Option<String>,
     /// Runs that were due, or asked for, at or after this time.
     #[param(value_type = Option<String>, format = DateTime)]

@@ -1,5 +1,5 @@
-//! Limits on what an agent writes. What is past one is cut with a note, and fails nothing: the
-//! checks read the whole reply, and the runtime keeps it.
+//! Limits on what an agent writes. What is past one is cut with a note, and fails nothing: a
+//! marker is looked for in the whole reply, and the runtime keeps it.
 
 use crate::supervision::{Conclusion, Next};
 use contract::EventBody;

@@ -56,6 +56,8 @@ pub type Tx = sqlx::Transaction<'static, Postgres>;
 const POOL_SIZE: u32 = 6;
 /// Kept for starting and recording runs, so that no slow page holds those up.
 const RESERVED_SIZE: u32 = 4;
+/// A migration can deadlock with the release before, which is still at work during a deploy.
+const MIGRATION_TRIES: u32 = 5;
 /// A connection that was in use this lately is not checked first.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
@@ -111,7 +113,17 @@ impl Db {
 
     /// sqlx holds an advisory lock meanwhile, so processes may start together.
     pub async fn migrate(&self) -> Result<()> {
-        migrations::apply(&mut *self.conn().await?, None).await
+        let mut tries_left = MIGRATION_TRIES;
+        loop {
+            let mut conn = self.conn().await?;
+            // After an error sqlx leaves that lock held.
+            conn.close_on_drop();
+            tries_left -= 1;
+            match migrations::apply(&mut conn, None).await {
+                Err(error) if migrations::is_deadlock(&error) && tries_left > 0 => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     pub async fn conn(&self) -> Result<PoolConnection<Postgres>> {

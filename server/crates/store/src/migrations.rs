@@ -16,6 +16,12 @@ pub fn unknown_in(error: &Error) -> Option<i64> {
     Some(version)
 }
 
+pub fn is_deadlock(error: &Error) -> bool {
+    let Error::Migrate(error) = error else { return false };
+    let MigrateError::ExecuteMigration(Error::Database(cause), _) = &**error else { return false };
+    cause.code().is_some_and(|code| code == "40P01")
+}
+
 /// Oldest first. There are none in a database that no Forge has opened.
 pub async fn applied(conn: &mut Conn) -> Result<Vec<i64>> {
     let sql = "SELECT to_regclass('_sqlx_migrations') IS NOT NULL";

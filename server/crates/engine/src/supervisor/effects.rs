@@ -94,7 +94,7 @@ impl Driver {
     }
 
     async fn follow(&mut self, accepted: bool) -> Result<(), Halt> {
-        let stored = match self.last_seq > self.run.last_seq {
+        let stored = match self.inherited || self.last_seq > self.run.last_seq {
             true => {
                 events::of_job(&mut *self.engine.db.conn().await?, &self.job.run_id, &self.job.id)
                     .await?

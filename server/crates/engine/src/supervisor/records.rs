@@ -22,7 +22,8 @@ impl Driver {
 
     pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Halt> {
         let entry = Arc::new(entry);
-        if !self.engine.append(entry.clone()).await? {
+        // A renewal of the lease, the likeliest thing in the way, is over by the second try.
+        if !self.engine.append(entry.clone()).await? && !self.engine.append(entry.clone()).await? {
             return Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await;
         }
         self.note_stored(&entry);

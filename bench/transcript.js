@@ -29,12 +29,12 @@ const pause = (millis) => ({ pause: { secs: 0, nanos: millis * 1e6 } });
 const delta = (index) => ({
   text: `a few **more** words ${index}${index % 20 === 19 ? ".\n\n" : " "}`,
 });
-/** One in ten has 20 KB of output. @param {number} index */
+/** One in ten has 10 KB of output. @param {number} index */
 const call = (index) => ({
   tool: {
     name: "search_mcp_web",
     arguments: JSON.stringify({ query: `query ${index}` }),
-    output: `result ${index}, line\n`.repeat(index % 10 === 0 ? 1_000 : 10),
+    output: `result ${index}, line\n`.repeat(index % 10 === 0 ? 500 : 10),
     until: pause(0),
   },
 });

@@ -84,11 +84,10 @@ function spread(values) {
 /** Runs in the page. It marks the end of the first frame in which `words` are on the screen. @param {string} words */
 function markWhenShown(words) {
   const look = () => {
-    const shown = [...document.querySelectorAll(".markdown > :last-child")].some((part) => {
-      if (!part.textContent?.includes(words)) return false;
-      const { top, bottom } = part.getBoundingClientRect();
-      return top < innerHeight && bottom > 0;
-    });
+    let last = [...document.getElementsByClassName("markdown")].at(-1);
+    while (last?.lastElementChild) last = last.lastElementChild;
+    const { top = 0, bottom = 0 } = last?.textContent === words ? last.getBoundingClientRect() : {};
+    const shown = top < innerHeight && bottom > 0;
     if (shown) setTimeout(() => performance.mark("readable"));
     else requestAnimationFrame(look);
   };

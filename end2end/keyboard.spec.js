@@ -49,6 +49,15 @@ test("the command menu filters, goes to pages, acts and returns the focus", asyn
   await expect(field(page, "Search")).toBeFocused();
   await expect(field(page, "Search")).toHaveValue("kept");
 
+  await press(page, "Escape", "Meta+k");
+  // Before the browser has taken the focus from the closed menu's field.
+  await command(page).evaluate((input) => {
+    input.closest("dialog").close();
+    input.dispatchEvent(new KeyboardEvent("keydown", { key: "?", bubbles: true }));
+  });
+  await expect(page.getByRole("dialog", { name: "Keyboard shortcuts" })).toBeVisible();
+  await press(page, "Escape");
+
   await button(page, "Commands").click();
   await expect(command(page)).toHaveValue("");
   await press(page, "ArrowUp");

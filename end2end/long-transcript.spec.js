@@ -18,6 +18,15 @@ const steps = (count, from) =>
   numbers(count, from).flatMap((number) => [toolCall(number), { text: `Step ${number}.` }]);
 const LARGE = `${"A line of output.\n".repeat(30)}${"x".repeat(2_000)} The last words.`;
 
+const lastText = async (forge, run) =>
+  (await forge.list(`runs/${run.id}/events?limit=1000`)).at(-1)?.text ?? "";
+
+const withoutScrollAnchoring = (page) =>
+  page.route("**/forge.css", async (route) => {
+    const css = (await (await route.fetch()).text()).replaceAll("overflow-anchor:auto", "no:such");
+    await route.fulfill({ contentType: "text/css", body: `${css} body{overflow-anchor:none}` });
+  });
+
 /** Presses a link that loads blocks, and checks that `anchor` has not moved once `next` is there. */
 async function loadBeside(page, name, anchor, next) {
   const load = page.getByRole("link", { name });
@@ -28,24 +37,52 @@ async function loadBeside(page, name, anchor, next) {
   await expect.poll(async () => Math.abs((await anchor.boundingBox()).y - y)).toBeLessThan(2);
 }
 
-test("blocks load at either end without moving what is read, and at most 600 stay", async ({
-  page,
-  forge,
-  librechat,
-}) => {
-  await librechat.scriptNext(...steps(450));
-  const run = await ended(forge, await forge.run());
-  await open(page, `/runs/${run.id}`);
-  // As in a browser that does not hold the position by itself.
-  await page.evaluate(() => (document.body.style.overflowAnchor = "none"));
-  await expect(blocks(page)).toHaveCount(200);
-  for (const first of [351, 251, 151]) {
-    await loadBeside(page, "Load earlier", step(page, first), step(page, first - 100));
-  }
-  await expect(blocks(page)).toHaveCount(600);
-  await expect(link(page, "Load earlier, 100 more")).toBeAttached();
-  await loadBeside(page, "Load later, 200 more", step(page, 350), step(page, 450));
-  await expect(blocks(page)).toHaveCount(600);
+for (const anchors of [true, false]) {
+  const browser = `a browser that ${anchors ? "holds" : "does not hold"} the position by itself`;
+  test(`blocks load at either end without moving what is read, in ${browser}`, async ({
+    page,
+    forge,
+    librechat,
+  }) => {
+    await librechat.scriptNext(...steps(450));
+    const run = await ended(forge, await forge.run());
+    if (!anchors) await withoutScrollAnchoring(page);
+    await open(page, `/runs/${run.id}`);
+    await expect(blocks(page)).toHaveCount(200);
+    for (const first of [351, 251, 151]) {
+      await loadBeside(page, "Load earlier", step(page, first), step(page, first - 100));
+    }
+    await expect(blocks(page)).toHaveCount(600);
+    await expect(link(page, "Load earlier, 100 more")).toBeAttached();
+    await loadBeside(page, "Load later, 200 more", step(page, 350), step(page, 450));
+    await expect(blocks(page)).toHaveCount(600);
+  });
+}
+
+test.describe("without scripts", () => {
+  test.use({ javaScriptEnabled: false });
+
+  test("a live run opens at its end, and lays out only what is near", async ({
+    page,
+    forge,
+    librechat,
+  }) => {
+    const reply = numbers(500).map((number) => `Paragraph ${number}.`);
+    await librechat.scriptNext(
+      ...steps(90),
+      { text: `\n\n${reply.join("\n\n")}` },
+      { gate: "never" },
+    );
+    const run = await forge.run();
+    await expect.poll(() => lastText(forge, run)).toContain("Paragraph 500.");
+    await page.goto(`/runs/${run.id}`);
+    const paragraph = (number) => page.getByText(`Paragraph ${number}.`, { exact: true });
+    await expect(paragraph(500)).toBeInViewport();
+    const isLaidOut = (element) => element.checkVisibility({ contentVisibilityAuto: true });
+    for (const far of [step(page, 45), paragraph(200)]) {
+      await expect.poll(() => far.evaluate(isLaidOut)).toBe(false);
+    }
+  });
 });
 
 test("a live run keeps at most 600 blocks, whether it is followed or read", async ({
@@ -87,11 +124,10 @@ test("from an event of a live run, Load later joins the stream and misses nothin
     ...[{ text: " on." }, { gate: "never" }],
   );
   const run = await forge.run();
-  const lastText = async () => (await forge.list(`runs/${run.id}/events?limit=1000`)).at(-1)?.text;
-  await expect.poll(lastText).toBe("Step 80.");
+  await expect.poll(() => lastText(forge, run)).toBe("Step 80.");
   await open(page, `/runs/${run.id}?event=1`);
   await librechat.openGate("apart");
-  await expect.poll(lastText).toBe(" And");
+  await expect.poll(() => lastText(forge, run)).toBe(" And");
   await link(page, "Load later, 60 more").click();
   await expect(transcript(page).getByText("Step 80. And", { exact: true })).toBeAttached();
   await librechat.openGate("joined");

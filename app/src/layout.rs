@@ -48,7 +48,7 @@ pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView
             {frame().read_value().is_demo.then(DemoBanner)}
             <PausedBanner />
             <main id="content" tabindex="-1" class="relative px-4 pt-6 pb-24 outline-none md:px-8 md:pb-12">
-                <div class="mx-auto max-w-300 has-[[data-wide]]:max-w-none" class:hide-late=is_routing>{children()}</div>
+                <div class="mx-auto max-w-300 has-[>[data-wide]]:max-w-none" class:hide-late=is_routing>{children()}</div>
                 <Show when=move || is_routing.get()><Skeleton /></Show>
             </main>
         </div>
@@ -72,7 +72,7 @@ fn Navigation() -> impl IntoView {
         max-md:aria-[current]:text-accent md:h-8 md:gap-2.5 md:px-2 md:font-medium md:aria-[current]:bg-inset";
     let standing = standing();
     let count = move || {
-        let class = "min-w-5 rounded-full bg-red px-1.5 text-center text-xs leading-5 font-medium text-on-solid max-md:absolute max-md:top-1 max-md:left-1/2 max-md:ml-1.5 md:ml-auto";
+        let class = "min-w-5 rounded-full bg-red px-1.5 text-center text-xs leading-5 font-medium whitespace-nowrap text-on-solid max-md:absolute max-md:top-1 max-md:left-1/2 max-md:ml-1.5 md:ml-auto";
         Some(standing.read().open_items)
             .filter(|count| *count > 0)
             .map(|count| view! { <span class=class>{count}</span> })

@@ -153,7 +153,8 @@ fn name(event: &KeyboardEvent) -> Option<String> {
     })
 }
 
+/// A dialog's field keeps the focus for a moment after the dialog has closed.
 fn field(event: &KeyboardEvent) -> Option<HtmlElement> {
     let target: HtmlElement = event.target()?.dyn_into().ok()?;
-    target.matches("input, textarea, select").ok()?.then_some(target)
+    target.matches(":is(input, textarea, select):not(dialog:not([open]) *)").ok()?.then_some(target)
 }

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 
 /// The last line, until it is whole, can still change the block before its own.
 const OPEN_CHUNKS: usize = 2;
+const CHUNKS_ON_A_SHEET: usize = 8;
 
 /// How much of the text no later text can change.
 #[derive(Default)]
@@ -60,10 +61,14 @@ pub fn GrowingMarkdown(text: Memo<String>) -> impl IntoView {
         }
     });
     let block = move |index: usize| late.read_untracked().get(index).cloned().map(open_block);
+    let sheet = move |first: usize| {
+        let end = Memo::new(move |_| count.get().min(first + CHUNKS_ON_A_SHEET));
+        view! { <div class="sheet"><For each=move || first..end.get() key=|index| *index children=block /></div> }.into_any()
+    };
     view! {
         <div class="markdown">
             {move || finished(&early.read())}
-            <For each=move || 0..count.get() key=|index| *index children=block />
+            <For each=move || (0..count.get()).step_by(CHUNKS_ON_A_SHEET) key=|first| *first children=sheet />
         </div>
     }
     .into_any()

@@ -8,6 +8,8 @@ pub use growing::GrowingMarkdown;
 use leptos::prelude::*;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
 
+/// Of HTML. The browser skips a sheet that is off the screen.
+const BYTES_ON_A_SHEET: usize = 2_000;
 const SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
 
 /// One top-level block.
@@ -34,8 +36,24 @@ pub fn Markdown(
     view! { <div class="markdown">{finished(&parse(&text, is_document).chunks)}</div> }.into_any()
 }
 
-/// All that lies between two blocks of code is one piece of HTML, which costs nothing to hydrate.
+/// A short text needs no sheets.
 fn finished(chunks: &[Chunk]) -> Vec<AnyView> {
+    let mut bytes = 0;
+    let fills_sheet = |chunk: &Chunk| {
+        bytes += chunk.html.len();
+        let is_full = bytes >= BYTES_ON_A_SHEET;
+        bytes = if is_full { 0 } else { bytes };
+        is_full
+    };
+    let sheet = |chunks| view! { <div class="sheet">{pieces(chunks)}</div> }.into_any();
+    match Vec::from_iter(chunks.split_inclusive(fills_sheet)) {
+        sheets if sheets.len() > 1 => sheets.into_iter().map(sheet).collect(),
+        _ => pieces(chunks),
+    }
+}
+
+/// All that lies between two blocks of code is one piece of HTML, which costs nothing to hydrate.
+fn pieces(chunks: &[Chunk]) -> Vec<AnyView> {
     let piece = |chunks: &[Chunk]| {
         let html: String = chunks.iter().map(|chunk| chunk.html.as_str()).collect();
         match chunks[0].code.clone() {

@@ -4,7 +4,7 @@ use crate::support::*;
 use futures::future::join_all;
 use harness::librechat::{AGENT, Options, Step};
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::Duration;
 
 async fn unlimited() -> World {
@@ -110,4 +110,49 @@ async fn a_run_whose_row_is_locked_holds_up_no_other() {
     drop(lock);
     assert_eq!(forge.ends(&locked, "completed").await["output"], "Before. After.");
     assert_eq!(forge.text(&locked).await, "Before. After.");
+}
+
+#[tokio::test]
+async fn fires_that_are_due_together_start_only_where_nothing_is_in_their_way() {
+    let world = unlimited().await;
+    let forge = forge_with(&world, "50").await;
+    let schedule = async |prompt: &str, mut fields: Value| {
+        (fields["cron"], fields["prompt"]) = (json!("@yearly"), json!(prompt));
+        forge.schedule(fields).await
+    };
+    let spent = schedule("over its budget", json!({"budget": {"maxRunsPerDay": 1}})).await;
+    let astray = schedule("behind a stray", json!({})).await;
+    for schedule in [&spent, &astray] {
+        forge.ends(&forge.run_now(schedule).await, "completed").await;
+    }
+    world.sql(r#"UPDATE "AgentJob" SET "mayBeLive" = true, "updatedAt" = now() + interval '1 hour' WHERE "taskPrompt" = 'behind a stray'"#).await;
+    world.librechat.direct(|_, _| Some(vec![Step::text("Begun."), Step::gate("gate")]));
+    let busy = schedule("behind a run", json!({"overlap": "queue"})).await;
+    forge.says(&forge.run_now(&busy).await, "Begun.").await;
+    for prompt in ["locked", "locked"] {
+        schedule(prompt, json!({"lock": "one"})).await;
+    }
+    schedule("twice due", json!({"missed": "all"})).await;
+    schedule("free", json!({})).await;
+    let sql = r#"UPDATE "Schedule" SET "nextFireAt" = CASE "prompt"
+        WHEN 'twice due' THEN "nextFireAt" - interval '2 years' ELSE now() END"#;
+    world.sql(sql).await;
+
+    let fires =
+        r#"SELECT "prompt" || ': ' || "status" FROM "Run" WHERE "dueAt" IS NOT NULL ORDER BY 1"#;
+    let expected = [
+        "behind a run: queued",
+        "behind a stray: queued",
+        "free: running",
+        "locked: queued",
+        "locked: running",
+        "over its budget: failed",
+        "twice due: queued",
+        "twice due: running",
+    ];
+    eventually(async || {
+        let found = world.sql(fires).await;
+        if found == expected { Ok(()) } else { Err(format!("{found:?}")) }
+    })
+    .await;
 }

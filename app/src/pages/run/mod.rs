@@ -6,6 +6,7 @@ mod details;
 mod header;
 mod paging;
 mod search;
+mod sheets;
 mod stretch;
 mod tail;
 mod tools;

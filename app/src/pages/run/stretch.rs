@@ -10,6 +10,7 @@ use std::ops::Range;
 const MOST_SHOWN: usize = 600;
 const MOST_IN_A_FRAME: usize = 10;
 const SMALLEST_GROUP: usize = 5;
+const BLOCKS_ON_A_SHEET: usize = 16;
 
 pub struct Stretch {
     pub held: Window,
@@ -28,6 +29,8 @@ pub struct Row {
     /// A group keeps it as calls come and go at either end, and so is not drawn afresh.
     pub key: (u32, bool),
     pub members: Vec<u32>,
+    /// The browser skips a sheet that is off the screen. A row never moves to another.
+    pub sheet: usize,
 }
 
 impl Stretch {
@@ -137,14 +140,19 @@ impl Stretch {
         let rows = stretches.flat_map(|blocks| {
             blocks.chunks(if blocks.len() < SMALLEST_GROUP { 1 } else { blocks.len() })
         });
+        let mut place = self.held.earlier + self.shown.start;
         let row = |blocks: &[Block]| {
+            let own_sheet = place / BLOCKS_ON_A_SHEET;
+            place += blocks.len();
             let members: Vec<_> = blocks.iter().map(|block| block.seq).collect();
             let (first, last, is_group) = (members[0], members.last(), members.len() > 1);
             let overlaps = |old: &&Row| {
                 old.key.1 && old.members.first() <= last && old.members.last() >= Some(&first)
             };
             let kept = is_group.then(|| before.iter().find(overlaps)).flatten();
-            Row { key: kept.map_or((first, is_group), |old| old.key), members }
+            let (key, sheet) =
+                kept.map_or(((first, is_group), own_sheet), |old| (old.key, old.sheet));
+            Row { key, members, sheet }
         };
         rows.map(row).collect()
     }
@@ -189,14 +197,15 @@ mod tests {
     }
 
     #[test]
-    fn a_group_keeps_its_key_as_its_first_calls_are_let_go() {
+    fn a_group_keeps_its_key_and_its_sheet_as_its_first_calls_are_let_go() {
         let mut stretch = after_calls(MOST_SHOWN, true);
         let before = stretch.rows(&[]);
-        call(&mut stretch, false);
+        (0..BLOCKS_ON_A_SHEET).for_each(|_| call(&mut stretch, false));
         call(&mut stretch, true);
-        stretch.advance(true);
+        while stretch.advance(true) {}
         let rows = stretch.rows(&before);
-        assert_eq!((rows[0].key, rows[0].members[0]), (before[0].key, 5));
+        assert_eq!((rows[0].key, rows[0].members[0]), (before[0].key, 35));
+        assert_eq!((rows[0].sheet, rows[1].sheet), (0, 38));
         assert_eq!(stretch.held.errors, rows[1].members);
     }
 }

@@ -42,6 +42,13 @@ impl Tail {
         self.is_possible && self.following.try_get() == Some(true)
     }
 
+    /// Opens the page at this place before any script has run.
+    pub fn landing(self) -> impl IntoView {
+        let is_awaited = RwSignal::new(untrack(|| self.is_following()));
+        Effect::new(move || is_awaited.set(false));
+        view! { <div class="[scroll-initial-target:nearest]" class:hidden=move || !is_awaited.get() /> }
+    }
+
     pub fn stop(self) {
         self.following.try_set(false);
     }

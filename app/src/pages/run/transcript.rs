@@ -1,10 +1,9 @@
 //! One job's transcript on the page. Events are folded as they come, and drawn once a frame.
 
 use super::{
-    Wanted, blocks, load_call, load_run, paging,
+    Wanted, blocks, load_call, load_run, paging, sheets,
     stretch::{Row, Side, Stretch},
     tail::{self, Tail},
-    tools,
 };
 use crate::{
     commands::{Commands, commands},
@@ -205,16 +204,6 @@ impl Transcript {
             self.outline.track();
             self.stretch.read_value().rows(before.map_or(&[], Vec::as_slice))
         });
-        let row = move |Row { key: key @ (seq, is_group), .. }| match is_group {
-            false => blocks::block(self, seq),
-            true => {
-                let members = part(rows, move |rows| {
-                    let own = rows.iter().find(|row| row.key == key);
-                    own.map(|row| row.members.clone()).unwrap_or_default()
-                });
-                tools::group(self, members)
-            }
-        };
         let is_empty = part(rows, Vec::is_empty);
         let silence = move || match (self.job.read().is_some(), self.is_live.get()) {
             _ if !is_empty.get() => None,
@@ -228,11 +217,12 @@ impl Transcript {
             <section aria-label=label class="space-y-3">
                 {move || prompt.get().map(|prompt| blocks::folded_text("Prompt", Signal::stored(prompt)))}
                 {paging::above(self)}
-                <For each=move || rows.get() key=|row| row.key children=row />
+                <div class="space-y-3 empty:hidden">{sheets::sheets(self, rows)}</div>
                 {move || silence().map(|words| view! { <p class="text-muted">{words}</p> })}
                 {paging::below(self)}
             </section>
             {paging::jump_to_latest(self)}
+            {self.tail.landing()}
         }
         .into_any()
     }

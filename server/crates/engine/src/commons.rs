@@ -17,8 +17,8 @@ use store::{Conn, Db, settings};
 
 const OLDEST_POSTGRES: i32 = 15;
 const SIGN_IN: &str = "runtimeSignIn";
-const HOLD: &str = "startsHeld";
-const CAPACITY: &str = "learnedCapacity";
+pub(crate) const HOLD: &str = "startsHeld";
+pub(crate) const CAPACITY: &str = "learnedCapacity";
 /// Outlasts a refresh and a login that both time out.
 const SIGN_IN_LOCK: Duration = Duration::from_secs(25);
 const LOCK_POLL: Duration = Duration::from_millis(100);

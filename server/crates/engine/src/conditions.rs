@@ -2,7 +2,7 @@
 
 use crate::{
     SAFETY_POLL,
-    commons::{Hold, LearnedCapacity},
+    commons::{CAPACITY, HOLD, Hold, LearnedCapacity},
 };
 use contract::{Budget, Preferences, Time};
 use serde::Deserialize;
@@ -25,8 +25,8 @@ impl Conditions {
         let preferences = Option::<Preferences>::deserialize(&settings["preferences"]);
         let preferences = preferences.map_err(store::Error::decode)?.unwrap_or_default();
         // What was learned can be learned again, so a value in another release's shape counts as none.
-        let hold = Hold::deserialize(&settings["startsHeld"]).ok();
-        let learned = LearnedCapacity::deserialize(&settings["learnedCapacity"]).ok();
+        let hold = Hold::deserialize(&settings[HOLD]).ok();
+        let learned = LearnedCapacity::deserialize(&settings[CAPACITY]).ok();
         let learned = learned.filter(|learned| learned.configured == configured);
         let allowed = learned.map_or(configured, |learned| learned.allowed);
         Ok(Self {

@@ -1,5 +1,4 @@
-//! Takes in the runs that are asked for one by one, and starts them without a trip through the
-//! queue where nothing is in their way.
+//! Takes in new runs, and starts them without a trip through the queue where nothing is in their way.
 
 use crate::{
     Engine,
@@ -7,12 +6,13 @@ use crate::{
     conditions::Conditions,
     dispatcher::new_job,
     locked,
-    supervisor::{Assignment, Clock},
+    supervisor::{Assignment, Clock, Leasing},
 };
 use contract::Run;
 use rules::prompts;
 use std::sync::{Arc, Mutex};
 use store::{
+    Conn,
     intake::{self, Submitted},
     jobs::LiveJob,
     runs::Draft,
@@ -40,33 +40,26 @@ impl Intake {
     }
 }
 
+/// Runs that have been stored. Once that is committed, those that are started need supervisors.
+#[must_use]
+pub struct TakenIn {
+    submitted: Vec<Submitted>,
+    conditions: Option<Arc<Conditions>>,
+    leasing: Leasing,
+}
+
 impl Engine {
     /// For a run with no schedule, parent, lane or todo. None if it was not stored.
     pub(crate) async fn submit(&self, draft: Draft) -> store::Result<Option<Run>> {
         let engine = self.clone();
-        let write = move |drafts| engine.clone().take_in(drafts);
+        let write = move |drafts| engine.clone().submit_all(drafts);
         self.intake.drafts.submit(&self.tasks, draft, write).await
     }
 
-    async fn take_in(self, drafts: Vec<Draft>) -> store::Result<Vec<Option<Run>>> {
-        let conditions = locked(&self.intake.conditions).clone();
-        let leave = conditions.as_ref().and_then(|it| it.leave());
-        let leave = leave.filter(|_| !self.shutdown.is_cancelled());
-        let jobs = Vec::from_iter(
-            drafts.iter().map(|draft| leave.as_ref().and_then(|_| self.first_job(draft))),
-        );
-        let mut conn = self.reserved.conn().await?;
-        let leasing = self.leasing();
-        let submitted = intake::submit(&mut conn, &drafts, &jobs, leave.as_ref()).await?;
-
+    async fn submit_all(self, drafts: Vec<Draft>) -> store::Result<Vec<Option<Run>>> {
+        let taken = self.take_in(&mut *self.reserved.conn().await?, &drafts, |_| true).await?;
         let mut runs = vec![None; drafts.len()];
-        for Submitted { run, started, now } in submitted {
-            if let (Some((claimed, job)), Some(conditions), Some(runtime)) =
-                (started, &conditions, &self.runtime)
-            {
-                let assignment = Assignment::new(claimed, job, false, &conditions.preferences);
-                self.supervise(runtime.clone(), assignment, Clock::reading(now), leasing);
-            }
+        for run in self.set_going(taken) {
             if let Some(place) = drafts.iter().position(|draft| draft.id == run.id) {
                 runs[place] = Some(self.linked(run));
             }
@@ -74,7 +67,44 @@ impl Engine {
         Ok(runs)
     }
 
-    fn first_job(&self, draft: &Draft) -> Option<LiveJob> {
+    /// `is_free` says that a run waits on no lane, todo or schedule's budget.
+    pub(crate) async fn take_in(
+        &self,
+        conn: &mut Conn,
+        drafts: &[Draft],
+        mut is_free: impl FnMut(&Draft) -> bool,
+    ) -> store::Result<TakenIn> {
+        let conditions = locked(&self.intake.conditions).clone();
+        let leave = conditions.as_ref().and_then(|it| it.leave());
+        let leave = leave.filter(|_| !self.shutdown.is_cancelled());
+        let may_start = |draft: &&Draft| {
+            let is_plain = draft.lock.is_none() && draft.runner.is_none() && draft.reason.is_none();
+            leave.is_some() && is_plain && is_free(draft)
+        };
+        let jobs = Vec::from_iter(drafts.iter().filter(may_start).map(|it| self.first_job(it)));
+        let leasing = self.leasing();
+        let submitted = intake::submit(conn, drafts, &jobs, leave.as_ref()).await?;
+        Ok(TakenIn { submitted, conditions, leasing })
+    }
+
+    /// Returns the runs that were stored.
+    pub(crate) fn set_going(
+        &self,
+        TakenIn { submitted, conditions, leasing }: TakenIn,
+    ) -> Vec<Run> {
+        let set_going = |Submitted { run, started, now }| {
+            if let (Some((claimed, job)), Some(conditions), Some(runtime)) =
+                (started, &conditions, &self.runtime)
+            {
+                let assignment = Assignment::new(claimed, job, false, &conditions.preferences);
+                self.supervise(runtime.clone(), assignment, Clock::reading(now), leasing);
+            }
+            run
+        };
+        submitted.into_iter().map(set_going).collect()
+    }
+
+    fn first_job(&self, draft: &Draft) -> LiveJob {
         let attempt = prompts::Attempt {
             prompt: &draft.prompt,
             hand_off: None,
@@ -83,9 +113,6 @@ impl Engine {
             must_push: self.workspace_is_git(),
         };
         // The statement puts in its own time, and the runtime's name for the agent.
-        let job = || {
-            new_job(&draft.id, 1, &draft.agent, prompts::for_attempt(attempt), Default::default())
-        };
-        draft.lock.is_none().then(job)
+        new_job(&draft.id, 1, &draft.agent, prompts::for_attempt(attempt), Default::default())
     }
 }

@@ -150,7 +150,7 @@ impl Engine {
         self.spawn(self.clone().relay_notices());
         self.spawn(self.clone().follow_zone());
         self.spawn(self.clone().keep_tallies());
-        self.spawn(self.clone().fire_schedules());
+        self.tasks.spawn(self.clone().fire_schedules());
         self.spawn(self.clone().report_runs());
         self.spawn(self.clone().keep_house());
         self.spawn(self.clone().prune());

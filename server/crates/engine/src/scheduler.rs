@@ -1,30 +1,39 @@
 //! Turns due fires into runs. One transaction stores a fire's run and moves its schedule on, so a
 //! crash can neither lose nor repeat it.
 
-use crate::{Engine, SAFETY_POLL, runs};
+use crate::{Engine, SAFETY_POLL, intake::TakenIn, runs};
 use chrono_tz::Tz;
-use contract::{Check, NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
+use contract::{Budget, Check, NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
 use rules::{
     fires::{self, Due, Fate},
     prompts,
     supervision::RunEnd,
     timetable::Timetable,
 };
-use std::time::Duration;
-use store::{Conn, aborts::AbortTarget, runs::Draft, schedules};
+use std::{collections::HashSet, time::Duration};
+use store::{
+    Conn,
+    aborts::AbortTarget,
+    locks::{self, Lock},
+    queue,
+    runs::Draft,
+    schedules,
+};
 
-const SCHEDULES_PER_PASS: u32 = 50;
+const SCHEDULES_PER_PASS: u32 = 100;
 
 impl Engine {
+    /// A pass is never cut off: a run that it has started gets a supervisor.
     pub(crate) async fn fire_schedules(self) {
-        loop {
+        while !self.shutdown.is_cancelled() {
             let pass = self.fire_due().await;
-            self.rest("fire schedules", pass, &self.bus.schedules).await;
+            let rest = self.rest("fire schedules", pass, &self.bus.schedules);
+            self.shutdown.run_until_cancelled(rest).await;
         }
     }
 
     async fn fire_due(&self) -> store::Result<Option<Duration>> {
-        loop {
+        while !self.shutdown.is_cancelled() {
             let until_next = schedules::until_next_fire(&mut *self.reserved.conn().await?).await?;
             if until_next != Some(Duration::ZERO) {
                 return Ok(Some(until_next.unwrap_or(SAFETY_POLL).min(SAFETY_POLL)));
@@ -36,19 +45,43 @@ impl Engine {
                 return tx.commit().await.map(|()| until_next);
             }
             let now = store::now(&mut tx).await?;
-            self.settle(&mut tx, &mut due, now).await?;
+            let fires = self.settle(&mut tx, &mut due, now).await?;
+            let taken = self.take_in_fires(&mut tx, &fires, &due).await?;
             tx.commit().await?;
+            self.set_going(taken);
         }
+        Ok(None)
     }
 
-    /// Gives due fires their runs, and moves `next_fire_at` on. The caller has locked the rows.
-    /// After a long outage one call covers only the oldest fires.
+    async fn take_in_fires(
+        &self,
+        tx: &mut Conn,
+        fires: &[Draft],
+        due: &[Schedule],
+    ) -> store::Result<TakenIn> {
+        // Not waited for, since the dispatcher may want a run that a fire has just replaced.
+        let has_lock = locks::try_take(tx, Lock::Dispatch).await?;
+        let lanes = Vec::from_iter(fires.iter().filter_map(|fire| fire.lane.as_deref()));
+        let mut free_lanes: HashSet<_> = queue::free_lanes(tx, &lanes).await?.into_iter().collect();
+        let budgeted = due.iter().filter(|it| it.spec.budget != Budget::default());
+        let budgeted: HashSet<_> = budgeted.map(|it| Some(&it.id)).collect();
+        let is_free = |fire: &Draft| {
+            has_lock
+                && !budgeted.contains(&fire.schedule_id.as_ref())
+                && fire.lane.as_ref().is_none_or(|lane| free_lanes.remove(lane))
+        };
+        self.take_in(tx, fires, is_free).await
+    }
+
+    /// Moves `next_fire_at` past the due fires, and returns the runs that the caller must store in
+    /// the same transaction. It has locked the rows. After a long outage one call covers only the
+    /// oldest fires, and stores most of their runs itself.
     pub(crate) async fn settle(
         &self,
         tx: &mut Conn,
         due: &mut [Schedule],
         now: Time,
-    ) -> store::Result<()> {
+    ) -> store::Result<Vec<Draft>> {
         let ids: Vec<&str> = due.iter().map(|schedule| schedule.id.as_str()).collect();
         let unfinished = schedules::unfinished(tx, &ids).await?;
         let paused = crate::preferences::read(tx).await?.paused;
@@ -84,10 +117,10 @@ impl Engine {
                 store::runs::enqueue(tx, &std::mem::take(&mut new)).await?;
             }
         }
-        store::runs::enqueue(tx, &new).await?;
         let next_fires: Vec<_> =
             due.iter().map(|due| (due.id.as_str(), due.next_fire_at)).collect();
-        schedules::advance(tx, &next_fires).await
+        schedules::advance(tx, &next_fires).await?;
+        Ok(new)
     }
 }
 

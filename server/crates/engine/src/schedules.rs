@@ -201,7 +201,8 @@ impl Engine {
         let Some(mut schedule) = schedules::lock(tx, id).await? else { return Ok(None) };
         let now = store::now(tx).await?;
         while schedule.next_fire_at.is_some_and(|at| at <= now) {
-            self.settle(tx, std::slice::from_mut(&mut schedule), now).await?;
+            let fires = self.settle(tx, std::slice::from_mut(&mut schedule), now).await?;
+            store::runs::enqueue(tx, &fires).await?;
         }
         Ok(Some((schedule, now)))
     }

@@ -13,6 +13,7 @@ use contract::{Run, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use sqlx::types::Json;
+use std::collections::BTreeMap;
 
 /// The caller's word that nothing in these settings keeps a run from starting, but the capacity.
 #[derive(Clone, Debug)]
@@ -32,13 +33,13 @@ pub struct Submitted {
 pub async fn submit(
     conn: &mut Conn,
     drafts: &[Draft],
-    jobs: &[Option<LiveJob>],
+    jobs: &[LiveJob],
     leave: Option<&Leave>,
 ) -> Result<Vec<Submitted>> {
     let sql = concat!(
         r#"WITH room AS MATERIALIZED (SELECT "roomToStart"($3, $4, $5, $6) AS slots), run AS ("#,
         enqueuing!(
-            r#"new.ordinality <= (TABLE room) AND ($2::jsonb[])[new.ordinality] IS NOT NULL AND CASE
+            r#"new.ordinality <= (TABLE room) AND $2::jsonb ? new."id" AND CASE
                 WHEN defined."id" IS NULL THEN starts_with("agent", 'agent_')
                 ELSE defined."sync" = 'synced' AND defined."spec"->>'lock' IS NULL END"#,
             "$7::text, clock_timestamp() + $8"
@@ -49,8 +50,7 @@ pub async fn submit(
                 "taskPrompt", "status")
             SELECT new."id", "runId", "position", "conversationId", "turnId",
                 coalesce(run."defined"->>'remoteId', run."agent"), "taskPrompt", 'running'
-            FROM run JOIN (SELECT new.* FROM unnest($2) AS offered, jsonb_populate_record(NULL::"AgentJob", offered) AS new) AS new
-                ON new."runId" = run."id"
+            FROM run, jsonb_populate_record(NULL::"AgentJob", $2->run."id") AS new
             WHERE run."status" = 'running' RETURNING *)
         SELECT to_json(stored) FROM (
             SELECT run.*, clock_timestamp() AS "now", 0 AS "jobCount",
@@ -59,7 +59,7 @@ pub async fn submit(
     );
     let rows: Vec<Value> = sqlx::query_scalar(sql)
         .bind(Json(drafts))
-        .bind(Vec::from_iter(jobs.iter().map(|job| job.as_ref().map(Json))))
+        .bind(Json(BTreeMap::from_iter(jobs.iter().map(|job| (job.run_id.as_str(), job)))))
         .bind(leave.map(|leave| i64::from(leave.capacity)))
         .bind(leave.map(|leave| &leave.settings))
         .bind(NAMESPACE)

@@ -19,3 +19,9 @@ pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {
     let sql = "SELECT pg_advisory_xact_lock($1, $2)";
     sqlx::query(sql).bind(NAMESPACE).bind(lock as i32).execute(tx).await.map(drop)
 }
+
+/// False if another has it.
+pub async fn try_take(tx: &mut Conn, lock: Lock) -> Result<bool> {
+    let sql = "SELECT pg_try_advisory_xact_lock($1, $2)";
+    sqlx::query_scalar(sql).bind(NAMESPACE).bind(lock as i32).fetch_one(tx).await
+}

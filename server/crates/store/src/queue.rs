@@ -154,6 +154,16 @@ pub async fn candidates(
     query.bind(per_agent.map(i64::from)).fetch_all(tx).await.map(unwrap_json)
 }
 
+/// Those of `lanes` in which a new run would be first. The caller holds the dispatch lock.
+pub async fn free_lanes(tx: &mut Conn, lanes: &[&str]) -> Result<Vec<String>> {
+    let sql = r#"
+        SELECT wanted FROM unnest($1::text[]) AS wanted
+        WHERE NOT EXISTS (SELECT FROM "Run"
+                WHERE "lane" = wanted AND "status" IN ('queued', 'running', 'waiting') OFFSET 0)
+            AND NOT EXISTS (SELECT FROM "Stray" WHERE "lane" = wanted)"#;
+    sqlx::query_scalar(sql).bind(lanes).fetch_all(tx).await
+}
+
 /// Gives candidates their leases and their jobs.
 pub async fn start(tx: &mut Conn, starts: &[(Claimed, LiveJob)]) -> Result<()> {
     let sql = r#"

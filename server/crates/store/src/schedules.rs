@@ -112,6 +112,9 @@ pub async fn by_name(
         }
     }
     query.push(")");
+    if let Some(candidates) = crate::trigrams::schedules(conn, text).await? {
+        query.push(r#" AND "id" = ANY("#).push_bind(candidates).push(")");
+    }
     if let Some(text) = text {
         query.push(r#" AND strpos(lower("name"), lower("#).push_bind(text).push(")) > 0");
     }

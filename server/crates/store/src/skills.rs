@@ -23,13 +23,15 @@ pub async fn list(
 ) -> Result<Vec<Skill>> {
     let candidates = trigrams::skills(conn, text).await?;
     let query = listed!(
-        r#"WHERE "path" > coalesce($1, '') AND ($2::text IS NULL OR lower("department") = lower($2))
+        r#"WHERE "path" > coalesce($1, '')
+        AND ($2::text IS NULL OR lower("department") BETWEEN lower($2) AND lower($2))
         AND ($5::text[] IS NULL OR "path" = ANY($5)) AND ($3::text IS NULL
             OR strpos(lower(concat_ws(' ', "path", "name", "description", "whenToUse")), lower($3)) > 0
             OR "stems" @> nullif("stemsOf"($3), '{}'))
-        ORDER BY "path" LIMIT $4"#
+        ORDER BY CASE WHEN $2 IS NOT NULL THEN lower("department") END, "path" LIMIT $4"#
     );
-    // It is planned each time, so that the filters that are not given fall away.
+    // It is planned each time, so that the filters that are not given fall away. A department
+    // is asked for as a range, so that no index but its own gives the order.
     query
         .persistent(false)
         .bind(after)

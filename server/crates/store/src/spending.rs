@@ -24,6 +24,7 @@ macro_rules! used {
 }
 
 /// For each run, what its schedule has used since `day_start`, and if asked, what all runs have.
+/// A run that is under no budget is left out.
 pub async fn around(
     conn: &mut Conn,
     runs: &[&str],
@@ -39,7 +40,7 @@ pub async fn around(
         r#" END))
         FROM "Run" asking
             LEFT JOIN "Schedule" s ON s."id" = asking."chargedTo" AND s."deletedAt" IS NULL
-        WHERE asking."id" = ANY($1)"#
+        WHERE asking."id" = ANY($1) AND ($3 OR s."budget" <> '{}')"#
     );
     sqlx::query_scalar(sql)
         .bind(runs)

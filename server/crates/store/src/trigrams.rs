@@ -6,6 +6,7 @@ use crate::{Conn, Result};
 /// A text that more rows than these may have is a common one.
 const MOST_TODOS: u16 = 1_000;
 const MOST_SKILLS: u16 = 100;
+const MOST_SCHEDULES: u16 = 200;
 
 /// The ids of the todos that may have `text`, or None if any may.
 pub(crate) async fn todos(conn: &mut Conn, text: Option<&str>) -> Result<Option<Vec<String>>> {
@@ -20,6 +21,13 @@ pub(crate) async fn skills(conn: &mut Conn, text: Option<&str>) -> Result<Option
         OR "trigramsOf"("path" || ' ' || "name" || coalesce(' ' || "description", '')
             || coalesce(' ' || "whenToUse", '')) @> "trigramsOf"($1) LIMIT $2"#;
     candidates(conn, sql, text, MOST_SKILLS).await
+}
+
+/// The ids of the schedules whose names may have `text`, or None if any may.
+pub(crate) async fn schedules(conn: &mut Conn, text: Option<&str>) -> Result<Option<Vec<String>>> {
+    let sql = r#"SELECT "id" FROM "Schedule"
+        WHERE "deletedAt" IS NULL AND "trigramsOf"("name") @> "trigramsOf"($1) LIMIT $2"#;
+    candidates(conn, sql, text, MOST_SCHEDULES).await
 }
 
 async fn candidates(

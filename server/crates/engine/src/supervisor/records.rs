@@ -5,13 +5,18 @@ use super::{Driver, Halt};
 use crate::journal::{self, Closing};
 use contract::Origin;
 use rules::supervision::Conclusion;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use store::{
     Tx,
     events::{self, Entry},
     leases::{self, Held},
 };
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
+
+/// What has a run's row is most often a renewal of many leases. It is over in a few milliseconds,
+/// and a transaction for each run that it has held up would take far longer.
+const TRIES_TOGETHER: u32 = 20;
+const BETWEEN_TRIES: Duration = Duration::from_millis(2);
 
 impl Driver {
     /// An entry with nothing in it yet.
@@ -22,12 +27,14 @@ impl Driver {
 
     pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Halt> {
         let entry = Arc::new(entry);
-        // A renewal of the lease, the likeliest thing in the way, is over by the second try.
-        if !self.engine.append(entry.clone()).await? && !self.engine.append(entry.clone()).await? {
-            return Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await;
+        for _ in 0..TRIES_TOGETHER {
+            if self.engine.append(entry.clone()).await? {
+                self.note_stored(&entry);
+                return Ok(());
+            }
+            sleep(BETWEEN_TRIES).await;
         }
-        self.note_stored(&entry);
-        Ok(())
+        Box::pin(async { self.commit_with(self.lock().await?.0, &entry).await }).await
     }
 
     /// `tx` has the run locked.

@@ -12,7 +12,7 @@ use std::{
 };
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 
 /// Starts that other processes may make before they hear of a hold.
@@ -24,6 +24,8 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(86_400);
 
 /// If all of these were refused, the score would still be under half of a ban's.
 const MOST_STARTS_TOGETHER: u32 = 8;
+/// Far less than any model takes to answer.
+const LONGEST_GIVING_WAY: Duration = Duration::from_millis(50);
 
 pub struct Pacer {
     line: tokio::sync::Mutex<()>,
@@ -58,6 +60,14 @@ struct Knowledge {
     most_followed: u32,
 }
 
+impl Knowledge {
+    /// None where LibreChat has shown a limit.
+    fn starts_together(&self) -> Option<u32> {
+        (self.unmetered && self.concurrency_limit.is_none())
+            .then(|| (self.most_followed / 2).max(1))
+    }
+}
+
 impl Pacer {
     fn knowledge(&self) -> std::sync::MutexGuard<'_, Knowledge> {
         self.knowledge.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
@@ -65,14 +75,17 @@ impl Pacer {
 
     pub async fn turn(&self) -> SemaphorePermit<'_> {
         let _first_in_line = self.line.lock().await;
-        let together = match &*self.knowledge() {
-            Knowledge { unmetered: true, concurrency_limit: None, most_followed, .. } => {
-                most_followed / 2
-            }
-            _ => 1,
-        };
-        let share = MOST_STARTS_TOGETHER.div_ceil(together.max(1));
+        let together = self.knowledge().starts_together().unwrap_or(1);
+        let share = MOST_STARTS_TOGETHER.div_ceil(together);
         self.turns.acquire_many(share).await.expect("the semaphore is never closed")
+    }
+
+    /// Lets the starts that are in line go before the work that follows one that was accepted.
+    pub async fn give_way(self: &Arc<Self>) {
+        if self.knowledge().starts_together().is_some() {
+            let _counted = self.follow();
+            timeout(LONGEST_GIVING_WAY, self.line.lock()).await.ok();
+        }
     }
 
     pub fn follow(self: &Arc<Self>) -> Followed {
@@ -124,10 +137,7 @@ impl Pacer {
 
     /// Waits until a start in the ended conversation's place would not be one too many.
     pub async fn let_slot_clear(&self, ending: &Ending) {
-        let has_limits = {
-            let knowledge = self.knowledge();
-            !knowledge.unmetered || knowledge.concurrency_limit.is_some()
-        };
+        let has_limits = self.knowledge().starts_together().is_none();
         match ending {
             Ending::Aborted => sleep(SLOT_CLEARS_AFTER_ABORT).await,
             _ if has_limits => sleep(SLOT_CLEARS_AFTER_END).await,

@@ -54,13 +54,13 @@ impl Client {
             return Ok(put_off());
         }
         let mut exchange = pin!(self.exchange(start));
-        match timeout(LONGEST_TURN, &mut exchange).await {
-            Ok(answer) => answer,
-            Err(_) => {
-                drop(turn);
-                exchange.await
-            }
+        let in_turn = timeout(LONGEST_TURN, &mut exchange).await;
+        drop(turn);
+        let Ok(answer) = in_turn else { return exchange.await };
+        if matches!(answer, Ok(StartAnswer::Accepted)) {
+            self.pacer.give_way().await;
         }
+        answer
     }
 
     /// What would make the start harmful or pointless. Asking also shows that LibreChat is up, so

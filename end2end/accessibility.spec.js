@@ -64,8 +64,18 @@ async function fill(forge, librechat) {
   await forge.api("POST", "tokens", { name: "LibreChat", scopes: ["todo"] });
   const [token] = await forge.list("tokens");
   const todo = await forge.api("POST", "todos", { title: WIDE_TEXT });
+  const plan = await forge.api(
+    "POST",
+    "plans",
+    forge.plan({ A: null, B: [{ ask: WIDE_TEXT }], C: null }, "A>B B>C A>C"),
+  );
+  const asking = async () => (await forge.list("runs?status=waiting"))[0];
+  await expect.poll(asking).toBeDefined();
   return [
     ...runs,
+    `/runs/${plan.id}`,
+    `/runs/${plan.id}/amend`,
+    `/runs/${(await asking()).id}`,
     `${runs[0]}?tab=details`,
     `${runs[0]}?find=word&event=1`,
     `${runs[1]}/compare`,

@@ -49,6 +49,12 @@ test("a document that changes is not swapped under the reader, and can be sent b
   await button(page, "Show the new version").click();
   await expect(article(page)).toContainText("Something else");
   await expect(field(page, "Or say what should change")).toHaveValue("Add the costs.");
+  // The answer comes only once the form has left the page.
+  await page.route("/ui/submit", async (route) => {
+    const response = await route.fetch();
+    await expect(article(page)).not.toContainText("Something else");
+    await route.fulfill({ response });
+  });
   await button(page, "Send back").click();
   await expect(article(page)).toContainText("You asked: Add the costs.");
   await expect(field(page, "Or say what should change")).toHaveValue("");

@@ -36,6 +36,10 @@ pub enum Verb {
     CheckAgents,
     SyncAgents,
     Revoke,
+    PausePlan,
+    ResumePlan,
+    ApprovePlan,
+    RejectPlan,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -47,6 +47,8 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/runs/new") view=NewRunPage />
                     <Route path=path!("/runs/:id") view=RunPage />
                     <Route path=path!("/runs/:id/abort") view=confirm::ConfirmPage />
+                    <Route path=path!("/plans/new") view=PlanFormPage />
+                    <Route path=path!("/runs/:id/amend") view=PlanFormPage />
                     <Route path=path!("/schedules") view=SchedulesPage />
                     <Route path=path!("/schedules/new") view=EditorPage />
                     <Route path=path!("/schedules/:id") view=EditorPage />

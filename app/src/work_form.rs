@@ -25,10 +25,15 @@ pub enum Kind {
     Todo,
     SendBack,
     Routing,
+    /// A new one, or with a subject, an amendment.
+    Plan,
+    Answer,
 }
 
 /// Marks a runner among the agents that a schedule can run.
 pub const RUNNER_PREFIX: &str = "runner:";
+/// Stands among them for a plan.
+pub const A_PLAN: &str = "plan:";
 
 /// Every field is text, as it was typed, so that a form that is refused can be shown again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +50,7 @@ pub struct WorkForm {
     /// Comes before `agent`, the one that was picked from the list.
     pub typed_agent: String,
     pub prompt: String,
+    pub plan: String,
     pub cron: String,
     pub timezone: String,
     /// One to a line.
@@ -147,7 +153,15 @@ pub fn WorkFormFrame(
     let (action, commands, form) =
         (ServerAction::<Submit>::new(), commands(), filling.form.get_value());
     let (Unsent(unsent), element) = (expect_context(), NodeRef::<leptos::html::Form>::new());
+    // What it asks for can take the form off the page before the answer comes.
+    let (is_sent, address) = (StoredValue::new(false), filling.address.get_value());
+    on_cleanup(move || {
+        if is_sent.try_get_value() == Some(true) {
+            unsent.try_update_value(|unsent| unsent.remove(&address));
+        }
+    });
     let remember = move |_| {
+        is_sent.set_value(false);
         let fields =
             element.get_untracked().and_then(|form| web_sys::FormData::new_with_form(&form).ok());
         if let Some(Submit { form }) =
@@ -159,6 +173,7 @@ pub fn WorkFormFrame(
     };
     Effect::new(move |_| {
         let answer = action.value().get()?;
+        is_sent.set_value(false);
         filling.fault.set(answer.clone().err());
         match answer {
             Ok(_) => {
@@ -189,7 +204,7 @@ pub fn WorkFormFrame(
         }
     };
     view! {
-        <ActionForm action node_ref=element attr:class="space-y-6" on:input=remember>
+        <ActionForm action node_ref=element attr:class="space-y-6" on:input=remember on:submit=move |_| is_sent.set_value(true)>
             // Enter presses a form's first button, which must not be a preset.
             <button class="sr-only" tabindex="-1" aria-hidden="true" />
             <input type="hidden" name="form[kind]" value=form.kind.to_string() />

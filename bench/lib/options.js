@@ -4,12 +4,13 @@ import { parseArgs } from "node:util";
 import { idle } from "../scenarios/idle.js";
 import { latency } from "../scenarios/latency.js";
 import { memory } from "../scenarios/memory.js";
+import { plans as plansScenario } from "../scenarios/plans.js";
 import { relay } from "../scenarios/relay.js";
 import { schedules } from "../scenarios/schedules.js";
 import { soak } from "../scenarios/soak.js";
 import { throughput } from "../scenarios/throughput.js";
 
-const SCENARIOS = [latency, throughput, schedules, memory, relay, idle, soak];
+const SCENARIOS = [latency, throughput, schedules, memory, relay, plansScenario, idle, soak];
 const SYSTEMS = [...new Set(SCENARIOS.flatMap((scenario) => scenario.systems))];
 
 const USAGE = `Usage: bench/run [scenario...] [options]

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { openSync } from "node:fs";
 import { join } from "node:path";
+import { runOnForge } from "./a2a.js";
 import { until } from "./clock.js";
 import { Client } from "./http.js";
 import { freePort, launch } from "./processes.js";
@@ -71,6 +72,10 @@ export async function startSystem(name, setup) {
         await client.json("/api/schedules", schedule);
       }
     },
+    runPlan(shape, requests) {
+      const work = { url: setup.account.a2a, shape, requests, concurrency: setup.concurrency };
+      return name === "forge" ? runOnForge(client, work) : client.json("/api/plans", work);
+    },
     isBusy: async () =>
       stored ? (await query(stored.unfinished)).length > 0 : client.json("/busy"),
     replies: () => (stored ? query(stored.replies) : client.json("/replies")),
@@ -81,6 +86,7 @@ export async function startSystem(name, setup) {
 function forge({ account, database, concurrency, folder, workspace }) {
   const env = {
     API_KEY: AUTHORIZATION.authorization.replace("Bearer ", ""),
+    FORGE_AGENT_HOSTS: new URL(account.a2a).host,
     FORGE_DATA_DIR: join(folder, "data"),
     FORGE_DB_URL: database.url,
     FORGE_ENCRYPTION_KEY: randomUUID(),

@@ -1,12 +1,14 @@
 /**
  * @typedef {"forge" | "graphile" | "dbos" | "floor" | "direct"} SystemName
  * @typedef {Record<string, number>} Figures
+ * @typedef {"chain" | "fan"} Shape
  *
  * @typedef {object} System A running process behind `POST /api/runs`.
  * @property {number} pid
  * @property {string} url
  * @property {(prompt: string) => Promise<string>} submit Gives the run's id.
  * @property {(prompts: string[], due: number) => Promise<void>} schedule `due` is a whole second.
+ * @property {(shape: Shape, requests: string[]) => Promise<string[]>} runPlan Gives each step's output.
  * @property {() => Promise<boolean>} isBusy Whether a run is not yet stored as finished.
  * @property {() => Promise<Reply[]>} replies Those of the runs that succeeded.
  *

@@ -2,6 +2,7 @@
 
 import http from "node:http";
 import pg from "pg";
+import { agentAt } from "../lib/a2a.js";
 import { readBody } from "../lib/http.js";
 import { signIn } from "../lib/librechat.js";
 
@@ -13,6 +14,7 @@ const { account, databaseUrl, concurrency } = JSON.parse(String(process.env.PEER
 
 export { concurrency, databaseUrl };
 export const { converse } = await signIn(account);
+export const askAgent = agentAt(account.a2a);
 
 /**
  * Its connections stay open, so that no measurement pays for a new one.
@@ -42,15 +44,19 @@ let freeSlots = concurrency;
 const waiting = [];
 
 /**
- * The cheapest way to keep to the limit on conversations at once: it holds in one process only.
- * @param {string} prompt
+ * The cheapest way to keep to the limit on calls at once: it holds in one process only.
+ * @template T
+ * @param {() => Promise<T>} call
  */
-export async function converseInTurn(prompt) {
+export async function inTurn(call) {
   if (--freeSlots < 0) await new Promise((resolve) => waiting.push(resolve));
   try {
-    return await converse(prompt);
+    return await call();
   } finally {
     freeSlots++;
     waiting.shift()?.();
   }
 }
+
+/** @param {string} prompt */
+export const converseInTurn = (prompt) => inTurn(() => converse(prompt));

@@ -1,7 +1,7 @@
 // DBOS. docs/performance.md gives the reasons for its settings.
 
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { converseInTurn, databaseUrl, openPool, serve } from "./common.js";
+import { askAgent, converseInTurn, databaseUrl, inTurn, openPool, serve } from "./common.js";
 
 /**
  * The step's checkpoint is the stored reply. Returning it would store it a second time.
@@ -13,6 +13,24 @@ async function converseOnce(prompt) {
   });
 }
 
+/**
+ * One workflow with a step for each request, which is cheaper than a child workflow for each.
+ * @param {import("../lib/types.js").Shape} shape
+ * @param {string[]} requests
+ */
+async function runSteps(shape, requests) {
+  /** @type {Record<string, {text: string}>} */
+  const upstream = {};
+  const step = (/** @type {string} */ request) =>
+    DBOS.runStep(() => inTurn(() => askAgent(request, { upstream })), { name: "step" });
+  const inOrder = shape === "chain" ? requests : requests.slice(0, 1);
+  for (const [place, request] of inOrder.entries())
+    upstream[`S${place}`] = { text: await step(request) };
+  const rest = await Promise.all(requests.slice(inOrder.length).map(step));
+  return [...Object.values(upstream).map(({ text }) => text), ...rest];
+}
+
+const runPlan = DBOS.registerWorkflow(runSteps, { name: "plan" });
 const ask = DBOS.registerWorkflow(converseOnce, { name: "ask" });
 const askWhenDue = DBOS.registerWorkflow(
   (/** @type {Date} */ _due, /** @type {unknown} */ prompt) => converseOnce(String(prompt)),
@@ -29,6 +47,7 @@ await DBOS.launch();
 
 serve({
   "/api/runs": async ({ prompt }) => ({ id: (await DBOS.startWorkflow(ask)(prompt)).workflowID }),
+  "/api/plans": ({ shape, requests }) => runPlan(shape, requests),
   "/api/schedules": async (/** @type {import("./common.js").Schedules} */ { prompts, cron }) => {
     // Scheduled workflows always pass through a queue, and the default one is read once a second.
     await DBOS.registerQueue("due", { minPollingIntervalMs: 10 });

@@ -56,6 +56,7 @@ export const LISTS = [
   "/runs/abort",
   "/runs",
   "/runs/new",
+  "/plans/new",
   "/schedules",
   "/schedules/new",
   "/todos",

@@ -54,6 +54,7 @@ export class Forge {
     // Root runs Postgres as another user.
     chmodSync(this.folder, 0o755);
     this.agent = account.agent;
+    this.remoteUrl = account.a2a;
     this.env = {
       PATH: process.env.PATH,
       PORT: "0",
@@ -61,6 +62,7 @@ export class Forge {
       API_KEY,
       FORGE_DATA_DIR: this.folder,
       FORGE_PASSWORD: PASSWORD,
+      FORGE_AGENT_HOSTS: new URL(account.a2a).host,
       LIBRECHAT_URL: account.url,
       LIBRECHAT_EMAIL: account.email,
       LIBRECHAT_PASSWORD: account.password,
@@ -126,6 +128,26 @@ export class Forge {
 
   run(fields = {}) {
     return this.api("POST", "runs", { agent: this.agent, prompt: "Say hello", ...fields });
+  }
+
+  /** `steps` has each one's id and the simulated A2A agent's moves. `edges` is as in "A>B B>C". */
+  plan(steps, edges = "") {
+    const node = ([id, moves]) => ({
+      id,
+      title: `Step ${id}`,
+      assigned_agent_name: "remote",
+      inputs: { request_fragment: `Do ${id}.`, context: { moves } },
+    });
+    const edge = ([, from, to]) => ({ from, to });
+    return {
+      plan_id: "p1",
+      summary: "The plan",
+      required_agents: [{ name: "remote", url: this.remoteUrl }],
+      step_graph: {
+        nodes: Object.entries(steps).map(node),
+        edges: [...edges.matchAll(/(\w+)>(\w+)/g)].map(edge),
+      },
+    };
   }
 
   schedule(fields = {}) {

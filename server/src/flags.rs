@@ -77,6 +77,15 @@ pub struct Flags {
     /// Address that Forge calls every minute while it is well
     #[arg(long, global = true, env = "FORGE_HEARTBEAT_URL", hide_env_values = true)]
     pub heartbeat_url: Option<String>,
+    /// Hosts that a plan may call, with commas between [default: those in agents' files]
+    #[arg(long, global = true, env = "FORGE_AGENT_HOSTS")]
+    pub agent_hosts: Option<String>,
+    /// How often one run of a plan may be replanned [default: 3]
+    #[arg(long, global = true, env = "MAX_REPLANS")]
+    pub max_replans: Option<String>,
+    /// Folder for what each step of a plan is sent and gives [default: none is kept]
+    #[arg(long, global = true, env = "TRAJECTORY_DIR")]
+    pub trajectory_dir: Option<String>,
     /// text or json [default: text]
     #[arg(long, global = true, env = "FORGE_LOG_FORMAT")]
     pub log_format: Option<String>,

@@ -6,6 +6,7 @@ use app::server::Dashboard;
 use axum::{Router, serve::ListenerExt};
 use engine::Engine;
 use metrics_exporter_prometheus::PrometheusBuilder;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use private_postgres::PrivatePostgres;
 use secrecy::{ExposeSecret, SecretString};
 use socket2::SockRef;
@@ -22,11 +23,13 @@ use tokio::{
 use url::Url;
 
 const LAST_REQUESTS: Duration = Duration::from_secs(1);
+const OPEN_FILES: u64 = 10_000;
 const BACKLOG: u32 = 1_024;
 
 pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     // First, so that a signal during the start still stops the private Postgres.
     let stop_requested = signals::stop_requested()?;
+    allow_many_connections();
     let listener = listen(&settings.host, settings.port).await.with_context(|| {
         format!(
             "cannot listen on {}, port {}. Set FORGE_HOST or PORT to another",
@@ -62,6 +65,7 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     if let Some(demo) = demo {
         demo.add_schedules(&engine, zone).await?;
         demo.add_work(&engine, &public_url, zone).await?;
+        demo.add_plan(&engine, zone).await?;
     }
     engine.start();
 
@@ -79,6 +83,13 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     drop((announcement, stop));
     _ = tokio::join!(engine.hand_over(), timeout(LAST_REQUESTS, server));
     Ok(())
+}
+
+/// Each live run holds one, and the usual limit is 1,024 files. If it stays, runs fail and say so.
+fn allow_many_connections() {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard).ok();
+    }
 }
 
 /// On `::` it takes IPv4 too, whatever the system's default is.

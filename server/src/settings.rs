@@ -3,9 +3,10 @@
 use crate::flags::Flags;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono_tz::Tz;
-use engine::Webhook;
+use engine::{PlanSettings, Webhook};
 use gateway::IpNet;
 use nix::unistd::Uid;
+use rules::{hosts::Hosts, secrets::Secrets};
 use runtimes::librechat;
 use secrecy::SecretString;
 use std::{
@@ -27,6 +28,7 @@ pub struct Settings {
     pub password: Option<SecretString>,
     pub api_key: Option<SecretString>,
     pub librechat: Option<librechat::Settings>,
+    pub plans: PlanSettings,
     pub workspace: Option<Workspace>,
     pub postgres_bin: Option<PathBuf>,
     pub postgres_mirror: Option<Url>,
@@ -75,6 +77,7 @@ impl Settings {
             password: secret(&flags.password),
             api_key: api_key(&flags)?,
             librechat: librechat(&flags)?,
+            plans: plans(&flags)?,
             postgres_bin,
             postgres_mirror: web_address("FORGE_POSTGRES_MIRROR", &flags.postgres_mirror)?,
             zone: zone(),
@@ -162,6 +165,22 @@ fn librechat(flags: &Flags) -> Result<Option<librechat::Settings>> {
     bail!(
         "{missing} is not set. Set LIBRECHAT_URL, LIBRECHAT_EMAIL and LIBRECHAT_PASSWORD together."
     )
+}
+
+fn plans(flags: &Flags) -> Result<PlanSettings> {
+    let hosts =
+        given(&flags.agent_hosts).map(|_| Hosts::parse(listed(&flags.agent_hosts))).transpose();
+    let hosts = hosts.map_err(|_| anyhow!("FORGE_AGENT_HOSTS takes names such as agent.example or 10.0.0.5:8080, with no scheme, path or *."))?;
+    let max_replans = given(&flags.max_replans).map_or(Ok(3), str::parse);
+    let environment = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    Ok(PlanSettings {
+        hosts,
+        max_replans: max_replans
+            .map_err(|_| anyhow!("MAX_REPLANS must be a whole number, 0 or more."))?,
+        trajectory_dir: given(&flags.trajectory_dir).map(folder),
+        secrets: Secrets::among(environment),
+    })
 }
 
 fn workspace(flags: &Flags, data_dir: &Path) -> Result<Option<Workspace>> {

@@ -4,7 +4,7 @@ use crate::settings::Settings;
 use anyhow::{Context, Result};
 use engine::{Channels, Database, Engine, NewerDatabase};
 use private_postgres::{InUse, Options, PrivatePostgres};
-use runtimes::{Runtime, librechat::LibreChat};
+use runtimes::{Platform, a2a::A2a, librechat::LibreChat};
 use secrecy::{ExposeSecret, SecretString};
 use std::{fs, io::Write, path::Path, sync::Arc};
 use url::Url;
@@ -63,7 +63,7 @@ pub async fn engine(
     database: Database,
     public_url: Option<Url>,
 ) -> Result<Engine> {
-    let runtime: Option<Arc<dyn Runtime>> = match settings.librechat.clone() {
+    let runtime: Option<Arc<dyn Platform>> = match settings.librechat.clone() {
         Some(librechat) => {
             let key =
                 settings.encryption_key.clone().map_or_else(|| stored_key(&settings.data_dir), Ok);
@@ -78,7 +78,16 @@ pub async fn engine(
         heartbeat: settings.heartbeat.clone(),
         public_url,
     };
-    Ok(Engine::new(database, runtime, settings.workspace.clone(), settings.zone, channels).await?)
+    let for_plans = (A2a::new()?, settings.plans.clone());
+    Ok(Engine::new(
+        database,
+        runtime,
+        for_plans,
+        settings.workspace.clone(),
+        settings.zone,
+        channels,
+    )
+    .await?)
 }
 
 /// Of two processes that start together, one makes the key and both read it.

@@ -42,6 +42,8 @@ pub struct AgentOverview {
     pub title: String,
     pub description: Option<String>,
     pub remote_id: Option<String>,
+    /// Set for an A2A agent.
+    pub url: Option<String>,
     /// These three are for an agent with a file. `details` is the drift, or why the sync failed.
     pub path: Option<String>,
     pub sync: Option<SyncState>,

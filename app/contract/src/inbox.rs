@@ -34,13 +34,21 @@ pub struct InboxItem {
 
 word_enum! {
     /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, the
-    /// runtime cannot be used, a document is in review, or a change under `.forge/` waits.
-    pub enum InboxKind { Waiting, Failure, Paused, Budget, Outage, Approval, Change }
+    /// runtime cannot be used, a document is in review, a change under `.forge/` waits, an A2A
+    /// agent asks something, or a planner's new plan waits for approval.
+    pub enum InboxKind {
+        Waiting, Failure, Paused, Budget, Outage, Approval, Change, Question, Replan,
+    }
 }
 
 impl InboxKind {
     /// It asks for a decision, and is no mere alert.
     pub fn is_question(self) -> bool {
-        matches!(self, Self::Waiting | Self::Approval | Self::Change)
+        self.holds_a_run() || matches!(self, Self::Approval | Self::Change)
+    }
+
+    /// Its run goes no further until it is answered.
+    pub fn holds_a_run(self) -> bool {
+        matches!(self, Self::Waiting | Self::Question | Self::Replan)
     }
 }

@@ -11,6 +11,9 @@ pub struct Run {
     pub name: String,
     /// Set on a runner's tick, whose agent and prompt are empty.
     pub runner: Option<Runner>,
+    /// A plan has no agent and no jobs. Its prompt is its JSON, and its steps are its children.
+    #[serde(default)]
+    pub runtime: RuntimeKind,
     pub agent: String,
     pub prompt: String,
     /// Runs that share it go one at a time.
@@ -54,6 +57,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn is_plan(&self) -> bool {
+        self.runtime == RuntimeKind::Plan
+    }
+
     /// The time that lists sort by.
     pub fn listed_at(&self) -> Time {
         self.due_at.unwrap_or(self.created_at)
@@ -144,7 +151,14 @@ word_enum! {
     /// What made a run.
     pub enum Origin {
         Schedule, RunNow, OneOff, Retry, Reply, Review, Runner, Delegation, Approval, SentBack,
+        Step,
     }
+}
+
+word_enum! {
+    /// What carries a run out.
+    #[derive(Default)]
+    pub enum RuntimeKind { #[default] Librechat, A2a, Plan }
 }
 
 word_enum! {

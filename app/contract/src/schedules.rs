@@ -31,6 +31,9 @@ pub struct ScheduleSpec {
     pub timezone: String,
     /// In place of an agent and a prompt. The runs that it starts get this schedule's limits and lock.
     pub runner: Option<Runner>,
+    /// In place of an agent and a prompt. Its steps keep within this schedule's limits.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Object>))]
+    pub plan: Option<serde_json::Value>,
     #[serde(default)]
     pub agent: String,
     /// May use `{{date}}`, `{{time}}` and `{{lastRunAt}}`.
@@ -52,6 +55,13 @@ pub struct ScheduleSpec {
     pub missed: Missed,
     #[serde(default = "enabled_by_default")]
     pub enabled: bool,
+}
+
+impl ScheduleSpec {
+    /// What it runs, if that is no agent.
+    pub fn built_in(&self) -> Option<&'static str> {
+        self.runner.map(Runner::title).or(self.plan.as_ref().map(|_| "A plan"))
+    }
 }
 
 fn enabled_by_default() -> bool {

@@ -36,6 +36,7 @@ fn everything(is_paused: bool) -> Vec<Choice> {
         ("Task Runner", go_to("/runners/tasks")),
         ("Project Runner", go_to("/runners/projects")),
         ("New run", go_to("/runs/new")),
+        ("New plan", go_to("/plans/new")),
         ("New schedule", go_to("/schedules/new")),
         ("New todo", Deed::NewTodo),
         match is_paused {

@@ -82,9 +82,10 @@ fn proposal(Proposal { path, digest, widenings }: Proposal) -> AnyView {
 }
 
 fn row(
-    AgentOverview { name, title, description, path, sync, details, history, .. }: AgentOverview,
+    AgentOverview { name, title, description, url, path, sync, details, history, .. }: AgentOverview,
 ) -> AnyView {
     let (tone, shape, word) = match sync {
+        _ if url.is_some() => (Tone::Grey, shapes::OUTWARD, "A2A"),
         None => (Tone::Grey, shapes::RING, "No file"),
         Some(SyncState::Pending) => (Tone::Grey, shapes::CLOCK, "Not synced yet"),
         Some(SyncState::Synced) => (Tone::Green, shapes::TICK, "Synced"),
@@ -110,7 +111,7 @@ fn row(
         <div class="grid grid-cols-[1fr_auto] items-center gap-x-6 gap-y-3 xl:grid-cols-[minmax(0,1fr)_8rem_auto_auto]">
             <div class="min-w-0 max-xl:col-span-2">
                 <p><span class="mr-2 text-base font-medium">{title}</span><span class="font-mono text-xs text-muted">{path.unwrap_or(name)}</span></p>
-                <p class="line-clamp-2 text-muted">{description}</p>
+                <p class="line-clamp-2 text-muted">{description.or(url)}</p>
                 {latest}
             </div>
             <p class=format!("flex items-center gap-1.5 font-medium max-xl:col-span-2 {}", tone.plain())><Icon shape />{word}</p>

@@ -1,6 +1,7 @@
 mod agents;
 mod editor;
 mod inbox;
+mod plan;
 mod projects;
 mod run;
 mod runner;
@@ -14,6 +15,7 @@ mod todos;
 pub use agents::AgentsPage;
 pub use editor::{EditorPage, NewRunPage};
 pub use inbox::InboxPage;
+pub use plan::PlanFormPage;
 pub use projects::{ProjectPage, ProjectsPage};
 pub use run::{ComparePage, RunPage};
 pub use runner::RunnerPage;

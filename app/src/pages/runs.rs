@@ -178,7 +178,7 @@ fn show(first: Listing) -> AnyView {
         window().scroll_to_with_x_and_y(0.0, 0.0);
     };
     view! {
-        <PageHeader title="Runs"><a class="button primary" data-key="c" href="/runs/new">"New run"</a></PageHeader>
+        <PageHeader title="Runs"><div class="flex gap-2"><a class="button" href="/plans/new">"New plan"</a><a class="button primary" data-key="c" href="/runs/new">"New run"</a></div></PageHeader>
         {form}
         <div class="sticky top-2 z-10 flex h-0 justify-center">
             <Show when=move || newer.get() != 0>

@@ -7,7 +7,7 @@ use crate::{
 };
 use axum::http::{HeaderValue, header};
 use contract::{Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text};
-use engine::{Engine, SyncMode};
+use engine::{Caller, Engine, Order, SyncMode};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
@@ -120,6 +120,19 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
         }
         Verb::Revoke => {
             say(format!("Revoked “{}”.", engine.revoke_token(&subject.parse()?).await?.name))
+        }
+        Verb::PausePlan | Verb::ResumePlan | Verb::ApprovePlan | Verb::RejectPlan => {
+            let (run, replan) = two_parts(subject);
+            let order = match verb {
+                Verb::PausePlan => Order::Pause,
+                Verb::ResumePlan => Order::Resume,
+                _ => Order::Decide {
+                    approve: verb == Verb::ApprovePlan,
+                    replan: replan.parse().ok(),
+                },
+            };
+            engine.order_plan(&Caller::operator(), &run.parse()?, order).await?;
+            Outcome::default()
         }
         Verb::SetTheme => {
             set_cookie(THEME_COOKIE, THEMES.into_iter().find(|theme| *theme == subject));

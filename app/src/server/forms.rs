@@ -8,9 +8,12 @@ use super::{
 use crate::{
     commands::Outcome,
     fault::Fault,
-    work_form::{Kind, RUNNER_PREFIX, WorkForm},
+    work_form::{A_PLAN, Kind, RUNNER_PREFIX, WorkForm},
 };
-use contract::{Check, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec, text};
+use contract::{
+    Check, FieldProblem, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec, text,
+};
+use engine::{Caller, Engine, Order};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -44,7 +47,12 @@ pub fn of_schedule(schedule: Schedule) -> WorkForm {
         lock: spec.lock.unwrap_or_default(),
         numbers: numbers::by_path(&json!({"limits": spec.limits, "budget": spec.budget})),
         name: spec.name,
-        agent: spec.runner.map_or(spec.agent, |runner| format!("{RUNNER_PREFIX}{runner}")),
+        agent: match spec.runner {
+            Some(runner) => format!("{RUNNER_PREFIX}{runner}"),
+            None if spec.plan.is_some() => A_PLAN.to_owned(),
+            None => spec.agent,
+        },
+        plan: spec.plan.map(|plan| format!("{plan:#}")).unwrap_or_default(),
         prompt: spec.prompt,
         cron: spec.cron,
         timezone: spec.timezone,
@@ -76,6 +84,11 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
         Kind::Run => return Ok(open(&engine.create_run(work, Some(&key)).await?)),
         Kind::Reply => {
             return Ok(open(&engine.reply(&form.subject.parse()?, work.prompt, Some(&key)).await?));
+        }
+        Kind::Plan => return submit_plan(&engine, form, &key).await,
+        Kind::Answer => {
+            engine.answer_question(&form.subject.parse()?, &work.prompt).await?;
+            return Ok(say("Your answer is on its way.".to_owned()));
         }
         Kind::Settings => {
             engine.update_preferences(|old| Ok::<_, Fault>(preferences(form, old))).await?;
@@ -113,6 +126,31 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
     Ok(Outcome { go_to: Some("/schedules".to_owned()), ..saved })
 }
 
+async fn submit_plan(engine: &Engine, form: &WorkForm, key: &str) -> Result<Outcome, Fault> {
+    let (operator, text) = (Caller::operator(), form.plan.replace("\r\n", "\n"));
+    let verdict = engine.outline_plan(&operator, &text).await?.verdict;
+    if !verdict.valid {
+        return Err(engine::Error::from(FieldProblem::new(
+            "plan",
+            "This plan has errors. They are listed below.",
+        ))
+        .into());
+    } else if form.subject.is_empty() {
+        let started = engine.submit_plan(&operator, &text, Some(key)).await?.or_invalid()?.run;
+        let only_checked =
+            || say("The plan is valid. Its mode is plan_only, so nothing was started.".to_owned());
+        return Ok(started.as_ref().map_or_else(only_checked, open));
+    }
+    let amended = engine
+        .order_plan(&operator, &form.subject.parse()?, Order::Amend { text, resumes: false })
+        .await;
+    amended.map_err(|error| Fault::new(409, Fault::from(error).sentence()))?;
+    Ok(Outcome {
+        go_to: Some(format!("/runs/{}", form.subject)),
+        ..say("The plan is amended.".to_owned())
+    })
+}
+
 fn work(form: &WorkForm) -> NewRun {
     let agent = if form.typed_agent.trim().is_empty() { &form.agent } else { &form.typed_agent };
     let markers = form.markers.lines().filter_map(text::given).map(Check::Marker);
@@ -132,14 +170,20 @@ fn work(form: &WorkForm) -> NewRun {
 
 fn spec(form: &WorkForm, work: NewRun, enabled: bool) -> ScheduleSpec {
     let runner = work.agent.strip_prefix(RUNNER_PREFIX).and_then(|name| name.parse().ok());
-    // With a runner the other fields are hidden, but are sent all the same.
-    let work = if runner.is_some() {
-        NewRun { limits: work.limits, lock: work.lock, ..NewRun::default() }
+    let plan = (work.agent == A_PLAN).then(|| form.plan.as_str().into());
+    // With a runner or a plan the other fields are hidden, but are sent all the same.
+    let work = if runner.is_some() || plan.is_some() {
+        NewRun {
+            limits: work.limits,
+            lock: work.lock.filter(|_| plan.is_none()),
+            ..NewRun::default()
+        }
     } else {
         work
     };
     ScheduleSpec {
         runner,
+        plan,
         lock: work.lock,
         name: form.name.clone(),
         cron: form.cron.clone(),

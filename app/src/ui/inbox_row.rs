@@ -23,9 +23,12 @@ fn body(item: InboxItem) -> AnyView {
     let is_open = item.dismissed_at.is_none() && item.resolved_at.is_none();
     let icon = match item.kind {
         _ if !is_open => view! { <Icon shape=shapes::TICK class="text-muted" /> }.into_any(),
-        InboxKind::Waiting | InboxKind::Paused | InboxKind::Approval | InboxKind::Change => {
-            view! { <StateIcon status=RunStatus::Waiting /> }.into_any()
-        }
+        InboxKind::Waiting
+        | InboxKind::Paused
+        | InboxKind::Approval
+        | InboxKind::Change
+        | InboxKind::Question
+        | InboxKind::Replan => view! { <StateIcon status=RunStatus::Waiting /> }.into_any(),
         InboxKind::Failure | InboxKind::Budget | InboxKind::Outage => {
             view! { <StateIcon status=RunStatus::Failed /> }.into_any()
         }
@@ -41,7 +44,7 @@ fn body(item: InboxItem) -> AnyView {
         <div class="min-w-0 flex-1 items-start gap-6 lg:flex">
             <div class="min-w-0 flex-1 space-y-0.5">
                 <p><a class="font-medium hover:underline" href=page>{item.title}</a></p>
-                <p class="text-muted" class=("line-clamp-4", item.kind != InboxKind::Change)>{item.message}</p>
+                <p class="text-muted" class=("line-clamp-4", !matches!(item.kind, InboxKind::Change | InboxKind::Replan))>{item.message}</p>
                 <p class="text-xs text-muted">{move || clock.ago(at)}{repeats}</p>
             </div>
             {foot}
@@ -81,10 +84,21 @@ fn actions(item: &InboxItem) -> Vec<AnyView> {
         InboxKind::Change => {
             Some(command(Verb::Accept, format!("{digest} {path}"), "Accept change"))
         }
-        InboxKind::Waiting => {
-            let answer = item.conversation_url.clone().map(|url| {
+        InboxKind::Replan => {
+            let subject =
+                item.run_id.as_ref().map(|run| format!("{run} {digest}")).unwrap_or_default();
+            return vec![
+                command(Verb::ApprovePlan, subject.clone(), "Approve"),
+                command(Verb::RejectPlan, subject, "Reject"),
+            ];
+        }
+        InboxKind::Waiting | InboxKind::Question => {
+            let in_librechat = item.conversation_url.clone().map(|url| {
                 view! { <a class="button primary" href=url target="_blank" rel="noopener">"Answer in LibreChat"</a> }.into_any()
             });
+            let here =
+                || view! { <a class="button primary" href=page(item)>"Answer"</a> }.into_any();
+            let answer = in_librechat.or((item.kind == InboxKind::Question).then(here));
             let name = item.run_name.clone().unwrap_or_default();
             let abort = item
                 .run_id

@@ -34,6 +34,7 @@ fn row(run: Memo<Run>, query: String) -> AnyView {
         Origin::Retry => "Retry: ",
         Origin::Delegation => "Delegated: ",
         Origin::SentBack => "Sent back: ",
+        Origin::Step => "Step: ",
         _ => "",
     };
     let state = move || view! { <State status=status.get() /> };
@@ -80,6 +81,7 @@ fn action(run: Memo<Run>, status: RunStatus) -> AnyView {
             );
             view! { <AbortButton run=id name is_requested /> }.into_any()
         }
+        _ if run.read_untracked().origin == Origin::Step => ().into_any(),
         RunStatus::Failed | RunStatus::Aborted => {
             view! { <CommandButton verb=Verb::Retry subject=id.to_string()>"Retry"</CommandButton> }
                 .into_any()

@@ -49,14 +49,39 @@ impl Api {
         Ok(Self { place, http: http.build()? })
     }
 
+    /// If an answer is lost it asks again, and the key keeps that from making a second run.
+    pub async fn post_once(
+        &self,
+        path: &str,
+        body: &impl fmt::Display,
+        key: &str,
+    ) -> Result<Value, Fault> {
+        let post = || self.post(path, body, Some(key));
+        match post().await {
+            Err(Fault::Unanswered(_)) => patiently(post).await.inspect_err(|_| {
+                note(&format!(
+                    "The run may exist. To try again safely, add --idempotency-key {key}"
+                ));
+            }),
+            answer => answer,
+        }
+    }
+
     pub async fn get(&self, path: &str) -> Result<Value, Fault> {
         json_of(self.send(Method::GET, path, |request| request).await?).await
     }
 
-    pub async fn post(&self, path: &str, body: &Value, once: Option<&str>) -> Result<Value, Fault> {
-        let fill = |request: RequestBuilder| match once {
-            Some(key) => request.json(body).header("idempotency-key", key),
-            None => request.json(body),
+    /// `body` writes itself as JSON.
+    pub async fn post(
+        &self,
+        path: &str,
+        body: &impl fmt::Display,
+        once: Option<&str>,
+    ) -> Result<Value, Fault> {
+        let fill = |request: RequestBuilder| {
+            let request =
+                request.header(header::CONTENT_TYPE, "application/json").body(body.to_string());
+            once.into_iter().fold(request, |request, key| request.header("idempotency-key", key))
         };
         json_of(self.send(Method::POST, path, fill).await?).await
     }

@@ -3,6 +3,7 @@
 mod agent_names;
 mod api;
 mod place;
+mod plan;
 mod progress;
 mod run;
 mod runs;
@@ -28,6 +29,9 @@ pub enum Command {
     /// Give an agent a prompt, print its reply as it comes, and exit with the outcome
     #[command(after_help = run::AFTER_HELP)]
     Run(WithJson<run::Options>),
+    /// Check or run a plan: a graph of steps across agents
+    #[command(after_help = plan::AFTER_HELP)]
+    Plan(WithJson<plan::Options>),
     /// List runs, newest first
     Runs(WithJson<runs::Options>),
     /// Abort a run, and the runs that it started
@@ -50,13 +54,14 @@ pub struct WithJson<T: Args> {
 
 pub async fn run(command: Command, flags: &Flags) -> ExitCode {
     let done = async {
-        let api = Api::new(place::Place::choose(flags)?)?;
+        let api = || Api::new(place::Place::choose(flags)?);
         match command {
-            Command::Run(it) => return run::run(&api, it.options, it.json).await,
-            Command::Runs(it) => runs::run(&api, it.options, it.json).await?,
-            Command::Abort(it) => runs::abort(&api, it.options, it.json).await?,
-            Command::Schedules(it) => schedules::list(&api, it.json).await?,
-            Command::Todos(it) => todos::run(&api, it.options, it.json).await?,
+            Command::Plan(it) => return plan::run(api, it.options, it.json).await,
+            Command::Run(it) => return run::run(&api()?, it.options, it.json).await,
+            Command::Runs(it) => runs::run(&api()?, it.options, it.json).await?,
+            Command::Abort(it) => runs::abort(&api()?, it.options, it.json).await?,
+            Command::Schedules(it) => schedules::list(&api()?, it.json).await?,
+            Command::Todos(it) => todos::run(&api()?, it.options, it.json).await?,
         }
         Ok(ExitCode::SUCCESS)
     };

@@ -2,7 +2,7 @@
 
 use super::{
     agent_names,
-    api::{self, Api, Fault, Socket, patiently},
+    api::{self, Api, Socket, patiently},
     progress::Progress,
 };
 use crate::terminal::{self, note};
@@ -51,12 +51,24 @@ pub struct Options {
     /// How often the agent may be started; 1 for work that must not be repeated
     #[arg(long, value_name = "NUMBER")]
     max_attempts: Option<u32>,
+    #[command(flatten)]
+    start: Start,
+}
+
+#[derive(Args)]
+pub struct Start {
     /// Print the run's id, and exit as soon as it is queued
     #[arg(long)]
     no_wait: bool,
     /// With the same key, the same command follows the first one's run and starts no other
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
+}
+
+impl Start {
+    pub fn key(&self) -> String {
+        self.idempotency_key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
+    }
 }
 
 pub async fn run(api: &Api, options: Options, as_json: bool) -> Result<ExitCode> {
@@ -71,9 +83,21 @@ pub async fn run(api: &Api, options: Options, as_json: bool) -> Result<ExitCode>
         done_when: Vec::from_iter(options.done_marker.map(Check::Marker)),
         ..NewRun::default()
     };
-    let key = options.idempotency_key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    if options.no_wait {
-        let (id, run) = create(api, &work, &key).await?;
+    let key = options.start.key();
+    let follow = async |id: &RunId| follow(api, id, Progress::new(!as_json)).await;
+    see_through(api, &options.start, as_json, create(api, &work, &key), follow).await
+}
+
+/// Makes a run and follows it to its end, or aborts it on Ctrl-C.
+pub async fn see_through(
+    api: &Api,
+    start: &Start,
+    as_json: bool,
+    create: impl Future<Output = Result<(RunId, Value)>>,
+    follow: impl AsyncFnOnce(&RunId) -> Result<(RunStatus, Value)>,
+) -> Result<ExitCode> {
+    if start.no_wait {
+        let (id, run) = create.await?;
         if as_json { terminal::json(&run) } else { terminal::stream(&format!("{id}\n")) }?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -82,11 +106,10 @@ pub async fn run(api: &Api, options: Options, as_json: bool) -> Result<ExitCode>
     let interrupts = signal(SignalKind::interrupt())?;
     // A task of its own, since this one may be held up by whatever reads the reply.
     tokio::spawn(abort_on_interrupt(api.clone(), interrupts, id, tell_interrupt));
-    let (id, run) = create(api, &work, &key).await?;
+    let (id, run) = create.await?;
     note(&format!("{id}: {}.", run["status"].as_str().unwrap_or_default()));
     tell_id.send(id.clone()).ok();
-    let followed = follow(api, &id, Progress::new(!as_json)).await;
-    let (status, run) = followed.inspect_err(|_| {
+    let (status, run) = follow(&id).await.inspect_err(|_| {
         note(&format!("No longer following {id}, which may go on. To stop it: forge abort {id}"));
     })?;
     if as_json {
@@ -109,19 +132,8 @@ fn read_input() -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// If an answer is lost it asks again, and the key keeps that from making a second run.
 async fn create(api: &Api, work: &NewRun, key: &str) -> Result<(RunId, Value)> {
-    let post = async |body: &Value| {
-        let post = || api.post("/api/runs", body, Some(key));
-        match post().await {
-            Err(Fault::Unanswered(_)) => patiently(post).await.inspect_err(|_| {
-                note(&format!(
-                    "The run may exist. To try again safely, add --idempotency-key {key}"
-                ));
-            }),
-            answer => answer,
-        }
-    };
+    let post = async |body: &Value| api.post_once("/api/runs", body, key).await;
     let run = agent_names::send(api, json!(work), post).await?;
     Ok((api::read(run["id"].clone())?, run))
 }

@@ -1,6 +1,7 @@
 //! `forge demo`: the real Forge, with a simulated LibreChat and a database that starts empty.
 
 mod agents;
+mod plan;
 mod work;
 
 use crate::{flags::Flags, settings::Settings};
@@ -17,6 +18,7 @@ const MAX_CONCURRENT: u32 = 8;
 
 pub struct Demo {
     librechat: LibreChat,
+    remote: harness::a2a::Agent,
 }
 
 pub async fn serve(flags: Flags) -> Result<()> {
@@ -27,6 +29,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
         ..Options::default()
     };
     let librechat = LibreChat::start(options).await?;
+    let remote = plan::start_agent().await?;
     // Whatever names the operator's own database, LibreChat or monitors is left out.
     let mut settings = Settings::read(Flags {
         db_url: None,
@@ -34,6 +37,8 @@ pub async fn serve(flags: Flags) -> Result<()> {
         alert_url: None,
         heartbeat_url: None,
         workspace: None,
+        trajectory_dir: None,
+        agent_hosts: Some(remote.host().to_owned()),
         librechat_api_key: Some(API_KEY.to_owned()),
         librechat_url: Some(librechat.url()),
         librechat_public_url: None,
@@ -42,9 +47,10 @@ pub async fn serve(flags: Flags) -> Result<()> {
         librechat_max_concurrent: Some(MAX_CONCURRENT.to_string()),
         ..flags
     })?;
+    settings.plans.secrets = Default::default();
     settings.data_dir.push(FOLDER);
     settings.workspace = Some(work::lay_out(&settings.data_dir.join("workspace"), &librechat)?);
-    crate::serve::serve(settings, Some(&Demo { librechat })).await
+    crate::serve::serve(settings, Some(&Demo { librechat, remote })).await
 }
 
 impl Demo {

@@ -26,8 +26,11 @@ pub fn lay_out(folder: &Path, librechat: &LibreChat) -> Result<Workspace> {
     EXAMPLE.extract(folder)?;
     librechat.offer_tools("files", &["read_file", "write_file"]);
     let root = folder.to_owned();
-    librechat
-        .direct(move |start, _| write_phase(&root, &start.text).or_else(|| do_todo(&start.text)));
+    librechat.direct(move |start, _| {
+        write_phase(&root, &start.text)
+            .or_else(|| do_todo(&start.text))
+            .or_else(|| super::plan::do_step(&start.text))
+    });
     Ok(Workspace::Folder(folder.to_owned()))
 }
 

@@ -1,5 +1,7 @@
 //! Runs the real `forge` program against a real Postgres and the simulated LibreChat.
 
+mod a2a_agents;
+mod a2a_server;
 mod access;
 mod account;
 mod agents;
@@ -18,6 +20,9 @@ mod limits;
 mod live;
 mod long_lists;
 mod mcp;
+mod plan_callers;
+mod plan_changes;
+mod plans;
 mod project_runner;
 mod recovery;
 mod runs;

@@ -137,13 +137,13 @@ fn one_run(Editing { form, connection, default_limits, .. }: Editing) -> AnyView
 }
 
 /// The value that a field has now, which may have been typed before hydration.
-fn value_of(id: &str) -> String {
+pub fn value_of(id: &str) -> String {
     let field = document().get_element_by_id(id);
     let value = field.and_then(|field| js_sys::Reflect::get(&field, &"value".into()).ok());
     value.and_then(|value| value.as_string()).unwrap_or_default()
 }
 
-fn set_value(id: &str, value: &str) {
+pub fn set_value(id: &str, value: &str) {
     document()
         .get_element_by_id(id)
         .map(|field| js_sys::Reflect::set(&field, &"value".into(), &value.into()));

@@ -90,7 +90,7 @@ pub fn DoneChecks(filling: Filling, agents: Vec<Agent>) -> impl IntoView {
     for_an_agent(fold("Done when", summary, vec![error], body.into_any()))
 }
 
-/// It is hidden while a runner is chosen.
+/// It is hidden while a runner or a plan is chosen.
 fn for_an_agent(part: AnyView) -> AnyView {
     view! { <div class="for-an-agent">{part}</div> }.into_any()
 }
@@ -106,7 +106,7 @@ pub fn Lock(filling: Filling) -> impl IntoView {
             <TextInput id="lock" name="form[lock]" value error verbatim=true />
         </Field>
     };
-    fold("Lock", summary, vec![error], body.into_any())
+    view! { <div class="not-for-a-plan">{fold("Lock", summary, vec![error], body.into_any())}</div> }.into_any()
 }
 
 #[component]

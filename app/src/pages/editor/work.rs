@@ -4,15 +4,16 @@ use super::set_value;
 use crate::{
     time::clock,
     ui::{Field, TextArea, TextInput},
-    work_form::{Filling, Kind, RUNNER_PREFIX, WorkForm},
+    work_form::{A_PLAN, Filling, Kind, RUNNER_PREFIX, WorkForm},
 };
 use contract::{Agent, Connection, Health, Runner, VariantArray};
 use leptos::prelude::*;
 
 #[component]
 pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> impl IntoView {
-    let WorkForm { agent, typed_agent, prompt, .. } = filling.form.get_value();
+    let WorkForm { agent, typed_agent, prompt, plan, .. } = filling.form.get_value();
     let is_listed = agent.starts_with(RUNNER_PREFIX)
+        || agent == A_PLAN
         || connection.agents.iter().any(|listed| listed.id == agent);
     let runner = |runner: &Runner| {
         let value = format!("{RUNNER_PREFIX}{runner}");
@@ -20,6 +21,7 @@ pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> imp
     };
     let runners = (filling.form.read_value().kind != Kind::Run)
         .then(|| Runner::VARIANTS.iter().map(runner).collect_view());
+    let (is_plan, plan_error) = (agent == A_PLAN, filling.error("plan"));
     let typed = if is_listed || !typed_agent.is_empty() { typed_agent } else { agent.clone() };
     let list_hint = match (&connection.health, connection.listed_at) {
         (Health::Good, _) => String::new(),
@@ -52,7 +54,7 @@ pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> imp
                 >
                     <option value="">"Choose an agent"</option>
                     {options}
-                    {runners.map(|runners| view! { <optgroup label="Or find work with">{runners}</optgroup> })}
+                    {runners.map(|runners| view! { <optgroup label="Or find work with">{runners}</optgroup><optgroup label="Or run"><option selected=is_plan value=A_PLAN data-runner data-plan>"A plan"</option></optgroup> })}
                 </select>
             </Field>
             <Field id="typed-agent" label="Or its id" hint="The list leaves out other accounts' private agents.">
@@ -62,6 +64,11 @@ pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> imp
         <div class="for-an-agent">
             <Field id="prompt" label="Prompt" hint error=prompt_error>
                 <TextArea id="prompt" name="form[prompt]" value=prompt rows=6 error=prompt_error />
+            </Field>
+        </div>
+        <div class="for-a-plan">
+            <Field id="plan" label="Plan" hint=format!("Its JSON. {hint}") error=plan_error>
+                <div class="font-mono"><TextArea id="plan" name="form[plan]" value=plan rows=12 error=plan_error /></div>
             </Field>
         </div>
     }

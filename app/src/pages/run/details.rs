@@ -27,6 +27,7 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
             .parent_id
             .as_ref()
             .map(|id| link(format!("/runs/{id}"), "The run that delegated it")),
+        Origin::Step => run.parent_id.as_ref().map(|id| link(format!("/runs/{id}"), "Its plan")),
         Origin::Approval => Some("Your approval".into_any()),
         Origin::SentBack => Some("Your comment on its document".into_any()),
         Origin::Retry => earlier("A retry of an earlier run"),
@@ -49,8 +50,14 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         Some(Limit::VARIANTS.iter().filter_map(limit).chain(cost).collect::<Vec<_>>().join(", "));
     let export = |format, label: &'static str| view! { <a class="link mr-3" download href=format!("/api/runs/{}/export?format={format}", run.id)>{label}</a> };
     let agent = view! { <p>{agent_name}</p><p class="font-mono text-code">{run.agent.clone()}</p> };
+    let has_agent = run.runner.is_none() && !run.is_plan();
+    let done_when = if run.origin == Origin::Step {
+        "The agent gives the step's outputs."
+    } else {
+        "The agent gives a clean reply."
+    };
     let facts = [
-        ("Agent", run.runner.is_none().then(|| agent.into_any())),
+        ("Agent", has_agent.then(|| agent.into_any())),
         ("Runner", run.runner.map(|runner| link(format!("/runners/{runner}"), runner.title()))),
         ("Todo", run.todo_id.as_ref().map(|id| link(format!("/todos/{id}"), "Its todo"))),
         (
@@ -70,11 +77,10 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         ("Ended", time(run.completed_at)),
         (
             "Done when",
-            run.runner
-                .is_none()
-                .then(|| checks.unwrap_or("The agent gives a clean reply.".to_owned()).into_any()),
+            has_agent.then(|| checks.unwrap_or(done_when.to_owned()).into_any()),
         ),
         ("Limits", limits.filter(|limits| !limits.is_empty()).map(IntoAny::into_any)),
+        ("Plan", run.is_plan().then(|| view! { <a class="link" rel="external" href=format!("/api/plans/{}/versions", run.id)>"Every version, as JSON"</a> }.into_any())),
         ("Export", Some([export("markdown", "Markdown"), export("json", "JSON")].into_any())),
     ];
     let fact = |(name, value): (&'static str, Option<AnyView>)| {
@@ -85,9 +91,9 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
     view! {
         <dl class="grid grid-cols-[5rem_1fr] gap-x-3 gap-y-2 tabular-nums">{facts.map(fact)}</dl>
         <ol class="*:mt-4 *:border-t *:pt-4">{(1..).zip(run.jobs).map(attempt).collect_view()}</ol>
-        <details class="fold mt-4 border-t pt-2" class:hidden=run.runner.is_some()>
+        <details class="fold mt-4 border-t pt-2" class:hidden=!has_agent>
             <summary class="text-muted">"The run's prompt"</summary>
-            <p class="whitespace-pre-wrap">{run.prompt}</p>
+            <p class="whitespace-pre-wrap">{has_agent.then_some(run.prompt)}</p>
         </details>
     }
     .into_any()

@@ -7,14 +7,17 @@ use crate::{
     time::clock,
     ui::{Crumb, Icon, State, TabTitle, cost, shapes},
 };
-use contract::Run;
+use contract::{Origin, Run};
 use leptos::prelude::*;
 
 const SLOW_STOP_SECONDS: i64 = 10;
 
 #[component]
 pub fn Header(run: Memo<Run>) -> impl IntoView {
-    let (clock, Run { id, name, .. }) = (clock(), run.get_untracked());
+    let (clock, Run { id, name, origin, parent_id, .. }) = (clock(), run.get_untracked());
+    let plan = parent_id.filter(|_| origin == Origin::Step).map(|id| format!("/runs/{id}"));
+    let (is_step, to_plan) =
+        (plan.is_some(), plan.map(|href| view! { <a class="button" href=href>"Its plan"</a> }));
     let (status, has_ended) =
         (part(run, |run| run.status), part(run, |run| run.status.has_ended()));
     let figures = move || {
@@ -43,6 +46,7 @@ pub fn Header(run: Memo<Run>) -> impl IntoView {
     let (title, name) = (name.clone(), Signal::stored(name));
     let action = move || {
         match has_ended.get() {
+        true if is_step => ().into_any(),
         true => view! { <CommandButton verb=Verb::Retry subject=id.to_string() class="button primary">"Retry"</CommandButton> }.into_any(),
         false => {
             let is_requested = part(run, |run| run.abort_requested_at.is_some());
@@ -70,6 +74,7 @@ pub fn Header(run: Memo<Run>) -> impl IntoView {
                     <span class="text-muted tabular-nums">{figures}</span>
                 </div>
                 <div class=("max-md:hidden", move || !has_ended.get())>{move || conversation.get().map(open)}</div>
+                {to_plan}
                 {action}
             </div>
         </header>

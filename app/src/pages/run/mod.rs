@@ -24,7 +24,7 @@ use crate::{
     work_form::{Filling, Kind, WorkForm, WorkFormFrame},
 };
 use contract::{
-    Job, JobId, Mode, Run, RunStatus, ServerFrame, Watch,
+    Job, JobId, Mode, PlanState, Run, RunStatus, RuntimeKind, ServerFrame, Watch,
     transcript::{Match, ToolUse, Window},
 };
 use leptos::{prelude::*, server_fn::codec::Json};
@@ -54,6 +54,7 @@ pub struct Shown {
     window: Window,
     matches: Vec<Match>,
     children: Vec<Run>,
+    plan: Option<PlanState>,
 }
 
 impl Shown {
@@ -96,9 +97,16 @@ async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
     } else {
         engine.find(&run.id, &wanted.find).await?
     };
-    let (agent_name, children) =
-        (engine.agent_name(&run.agent), load_children(run.id.clone()).await?);
-    Ok(Shown { wanted, agent_name, run, job, window, matches, children })
+    let agent_name = engine.agent_name(&run.agent);
+    let (run, children, plan) = match run.is_plan() {
+        true => (
+            Run { prompt: String::new(), ..run.clone() },
+            Vec::new(),
+            Some(engine.plan(&run.id, false).await?),
+        ),
+        false => (run.clone(), load_children(run.id).await?, None),
+    };
+    Ok(Shown { wanted, agent_name, run, job, window, matches, children, plan })
 }
 
 #[server(prefix = "/ui", endpoint = "call")]
@@ -122,9 +130,8 @@ pub fn RunPage() -> impl IntoView {
 
 fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
     let attempt = Some(shown.attempt());
-    let Shown { wanted, run, agent_name, job, window, matches, children } = shown;
+    let Shown { wanted, run, agent_name, job, window, matches, children, plan } = shown;
     let (search, id) = (search::search(&run.id, wanted.find.clone(), matches), run.id.clone());
-    let children = keep_fresh(children, move |_| load_children(id.clone()));
     let follows_latest = wanted == Wanted { run: wanted.run.clone(), ..Wanted::default() };
     let (watch, job) =
         (Watch { run: run.id.clone(), after: window.last_seq }, StoredValue::new(job));
@@ -149,6 +156,20 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
         }
         ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
     });
+    if let Some(plan) = plan {
+        return view! {
+            <header::Header run />
+            <div data-wide class="space-y-6">
+                <div class="max-w-[72ch] space-y-4 text-base *:text-sm empty:hidden"><Verdict run /></div>
+                <super::plan::PlanPanel first=plan />
+                <section aria-label="Details" class="max-w-md border-t pt-4">{move || details::details(run.get(), None)}</section>
+            </div>
+        }
+        .into_any();
+    }
+    let children = keep_fresh(children, move |_| load_children(id.clone()));
+    let is_asking =
+        part(run, |run| run.status == RunStatus::Waiting && run.runtime == RuntimeKind::A2a);
     let shows_details = part(query("tab"), |tab| tab == "details");
     let can_reply = part(run, |run| {
         run.status.has_ended() && run.jobs.iter().any(|job| job.conversation_url.is_some())
@@ -159,6 +180,7 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
         <div data-wide class="gap-12 lg:flex">
             <div class="min-w-0 flex-1 space-y-4 text-base lg:max-w-[72ch] *:text-sm">
                 <Verdict run />
+                <Show when=move || is_asking.get()><Answer run /></Show>
                 <Show when=move || !children.read().is_empty()><section aria-label="Runs that it started"><RunList runs=children /></section></Show>
                 <PaneTabs run shows_details />
                 <div class="space-y-4" class=("max-lg:hidden", shows_details)>
@@ -278,6 +300,21 @@ fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
             </nav>
         </Show>
         {how_it_ended}
+    }
+    .into_any()
+}
+
+#[component]
+fn Answer(run: Memo<Run>) -> impl IntoView {
+    let subject = run.read_untracked().id.to_string();
+    let filling = Filling::new(WorkForm { kind: Kind::Answer, subject, ..WorkForm::default() });
+    let error = filling.error("text");
+    view! {
+        <WorkFormFrame filling label="Send answer">
+            <Field id="answer" label="Your answer" error>
+                <TextArea id="answer" name="form[prompt]" value=filling.form.get_value().prompt rows=3 error />
+            </Field>
+        </WorkFormFrame>
     }
     .into_any()
 }

@@ -2,6 +2,7 @@
 //! and then keeps that in place.
 
 use leptos::{ev, prelude::*};
+use std::collections::VecDeque;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 
@@ -12,12 +13,19 @@ pub struct Tail {
     pub is_possible: bool,
     following: RwSignal<bool>,
     pub unseen: RwSignal<usize>,
+    /// The page's height at each scroll to the end in the last few frames.
+    settling: StoredValue<VecDeque<f64>>,
 }
 
 impl Tail {
     /// `shows_the_end` says that the end of the page is the end of the transcript.
     pub fn new(is_possible: bool, follow: bool, shows_the_end: Signal<bool>) -> Self {
-        let tail = Self { is_possible, following: RwSignal::new(follow), unseen: RwSignal::new(0) };
+        let tail = Self {
+            is_possible,
+            following: RwSignal::new(follow),
+            unseen: RwSignal::new(0),
+            settling: StoredValue::default(),
+        };
         Effect::new(move || {
             let last_top = StoredValue::new(top());
             let listener = window_event_listener(ev::scroll, move |_| {
@@ -28,6 +36,12 @@ impl Tail {
                 // Text that arrives also moves the end away, so only a move upwards stops it.
                 match (height() - top() - viewport() <= NEAR_THE_END, moved) {
                     (true, 1.0..) if shows_the_end.get_untracked() => tail.resume(),
+                    // Sheets change their heights as they come into view, and the browser scrolls with them.
+                    (false, ..0.0)
+                        if tail.settling.read_value().back().is_some_and(|it| *it != height()) =>
+                    {
+                        tail.keep_up()
+                    }
                     (false, ..0.0) => tail.stop(),
                     _ => {}
                 }
@@ -79,6 +93,9 @@ impl Tail {
         request_animation_frame(move || {
             if untrack(|| self.is_following()) {
                 window().scroll_to_with_x_and_y(0.0, height());
+                self.settling.write_value().push_back(height());
+                let settled = move || _ = self.settling.try_update_value(VecDeque::pop_front);
+                request_animation_frame(move || request_animation_frame(settled));
             }
         });
     }

@@ -4,7 +4,7 @@
 use crate::{Engine, PAUSE_AFTER_ERROR, locked};
 use contract::{Event, JobId, RunId, Time, Usage};
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     sync::{
         Mutex,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -41,6 +41,9 @@ pub struct Bus {
     pub preferences: Notify,
     pub survey: Notify,
     pub ticks: Notify,
+    pub plans: Notify,
+    /// The plans that may have something to do. None stands for any.
+    pub stirred_plans: Mutex<HashSet<Option<RunId>>>,
     pub agents: Notify,
     pub workspace: Notify,
     /// Something that a list shows has changed.
@@ -82,6 +85,10 @@ impl Bus {
             }
             Notice::Queue => self.queue.notify_one(),
             Notice::Ticks => self.ticks.notify_one(),
+            Notice::Plan(id) => {
+                locked(&self.stirred_plans).insert(id);
+                self.plans.notify_one();
+            }
             Notice::Lists => self.lists.send_replace(()),
             Notice::Workspace => {
                 self.reports.notify_one();
@@ -104,6 +111,7 @@ impl Bus {
                 self.lists.send_replace(());
             }
             Notice::Settings => {
+                self.deliver(Notice::Plan(None));
                 // A hold on starts is the first sign of an outage.
                 [&self.queue, &self.ticks, &self.preferences, &self.survey, &self.pruning]
                     .into_iter()

@@ -4,16 +4,19 @@ use crate::{
     SAFETY_POLL,
     commons::{CAPACITY, HOLD, Hold, LearnedCapacity},
 };
-use contract::{Budget, Preferences, Time};
+use contract::{Budget, Preferences, RuntimeKind, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
 use store::{intake::Leave, queue::Outlook};
 
+/// Each holds a connection open.
+const MOST_A2A_RUNS: u32 = 1_000;
+
 pub struct Conditions {
     pub preferences: Preferences,
     pub hold: Option<Hold>,
-    /// Runs at once, across all processes.
+    /// LibreChat's runs at once, across all processes. 0 if it is not configured.
     pub capacity: u32,
     settings: String,
 }
@@ -37,30 +40,50 @@ impl Conditions {
         })
     }
 
+    /// The runtimes whose runs this process can supervise.
+    pub fn runtimes(&self) -> &'static [RuntimeKind] {
+        if self.capacity == 0 {
+            &[RuntimeKind::A2a]
+        } else {
+            &[RuntimeKind::Librechat, RuntimeKind::A2a]
+        }
+    }
+
     /// How many queued runs could start.
-    pub fn room(&self, outlook: &Outlook) -> u32 {
-        match outlook.has_queued && !self.stop_starts() {
-            true => self.capacity.saturating_sub(outlook.live + outlook.strays),
-            false => 0,
+    pub fn room(&self, outlook: &Outlook, runtime: RuntimeKind) -> u32 {
+        let pool = outlook.of(runtime);
+        if pool.has_queued {
+            self.slots(runtime).saturating_sub(pool.live + pool.strays)
+        } else {
+            0
         }
     }
 
     /// None if it takes more than a count of live runs to tell whether a new one may start.
-    pub fn leave(&self) -> Option<Leave> {
-        let Preferences { budget, max_concurrent_per_agent, .. } = self.preferences;
-        (!self.stop_starts() && budget == Budget::default() && max_concurrent_per_agent.is_none())
-            .then(|| Leave { settings: self.settings.clone(), capacity: self.capacity })
+    pub fn leave(&self, runtime: RuntimeKind) -> Option<Leave> {
+        let (Preferences { budget, max_concurrent_per_agent, .. }, capacity) =
+            (&self.preferences, self.slots(runtime));
+        (capacity > 0 && *budget == Budget::default() && max_concurrent_per_agent.is_none())
+            .then(|| Leave { settings: self.settings.clone(), runtime, capacity })
     }
 
     /// How long until a retry falls due, a lease runs out or a hold ends.
     pub fn next_change(&self, outlook: &Outlook) -> Duration {
-        let times =
-            [outlook.first_retry, outlook.first_expiry, self.hold.as_ref().map(|it| it.until)];
+        let expiries = self.runtimes().iter().map(|runtime| outlook.of(*runtime).first_expiry);
+        let times = expiries.chain([outlook.first_retry, self.hold.as_ref().map(|it| it.until)]);
         let until = |time: Time| (time - outlook.now).to_std().unwrap_or_default();
-        times.into_iter().flatten().map(until).fold(SAFETY_POLL, Duration::min)
+        times.flatten().map(until).fold(SAFETY_POLL, Duration::min)
     }
 
-    pub fn stop_starts(&self) -> bool {
-        self.preferences.paused || self.hold.is_some()
+    /// 0 while none of its runs may start.
+    pub fn slots(&self, runtime: RuntimeKind) -> u32 {
+        match runtime {
+            _ if self.preferences.paused => 0,
+            RuntimeKind::A2a => {
+                MOST_A2A_RUNS.min(self.preferences.max_concurrent.unwrap_or(u32::MAX))
+            }
+            _ if self.hold.is_some() => 0,
+            _ => self.capacity,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Engine, Result, commons, locked};
 use chrono::Utc;
 use contract::{Agent, Connection, Health};
-use runtimes::{Finding, Runtime, Trouble};
+use runtimes::{Finding, Platform, Trouble};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
@@ -93,7 +93,7 @@ impl Engine {
         Ok(findings)
     }
 
-    pub(crate) async fn survey_runtime(self, runtime: Arc<dyn Runtime>) {
+    pub(crate) async fn survey_runtime(self, runtime: Arc<dyn Platform>) {
         loop {
             let trouble = self.survey_once(runtime.as_ref()).await.map(|known| known.trouble);
             let is_good = matches!(trouble, Ok(None));
@@ -116,13 +116,16 @@ impl Engine {
         }
     }
 
-    async fn survey_once(&self, runtime: &dyn Runtime) -> Result<Known> {
+    async fn survey_once(&self, runtime: &dyn Platform) -> Result<Known> {
         let mut in_use = Vec::new();
         let mut conn = self.db.conn().await?;
         let all = store::agents::all(&mut conn).await?;
         for name in store::schedules::agents_in_use(&mut conn).await? {
             let defined =
                 all.iter().find(|it| it.spec.name == name || it.remote_id.as_ref() == Some(&name));
+            if defined.is_some_and(|it| it.spec.remote().is_some()) {
+                continue;
+            }
             let problem = crate::agents::unusable(&name, defined);
             let id = defined.and_then(|it| it.remote_id.clone()).unwrap_or(name.clone());
             in_use.push((name, problem.map_or(Ok(id), Err)));
@@ -157,7 +160,7 @@ impl Engine {
 
 /// `in_use` has each agent's name, with the runtime's id for it or why there is none.
 async fn look(
-    runtime: &dyn Runtime,
+    runtime: &dyn Platform,
     in_use: Vec<(String, std::result::Result<String, String>)>,
 ) -> std::result::Result<Known, Trouble> {
     let agents = runtime.agents().await?;

@@ -11,7 +11,7 @@ use std::{pin::pin, time::Duration};
 use store::{
     Conn,
     aborts::{self, AbortTarget},
-    children,
+    children::{self, Calling},
     run_lists::Start,
     runs::Draft,
 };
@@ -30,6 +30,10 @@ impl Engine {
             };
         };
         let work = self.checked_work(work).await?;
+        self.delegate(parent, runs::draft(runs::name_of(&work), Origin::Delegation, work)).await
+    }
+
+    pub(crate) async fn delegate(&self, parent: &Calling, work: Draft) -> Result<Run> {
         let mut tx = self.db.begin().await?;
         if !children::lock_parent(&mut tx, &parent.id).await? {
             return Err(Error::Conflict(
@@ -68,7 +72,7 @@ impl Engine {
             depth: parent.depth + 1,
             project_id: parent.project_id.clone(),
             limits: agents::spec_of(&mut tx, &work.agent).await?.limits.within(inherited),
-            ..runs::draft(runs::name_of(&work), Origin::Delegation, work)
+            ..work
         };
         store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
         tx.commit().await?;
@@ -108,7 +112,7 @@ impl Engine {
         self.run(id).await
     }
 
-    async fn check_descends(&self, caller: &Caller, id: &RunId) -> Result<()> {
+    pub(crate) async fn check_descends(&self, caller: &Caller, id: &RunId) -> Result<()> {
         match caller.run_id() {
             Some(own) if children::descends_from(&mut *self.db.conn().await?, id, own).await? => {
                 Ok(())
@@ -120,7 +124,7 @@ impl Engine {
     }
 }
 
-fn no_run() -> Error {
+pub(crate) fn no_run() -> Error {
     Error::Conflict(NO_RUN.to_owned())
 }
 

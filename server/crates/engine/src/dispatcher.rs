@@ -3,15 +3,14 @@
 use crate::{
     Engine, agents,
     conditions::Conditions,
-    delegation, reviews, runners,
+    delegation, plans, reviews, runners,
     supervisor::{Assignment, Clock},
 };
-use contract::{Budget, JobId, Origin, Preferences, Reason, RunId, RunStatus, Time};
+use contract::{Budget, JobId, Origin, Preferences, Reason, RunId, RunStatus, RuntimeKind, Time};
 use rules::{
     prompts,
     supervision::{Next, RunEnd},
 };
-use runtimes::Runtime;
 use std::{
     mem::replace,
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -19,7 +18,7 @@ use std::{
 };
 use store::{
     Conn,
-    jobs::{self, LiveJob, Turn},
+    jobs::{self, LiveJob, Metadata, Turn},
     leases,
     locks::{self, Lock},
     queue::{self, Candidate, Claimed, Outlook},
@@ -32,60 +31,64 @@ const CANDIDATES_AT_ONCE: u32 = 100;
 
 impl Engine {
     /// A pass is never cut off: a run that it has claimed gets a supervisor, if only to hand it on.
-    pub(crate) async fn dispatch(self, runtime: Arc<dyn Runtime>) {
+    pub(crate) async fn dispatch(self) {
         while !self.shutdown.is_cancelled() {
-            let pass = self.dispatch_once(&runtime).await;
+            let pass = self.dispatch_once().await;
             self.cannot_dispatch.store(pass.is_err(), Relaxed);
             let rest = self.rest("start queued runs", pass, &self.bus.queue);
             self.shutdown.run_until_cancelled(rest).await;
         }
     }
 
-    async fn dispatch_once(&self, runtime: &Arc<dyn Runtime>) -> store::Result<Option<Duration>> {
+    async fn dispatch_once(&self) -> store::Result<Option<Duration>> {
         // Most wake-ups find nothing to do, which takes no lock to see.
-        let (outlook, conditions) =
-            self.look_ahead(&mut *self.reserved.conn().await?, runtime).await?;
-        let has_expired =
-            |outlook: &Outlook| outlook.first_expiry.is_some_and(|at| at <= outlook.now);
-        if !has_expired(&outlook) && !outlook.has_reviews && conditions.room(&outlook) == 0 {
+        let (outlook, conditions) = self.look_ahead(&mut *self.reserved.conn().await?).await?;
+        let has_expired = |outlook: &Outlook, runtime| {
+            outlook.of(runtime).first_expiry.is_some_and(|at| at <= outlook.now)
+        };
+        let has_work = |runtime: &RuntimeKind| {
+            has_expired(&outlook, *runtime) || conditions.room(&outlook, *runtime) > 0
+        };
+        if !outlook.has_reviews && !conditions.runtimes().iter().any(has_work) {
             return Ok(Some(conditions.next_change(&outlook)));
         }
 
         let mut tx = self.reserved.begin().await?;
         locks::take(&mut tx, Lock::Dispatch).await?;
         let leasing = self.leasing();
-        let (outlook, conditions) = self.look_ahead(&mut tx, runtime).await?;
+        let (outlook, conditions) = self.look_ahead(&mut tx).await?;
         let (clock, preferences) = (Clock::reading(outlook.now), &conditions.preferences);
-        let mut assignments = Vec::new();
-        if has_expired(&outlook) {
-            for run in queue::take_over_expired(&mut tx).await? {
-                let job = jobs::live(&mut tx, &run.lease.run).await?;
-                assignments.push(Assignment::new(run, job, true, preferences));
-            }
-        }
         if outlook.has_reviews {
             reviews::advance(&mut tx, preferences, outlook.now).await?;
         }
-        let admitted =
-            self.admit(&mut tx, conditions.room(&outlook), preferences, outlook.now).await?;
-        assignments.extend(
-            admitted.into_iter().map(|(run, job)| Assignment::new(run, job, false, preferences)),
-        );
+        let mut assignments = Vec::new();
+        for &runtime in conditions.runtimes() {
+            if has_expired(&outlook, runtime) {
+                for run in queue::take_over_expired(&mut tx, runtime).await? {
+                    let job = jobs::live(&mut tx, &run.lease.run).await?;
+                    assignments.push(Assignment::new(run, job, true, preferences));
+                }
+            }
+            let room = conditions.room(&outlook, runtime);
+            let admitted = self.admit(&mut tx, runtime, room, preferences, outlook.now).await?;
+            assignments.extend(
+                admitted
+                    .into_iter()
+                    .map(|(run, job)| Assignment::new(run, job, false, preferences)),
+            );
+        }
         tx.commit().await?;
 
         for assignment in assignments {
-            self.supervise(runtime.clone(), assignment, clock, leasing);
+            self.supervise(assignment, clock, leasing);
         }
         Ok(Some(conditions.next_change(&outlook)))
     }
 
-    async fn look_ahead(
-        &self,
-        conn: &mut Conn,
-        runtime: &Arc<dyn Runtime>,
-    ) -> store::Result<(Outlook, Arc<Conditions>)> {
+    async fn look_ahead(&self, conn: &mut Conn) -> store::Result<(Outlook, Arc<Conditions>)> {
         let outlook = queue::outlook(conn).await?;
-        let conditions = Arc::new(Conditions::read(&outlook, runtime.max_concurrent())?);
+        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
+        let conditions = Arc::new(Conditions::read(&outlook, configured)?);
         self.intake.adopt(conditions.clone());
         self.has_strays.store(outlook.has_strays, Relaxed);
         Ok((outlook, conditions))
@@ -95,6 +98,7 @@ impl Engine {
     async fn admit(
         &self,
         tx: &mut Conn,
+        runtime: RuntimeKind,
         room: u32,
         preferences: &Preferences,
         now: Time,
@@ -103,7 +107,7 @@ impl Engine {
         let (mut admitted, mut stored) = (Vec::<(Claimed, LiveJob)>::new(), 0);
         while admitted.len() < room as usize {
             let wanted = (room - admitted.len() as u32).min(CANDIDATES_AT_ONCE);
-            let candidates = queue::candidates(tx, wanted, per_agent).await?;
+            let candidates = queue::candidates(tx, runtime, wanted, per_agent).await?;
             let (before, found) = (admitted.len(), candidates.len());
             for Candidate { run, live_of_agent, has_budget } in candidates {
                 let others = || admitted[before..].iter().map(|(other, _)| other);
@@ -119,13 +123,14 @@ impl Engine {
                     queue::start(tx, &admitted[replace(&mut stored, admitted.len())..]).await?;
                     end = self.barred_by_budget(tx, &run, preferences, now).await?;
                 }
-                match end {
-                    Some(end) => {
+                let job = match end {
+                    Some(end) => Err(end),
+                    None => self.next_job(tx, &run, now).await?,
+                };
+                match job {
+                    Ok(job) => admitted.push((run, job)),
+                    Err(end) => {
                         leases::finish(tx, &run.lease.run, &Next::End(end), run.spent).await?
-                    }
-                    None => {
-                        let job = self.next_job(tx, &run, now).await?;
-                        admitted.push((run, job));
                     }
                 }
             }
@@ -138,24 +143,42 @@ impl Engine {
         Ok(admitted)
     }
 
-    async fn next_job(&self, tx: &mut Conn, run: &Claimed, now: Time) -> store::Result<LiveJob> {
+    /// Or how the run ends, if there can be none.
+    async fn next_job(
+        &self,
+        tx: &mut Conn,
+        run: &Claimed,
+        now: Time,
+    ) -> store::Result<Result<LiveJob, RunEnd>> {
+        let (remote, mut request) = (run.remote(), run.prompt.clone());
+        if let Some(errand) = run.errand.as_ref().filter(|_| remote.is_none()) {
+            match plans::upstream_of(tx, errand, RuntimeKind::Librechat).await? {
+                Ok(upstream) => request = errand.prompt(&request, upstream),
+                Err(message) => {
+                    return Ok(Err(RunEnd::unfinished(RunStatus::Failed, Reason::Limit, message)));
+                }
+            }
+        }
         let children = match run.job_count {
             0 => Vec::new(),
             _ => delegation::delegated_by(tx, &run.lease.run).await?,
         };
         let prompt = prompts::for_attempt(prompts::Attempt {
-            prompt: &run.prompt,
-            hand_off: run.hand_off.as_deref(),
+            prompt: &request,
+            // A plan says what an A2A agent is sent, word for word.
+            hand_off: run.hand_off.as_deref().filter(|_| remote.is_none() || run.errand.is_none()),
             children: &children,
             checks: &run.done_when,
             must_push: self.workspace_is_git(),
         });
         let mut job = new_job(&run.lease.run, run.job_count + 1, run.remote_agent(), prompt, now);
         job.retry_count = run.spent.attempts;
+        job.metadata =
+            Metadata { for_plan: remote.is_some() && run.errand.is_some(), remote, task: None };
         if let Some(turn) = &run.continues {
             job.turn.conversation_id = turn.conversation_id.clone();
         }
-        Ok(job)
+        Ok(Ok(job))
     }
 
     async fn barred_by_budget(
@@ -175,8 +198,12 @@ impl Engine {
 /// How a run ends that should get no further attempt.
 async fn needless_or_unusable(tx: &mut Conn, run: &Claimed) -> store::Result<Option<RunEnd>> {
     let failed = |message| RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, message);
-    let unusable = || agents::unusable(&run.agent, run.defined.as_ref()).map(failed);
-    Ok(runners::overtaken(tx, run).await?.or_else(unusable))
+    let is_remote = run.remote().is_some();
+    let has_moved = is_remote != (run.runtime == RuntimeKind::A2a);
+    let moved =
+        || format!("The runtime of {} has changed since this run was queued. Retry it.", run.agent);
+    let unusable = agents::unusable(&run.agent, run.defined.as_ref()).filter(|_| !is_remote);
+    Ok(runners::overtaken(tx, run).await?.or(unusable.or(has_moved.then(moved)).map(failed)))
 }
 
 /// The ids follow from the run and the job's place in it. So a job that was withdrawn comes back
@@ -205,5 +232,6 @@ pub(crate) fn new_job(
         waiting_since: None,
         waited_ms: 0,
         stop_cause: None,
+        metadata: Metadata::default(),
     }
 }

@@ -63,13 +63,14 @@ impl Engine {
     }
 
     async fn stop_strays(&self) -> store::Result<()> {
-        let Some(runtime) = self.runtime.as_ref().filter(|_| self.has_strays.load(Relaxed)) else {
+        if !self.has_strays.load(Relaxed) {
             return Ok(());
-        };
+        }
         let strays = jobs::claim_strays(&mut *self.db.conn().await?, STOP_STRAYS_FOR).await?;
         for job in strays {
+            let Some(contact) = self.contact(&job, None).await? else { continue };
             let stop =
-                crate::supervisor::stop_job(self.clone(), runtime.clone(), job.clone()).await;
+                crate::supervisor::stop_job(self.clone(), contact.runtime, job.clone()).await;
             if matches!(stop, Stop::Stopped | Stop::NotRunning | Stop::HitOther(_)) {
                 tracing::info!(run.id = %job.run_id, job.id = %job.id, "A stray agent has stopped");
                 jobs::mark_not_live(&mut *self.db.conn().await?, &job.id).await?;

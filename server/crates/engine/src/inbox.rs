@@ -1,8 +1,13 @@
 //! What the operator does with the inbox.
 
-use crate::{Engine, Error, Result, read_cursor};
-use contract::{InboxId, InboxItem, InboxKind, Page};
-use store::{Cursor, inbox};
+use crate::{Caller, Engine, Error, Order, Result, read_cursor};
+use contract::{InboxId, InboxItem, InboxKind, Page, RunId};
+use rules::validation;
+use store::{
+    Cursor,
+    inbox::{self, Which},
+    leases,
+};
 
 impl Engine {
     /// Oldest first.
@@ -20,15 +25,34 @@ impl Engine {
     }
 
     /// A yes approves a document or accepts a change, and a no sends the document back with `text`.
-    /// Any other answer only dismisses the item.
+    /// They also settle a replan. An agent's question gets `text`, or with none, the yes or no. Any
+    /// other answer only dismisses the item.
     pub async fn answer(&self, id: &InboxId, approve: bool, text: &str) -> Result<InboxItem> {
         let item = self.item(id).await?;
+        if let Some(resolution) = item
+            .resolution
+            .as_ref()
+            .filter(|_| item.kind.is_question() && item.kind != InboxKind::Waiting)
+        {
+            return Err(Error::Conflict(format!("This waits no longer. {resolution}")));
+        }
+        match (item.kind, &item.run_id) {
+            (InboxKind::Question, Some(run)) => {
+                let word = if approve { "Yes." } else { "No." };
+                self.answer_question(run, if text.trim().is_empty() { word } else { text }).await?;
+                return self.item(id).await;
+            }
+            (InboxKind::Replan, Some(run)) => {
+                let replan = item.digest.as_ref().and_then(|number| number.parse().ok());
+                self.order_plan(&Caller::operator(), run, Order::Decide { approve, replan })
+                    .await?;
+                return self.item(id).await;
+            }
+            _ => {}
+        }
         let (Some(path), Some(digest)) = (&item.path, &item.digest) else {
             return self.dismiss(id).await;
         };
-        if let Some(resolution) = item.resolution {
-            return Err(Error::Conflict(format!("This waits no longer. {resolution}")));
-        }
         match (&item.project_id, approve) {
             (Some(project), true) => _ = self.approve(project, path, digest).await?,
             (Some(project), false) => _ = self.send_back(project, path, digest, text).await?,
@@ -38,6 +62,18 @@ impl Engine {
         self.item(id).await
     }
 
+    /// Answers what an A2A agent has asked.
+    pub async fn answer_question(&self, run: &RunId, text: &str) -> Result<()> {
+        validation::prompt("text", text).map_or(Ok(()), Err)?;
+        let mut tx = self.db.begin().await?;
+        if !leases::set_answer(&mut tx, run, text).await? {
+            return Err(Error::Conflict("This run waits for no answer.".to_owned()));
+        }
+        inbox::resolve(&mut tx, Which::AskedBy(InboxKind::Question, run), "You answered it.")
+            .await?;
+        Ok(tx.commit().await?)
+    }
+
     async fn item(&self, id: &InboxId) -> Result<InboxItem> {
         let found = inbox::get(&mut *self.db.conn().await?, id).await?;
         found.map(|(item, _)| item).ok_or(Error::NotFound("inbox item"))
@@ -45,8 +81,13 @@ impl Engine {
 
     pub async fn dismiss(&self, id: &InboxId) -> Result<InboxItem> {
         let item = self.item(id).await?;
-        if item.kind == InboxKind::Waiting && item.resolved_at.is_none() {
-            let why = "This run waits for an answer in its conversation. Give it there, or abort the run.";
+        if item.kind.holds_a_run() && item.resolved_at.is_none() {
+            let why = match item.kind {
+                InboxKind::Waiting => {
+                    "This run waits for an answer in its conversation. Give it there, or abort the run."
+                }
+                _ => "This run waits for your answer. Give it, or abort the run.",
+            };
             return Err(Error::Conflict(why.to_owned()));
         }
         inbox::dismiss(&mut *self.db.conn().await?, id).await?;

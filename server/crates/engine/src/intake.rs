@@ -8,13 +8,13 @@ use crate::{
     locked,
     supervisor::{Assignment, Clock, Leasing},
 };
-use contract::Run;
+use contract::{Run, RuntimeKind};
 use rules::prompts;
 use std::sync::{Arc, Mutex};
 use store::{
     Conn,
     intake::{self, Submitted},
-    jobs::LiveJob,
+    jobs::{LiveJob, Metadata},
     runs::Draft,
 };
 
@@ -26,9 +26,9 @@ pub struct Intake {
 }
 
 impl Intake {
-    /// No run at all can start, or this process cannot tell.
+    /// None of LibreChat's runs can start, or this process cannot tell.
     pub fn is_stopped(&self) -> bool {
-        locked(&self.conditions).as_ref().is_none_or(|it| it.stop_starts())
+        locked(&self.conditions).as_ref().is_none_or(|it| it.slots(RuntimeKind::Librechat) == 0)
     }
 
     pub fn forget(&self) {
@@ -57,7 +57,9 @@ impl Engine {
     }
 
     async fn submit_all(self, drafts: Vec<Draft>) -> store::Result<Vec<Option<Run>>> {
-        let taken = self.take_in(&mut *self.reserved.conn().await?, &drafts, |_| true).await?;
+        let taken = self
+            .take_in(&mut *self.reserved.conn().await?, &drafts, RuntimeKind::Librechat, |_| true)
+            .await?;
         let mut runs = vec![None; drafts.len()];
         for run in self.set_going(taken) {
             if let Some(place) = drafts.iter().position(|draft| draft.id == run.id) {
@@ -67,19 +69,20 @@ impl Engine {
         Ok(runs)
     }
 
-    /// `is_free` says that a run waits on no lane, todo or schedule's budget.
+    /// Only those of `runtime` may start. `is_free` says that a run waits on no lane, todo or schedule's budget.
     pub(crate) async fn take_in(
         &self,
         conn: &mut Conn,
         drafts: &[Draft],
+        runtime: RuntimeKind,
         mut is_free: impl FnMut(&Draft) -> bool,
     ) -> store::Result<TakenIn> {
         let conditions = locked(&self.intake.conditions).clone();
-        let leave = conditions.as_ref().and_then(|it| it.leave());
+        let leave = conditions.as_ref().and_then(|it| it.leave(runtime));
         let leave = leave.filter(|_| !self.shutdown.is_cancelled());
         let may_start = |draft: &&Draft| {
             let is_plain = draft.lock.is_none() && draft.runner.is_none() && draft.reason.is_none();
-            leave.is_some() && is_plain && is_free(draft)
+            leave.is_some() && draft.runtime == runtime && is_plain && is_free(draft)
         };
         let jobs = Vec::from_iter(drafts.iter().filter(may_start).map(|it| self.first_job(it)));
         let leasing = self.leasing();
@@ -93,11 +96,9 @@ impl Engine {
         TakenIn { submitted, conditions, leasing }: TakenIn,
     ) -> Vec<Run> {
         let set_going = |Submitted { run, started, now }| {
-            if let (Some((claimed, job)), Some(conditions), Some(runtime)) =
-                (started, &conditions, &self.runtime)
-            {
+            if let (Some((claimed, job)), Some(conditions)) = (started, &conditions) {
                 let assignment = Assignment::new(claimed, job, false, &conditions.preferences);
-                self.supervise(runtime.clone(), assignment, Clock::reading(now), leasing);
+                self.supervise(assignment, Clock::reading(now), leasing);
             }
             run
         };
@@ -113,6 +114,9 @@ impl Engine {
             must_push: self.workspace_is_git(),
         };
         // The statement puts in its own time, and the runtime's name for the agent.
-        new_job(&draft.id, 1, &draft.agent, prompts::for_attempt(attempt), Default::default())
+        let job =
+            new_job(&draft.id, 1, &draft.agent, prompts::for_attempt(attempt), Default::default());
+        let remote = draft.errand.as_ref().and_then(|errand| errand.remote.clone());
+        LiveJob { metadata: Metadata { for_plan: remote.is_some(), remote, task: None }, ..job }
     }
 }

@@ -27,6 +27,8 @@ pub struct Grip {
     /// Read before the database was asked, so the lease lasts at least as long as it seems to.
     pub renewed_at: Instant,
     pub abort: Option<Reason>,
+    /// The operator had answered its question.
+    pub is_answered: bool,
     /// Why the day's budget lets it go no further.
     pub over_budget: Option<String>,
     /// Children cannot start while it is live.
@@ -50,7 +52,9 @@ impl Leases {
     fn wanted(&self) -> Vec<Lease> {
         let mut leases = locked(&self.0);
         leases.retain(|_, sender| !sender.is_closed());
-        leases.keys().cloned().collect()
+        let mut wanted = Vec::from_iter(leases.keys().cloned());
+        wanted.sort_unstable_by(|one, other| one.run.cmp(&other.run));
+        wanted
     }
 }
 
@@ -71,12 +75,16 @@ impl Engine {
         let mut held = HashMap::new();
         for some in wanted.chunks(RENEWED_TOGETHER) {
             let renewed = leases::renew(&mut *self.reserved.conn().await?, some).await?;
-            held.extend(renewed.into_iter().map(|it| (it.lease, it.abort_reason)));
+            held.extend(
+                renewed.into_iter().map(|it| (it.lease, (it.abort_reason, it.answer.is_some()))),
+            );
         }
         // Before anything else can fail, so that no renewal or abort is held back.
         locked(&self.leases.0).retain(|lease, grip| match held.get(lease) {
-            Some(&abort) => {
-                grip.send_modify(|grip| (grip.renewed_at, grip.abort) = (renewed_at, abort));
+            Some(&asked) => {
+                grip.send_modify(|grip| {
+                    (grip.renewed_at, (grip.abort, grip.is_answered)) = (renewed_at, asked)
+                });
                 true
             }
             None => !wanted.contains(lease),

@@ -22,6 +22,7 @@ mod intake;
 mod journal;
 mod leases;
 mod live;
+mod plans;
 mod preferences;
 mod projects;
 mod reviews;
@@ -47,15 +48,16 @@ pub use commons::{Database, NewerDatabase};
 pub use credentials::Credentials;
 pub use error::{Error, Result};
 pub use health::Dependency;
+pub use plans::{Incoming, Order, PlanSettings, Submission};
 pub use runs::RunWindow;
 pub use sign_in::SIGN_IN_WINDOW;
-pub use store::SessionStore;
+pub use store::{SessionStore, tasks};
 pub use transcripts::Around;
 
 use ::workspace::Workspace;
 use chrono_tz::Tz;
 use contract::{FieldProblem, Time};
-use runtimes::Runtime;
+use runtimes::{Platform, a2a::A2a};
 use std::{
     sync::{Arc, Mutex, atomic::AtomicBool},
     time::Duration,
@@ -80,8 +82,10 @@ pub struct Core {
     db: Db,
     /// For the statements on every run's path.
     reserved: Db,
-    /// Without one, runs wait in the queue.
-    runtime: Option<Arc<dyn Runtime>>,
+    /// Without LibreChat, its agents' runs wait in the queue.
+    runtime: Option<Arc<dyn Platform>>,
+    a2a: A2a,
+    plans: plans::Plans,
     workspace: Option<Workspace>,
     last_reading: workspace::LastReading,
     server_zone: Tz,
@@ -115,7 +119,8 @@ impl Engine {
     /// Answers requests, but starts no work until [`Engine::start`].
     pub async fn new(
         database: Database,
-        runtime: Option<Arc<dyn Runtime>>,
+        runtime: Option<Arc<dyn Platform>>,
+        (a2a, plans): (A2a, PlanSettings),
         workspace: Option<Workspace>,
         server_zone: Tz,
         channels: Channels,
@@ -125,6 +130,8 @@ impl Engine {
             db: database.0.clone(),
             reserved: database.0.reserve(),
             runtime,
+            a2a,
+            plans: plans::Plans::new(plans),
             workspace,
             last_reading: Default::default(),
             server_zone,
@@ -155,6 +162,9 @@ impl Engine {
         self.spawn(self.clone().keep_house());
         self.spawn(self.clone().prune());
         self.spawn(self.clone().run_ticks());
+        self.spawn(self.clone().renew_leases());
+        self.tasks.spawn(self.clone().dispatch());
+        self.tasks.spawn(self.clone().drive_plans());
         if let Some(workspace) = &self.workspace {
             self.spawn(self.clone().follow_workspace(workspace.clone()));
         }
@@ -165,10 +175,8 @@ impl Engine {
             self.spawn(self.clone().beat(url.clone()));
         }
         if let Some(runtime) = &self.runtime {
-            self.spawn(self.clone().renew_leases());
             self.tasks.spawn(self.clone().keep_agents_synced());
             self.spawn(self.clone().survey_runtime(runtime.clone()));
-            self.tasks.spawn(self.clone().dispatch(runtime.clone()));
         }
     }
 
@@ -189,7 +197,7 @@ impl Engine {
         Ok(store::now(&mut *self.db.conn().await?).await?)
     }
 
-    fn runtime(&self) -> Result<&dyn Runtime> {
+    fn runtime(&self) -> Result<&dyn Platform> {
         self.runtime
             .as_deref()
             .ok_or_else(|| Error::Conflict(connection::NOT_CONFIGURED.to_owned()))

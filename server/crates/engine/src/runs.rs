@@ -6,7 +6,7 @@ use crate::{
 };
 use contract::{
     Check, FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus,
-    SyncState, Time, TodoId, TodoState, text,
+    RuntimeKind, SyncState, Time, TodoId, TodoState, text,
 };
 use rules::{supervision::RunEnd, validation};
 use serde::Serialize;
@@ -49,25 +49,37 @@ impl Engine {
         self.run(&id).await
     }
 
-    /// A new run of the same work.
+    /// A new run of the same work. A plan that did not complete keeps the steps that did.
     pub async fn retry(&self, id: &RunId, key: Option<&str>) -> Result<Run> {
         let once = Once::new(key, ("retry", id))?;
-        let mut draft = follow_up(self.ended_run(id, "retried").await?, Origin::Retry);
+        let earlier = self.ended_run(id, "retried").await?;
+        if earlier.origin == Origin::Step {
+            return Err(Error::Conflict("This is a step of a plan. Retry the plan, which goes on from the steps that did not complete.".to_owned()));
+        }
+        let has_completed = earlier.status == RunStatus::Completed;
+        let mut draft = follow_up(earlier, Origin::Retry);
         if let Some(todo) = draft.todo_id.clone() {
             return self.run(&self.retry_todo(&todo, draft, once).await?).await;
         }
-        let mut conn = self.db.conn().await?;
-        draft.continues = runs::continues(&mut conn, id).await?;
+        let mut tx = self.db.begin().await?;
+        draft.continues = runs::continues(&mut tx, id).await?;
         draft.lane = match (&draft.continues, &draft.schedule_id) {
             (Some(turn), _) => Some(turn.conversation_id.clone()),
             (None, Some(schedule)) => {
-                store::schedules::get(&mut conn, schedule).await?.as_ref().and_then(scheduler::lane)
+                store::schedules::get(&mut tx, schedule).await?.as_ref().and_then(scheduler::lane)
             }
             (None, None) => None,
         };
-        let id = once.enqueue(&mut conn, draft).await?;
-        drop(conn);
-        self.run(&id).await
+        let (new, is_plan) = (draft.id.clone(), draft.runtime == RuntimeKind::Plan);
+        if is_plan {
+            draft.prompt = store::plans::text(&mut tx, id).await?;
+        }
+        let run = once.enqueue(&mut tx, draft).await?;
+        if is_plan && !has_completed && run == new {
+            store::steps::inherit(&mut tx, &run, id).await?;
+        }
+        tx.commit().await?;
+        self.run(&run).await
     }
 
     /// The todo may have changed since, so the prompt is written afresh.
@@ -100,7 +112,13 @@ impl Engine {
     pub async fn reply(&self, id: &RunId, text: String, key: Option<&str>) -> Result<Run> {
         validation::prompt("text", &text).map_or(Ok(()), Err)?;
         let once = Once::new(key, ("reply", id, &text))?;
-        let draft = follow_up(self.ended_run(id, "replied to").await?, Origin::Reply);
+        let earlier = self.ended_run(id, "replied to").await?;
+        if earlier.runtime != RuntimeKind::Librechat {
+            return Err(Error::Conflict(
+                "Only a conversation in LibreChat can be continued.".to_owned(),
+            ));
+        }
+        let draft = follow_up(earlier, Origin::Reply);
         if draft.mode == Mode::Sync {
             return Err(Error::Conflict(
                 "A synchronous run leaves no conversation to continue.".to_owned(),
@@ -189,7 +207,10 @@ impl Engine {
     }
 
     pub(crate) fn linked(&self, mut run: Run) -> Run {
-        let runtime = self.runtime.as_ref().filter(|_| run.mode == Mode::Stream);
+        let runtime = self
+            .runtime
+            .as_ref()
+            .filter(|_| run.mode == Mode::Stream && run.runtime == RuntimeKind::Librechat);
         // A job that ended before its agent began has left no conversation.
         for job in
             run.jobs.iter_mut().filter(|job| job.completed_at.is_none() || job.usage.is_some())
@@ -246,13 +267,14 @@ impl Engine {
 
     async fn explain_wait(&self, conn: &mut Conn, run: &Run) -> Result<Option<String>> {
         let (preferences, now) = (crate::preferences::read(conn).await?, store::now(conn).await?);
+        let needs_librechat = run.runtime == RuntimeKind::Librechat && run.runner.is_none();
         if run.runner.is_some() && !preferences.paused {
             return Ok(None);
-        } else if self.runtime.is_none() && run.runner.is_none() {
+        } else if self.runtime.is_none() && needs_librechat {
             return Ok(Some(NOT_CONFIGURED.to_owned()));
         } else if preferences.paused {
             return Ok(Some("Everything is paused. It starts when you resume.".to_owned()));
-        } else if let Some(hold) = commons::hold(conn, now).await? {
+        } else if let Some(hold) = commons::hold(conn, now).await?.filter(|_| needs_librechat) {
             return Ok(Some(hold.message));
         }
         if store::agents::called(conn, &run.agent)
@@ -299,6 +321,8 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
     Draft {
         id: RunId::from_cuid(&store::cuid()),
         name,
+        runtime: RuntimeKind::default(),
+        errand: None,
         agent: work.agent,
         prompt: work.prompt,
         limits: work.limits,
@@ -326,11 +350,14 @@ pub(crate) fn draft(name: String, origin: Origin, work: NewRun) -> Draft {
 }
 
 fn follow_up(earlier: Run, origin: Origin) -> Draft {
+    // An agent's file may have changed its runtime since.
+    let runtime = if earlier.is_plan() { RuntimeKind::Plan } else { RuntimeKind::default() };
     let Run { agent, prompt, limits, done_when, mode, lock, .. } = earlier;
     let Run { id, name, schedule_id, runner, todo_id, project_id, phase, .. } = earlier;
     let work = NewRun { agent, prompt, limits, done_when, mode, lock };
     Draft {
         follows_id: Some(id),
+        runtime,
         schedule_id,
         runner,
         todo_id,

@@ -3,7 +3,9 @@
 
 use crate::{Engine, SAFETY_POLL, intake::TakenIn, runs};
 use chrono_tz::Tz;
-use contract::{Budget, Check, NewRun, Origin, Overlap, Reason, RunStatus, Schedule, Time};
+use contract::{
+    Budget, Check, NewRun, Origin, Overlap, Reason, RunStatus, RuntimeKind, Schedule, Time,
+};
 use rules::{
     fires::{self, Due, Fate},
     prompts,
@@ -70,7 +72,7 @@ impl Engine {
                 && !budgeted.contains(&fire.schedule_id.as_ref())
                 && fire.lane.as_ref().is_none_or(|lane| free_lanes.remove(lane))
         };
-        self.take_in(tx, fires, is_free).await
+        self.take_in(tx, fires, RuntimeKind::Librechat, is_free).await
     }
 
     /// Moves `next_fire_at` past the due fires, and returns the runs that the caller must store in
@@ -141,10 +143,11 @@ pub(crate) async fn drafts(
         let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Missed, message);
         store::aborts::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await?;
     }
+    let template = spec.plan.as_ref().map_or(spec.prompt.clone(), |plan| format!("{plan:#}"));
     let in_a_path =
         |check: &Check| matches!(check, Check::File(path) if prompts::uses_last_run(path));
     let last_completed =
-        match prompts::uses_last_run(&spec.prompt) || spec.done_when.iter().any(in_a_path) {
+        match prompts::uses_last_run(&template) || spec.done_when.iter().any(in_a_path) {
             true => schedules::last_completed(tx, id).await?,
             false => None,
         };
@@ -160,7 +163,7 @@ pub(crate) async fn drafts(
         };
         let work = NewRun {
             agent: spec.agent.clone(),
-            prompt: fill(&spec.prompt),
+            prompt: fill(&template),
             limits: spec.limits,
             done_when: spec.done_when.iter().map(fill_check).collect(),
             mode: spec.mode,
@@ -169,6 +172,7 @@ pub(crate) async fn drafts(
         Draft {
             schedule_id: Some(id.clone()),
             runner: spec.runner,
+            runtime: if spec.plan.is_some() { RuntimeKind::Plan } else { RuntimeKind::default() },
             lane: lane(schedule),
             due_at: Some(at),
             reason,

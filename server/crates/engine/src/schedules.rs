@@ -51,10 +51,12 @@ impl Engine {
         spec: ScheduleSpec,
         now: Time,
     ) -> Result<Schedule> {
-        let (spec, timetable) = validation::schedule(spec, now)?;
+        let (mut spec, timetable) = validation::schedule(spec, now)?;
         self.check_mode(spec.mode)?;
         // One whose agent is gone can still be paused.
-        if spec.enabled && spec.runner.is_none() {
+        if let Some(plan) = &spec.plan {
+            spec.plan = Some(self.plan_to_save(&mut tx, plan, spec.enabled).await?);
+        } else if spec.enabled && spec.runner.is_none() {
             self.check_named(&mut tx, &spec.agent, &spec.done_when).await?;
         }
         let next = timetable.next_after(now).filter(|_| spec.enabled);
@@ -144,7 +146,8 @@ impl Engine {
             let timetable = Timetable::parse(&spec.cron, &spec.timezone, schedule.created_at);
             let description = timetable.map_or(spec.cron.clone(), |timetable| timetable.describe());
             let (agent_name, agent_problem) = self.survey.of_agent(&spec.agent);
-            let agent_name = spec.runner.map(|runner| runner.title().to_owned()).or(agent_name);
+            let agent_name = spec.built_in().map(str::to_owned).or(agent_name);
+            spec.plan.iter_mut().for_each(|plan| *plan = serde_json::json!({}));
             ScheduleOverview { schedule, description, agent_name, agent_problem, history }
         };
         Ok(Page { items: all.into_iter().zip(histories).map(overview).collect(), next_cursor })

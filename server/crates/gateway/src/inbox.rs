@@ -34,6 +34,7 @@ struct ItemAnswer {
 /// Answer an inbox item
 ///
 /// Yes approves a document or accepts a change. No sends a document back, with `text` as the comment.
+/// They also settle a replan. An A2A agent's question is sent `text`, or with none, "Yes." or "No.".
 /// Any answer dismisses an alert. A run that waits in LibreChat is answered there, so this is a 409.
 #[utoipa::path(post, path = "/api/inbox/{id}/answer", tag = "inbox", params(("id" = String, Path)),
     request_body = ItemAnswer, responses((status = 200, description = "The item", body = InboxItem)))]

@@ -1,5 +1,6 @@
-//! Forge's HTTP face: REST, the websocket, MCP and sign-in. It makes no decisions.
+//! Forge's HTTP face: REST, the websocket, MCP, A2A and sign-in. It makes no decisions.
 
+mod a2a;
 mod agents;
 mod client_address;
 mod extract;
@@ -11,6 +12,7 @@ mod live;
 mod mcp;
 mod metrics;
 mod openapi;
+mod plans;
 mod preferences;
 mod problems;
 mod projects;
@@ -30,7 +32,7 @@ use axum::{
     Router,
     extract::FromRef,
     middleware::{from_fn, from_fn_with_state},
-    routing::any,
+    routing::{any, post},
 };
 use engine::Engine;
 use problems::Refusal;
@@ -76,7 +78,7 @@ impl FromRef<Gateway> for Engine {
 }
 
 /// Everything is behind the guard, `dashboard` and its fallback included, except the health
-/// routes, sign-in and `public`. The MCP servers have a guard of their own. All but the health
+/// routes, sign-in, the agent card and `public`. The MCP servers have a guard of their own. All but the health
 /// routes count against the limit for strangers.
 pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Router) -> Router {
     let sessions = SessionManagerLayer::new(engine.sessions())
@@ -89,6 +91,7 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         Gateway { engine, settings: Arc::new(settings), strangers: Arc::new(Strangers::new()) };
     let api = OpenApiRouter::new()
         .merge(runs::routes())
+        .merge(plans::routes())
         .merge(schedules::routes())
         .merge(agents::routes())
         .merge(inbox::routes())
@@ -106,12 +109,14 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .method_not_allowed_fallback(async || {
             Refusal::new(405, "This route does not take that method.")
         })
+        .route("/", post(a2a::call).fallback_service(dashboard.clone()))
         .with_state(gateway.clone())
         .merge(dashboard)
         .layer(from_fn(extract::limit_body))
         .layer(from_fn_with_state(gateway.clone(), guard::admit_operator));
     let mcp = mcp::routes(&gateway);
     sign_in::routes()
+        .merge(a2a::card::routes())
         .with_state(gateway.clone())
         .merge(mcp)
         .merge(public)

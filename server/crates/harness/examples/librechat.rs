@@ -1,10 +1,13 @@
-//! Runs the simulated LibreChat until its input ends: `cargo run -p harness --example librechat`.
+//! Runs the simulated LibreChat and an A2A agent until its input ends:
+//! `cargo run -p harness --example librechat`.
 //!
 //! It prints one line of JSON that says how to reach it. Then it obeys one [`Control`] a line, and
-//! answers each with a line of what it has seen.
+//! answers each with a line of what it has seen. The A2A agent plays the moves in a step's
+//! `context.moves`.
 
 use std::io;
 
+use harness::a2a;
 use harness::librechat::{AGENT, EMAIL, LibreChat, Options, PASSWORD, Step, Version};
 use serde::Deserialize;
 use serde_json::json;
@@ -28,12 +31,23 @@ async fn main() -> io::Result<()> {
     };
     let librechat = LibreChat::start(Options { version, ..Options::default() }).await?;
     let url = librechat.url();
-    println!("{}", json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT}));
+    let moves = |asked: &a2a::Received| {
+        Vec::deserialize(&asked.data["context"]["moves"])
+            .unwrap_or(vec![a2a::Move::Say("Done.".to_owned())])
+    };
+    let remote = a2a::Agent::start(a2a::Options::default(), moves).await?;
+    println!(
+        "{}",
+        json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT, "a2a": remote.url()})
+    );
     let mut lines = BufReader::new(stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         match serde_json::from_str(&line)? {
             Control::ScriptNext(steps) => librechat.script_next(steps),
-            Control::OpenGate(name) => librechat.open_gate(&name),
+            Control::OpenGate(name) => {
+                librechat.open_gate(&name);
+                remote.open_gate(&name);
+            }
             Control::SetDown(down) => librechat.set_down(down),
             Control::Report => {}
         }

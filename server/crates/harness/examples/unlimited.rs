@@ -5,11 +5,14 @@
 //!
 //! A prompt chooses its reply with `deltas=N` (1) and `pace=MS` (0). Each delta is the time at which
 //! it was sent. None is sent until a stream is open, so that every client reads them all.
+//!
+//! It also runs an A2A agent, which repeats its request at once, and prints a line for each too.
 
 use std::io;
 use std::time::Duration;
 
 use chrono::Utc;
+use harness::a2a;
 use harness::librechat::{AGENT, EMAIL, LibreChat, Options, PASSWORD, Step};
 use serde_json::json;
 
@@ -28,7 +31,15 @@ async fn main() -> io::Result<()> {
         Some(script(line))
     });
     let url = librechat.url();
-    println!("{}", json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT}));
+    let repeat = |asked: &a2a::Received| {
+        println!("{} {}", Utc::now().timestamp_micros(), asked.text);
+        vec![a2a::Move::Say(asked.text.clone())]
+    };
+    let remote = a2a::Agent::start(a2a::Options::default(), repeat).await?;
+    println!(
+        "{}",
+        json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT, "a2a": remote.url()})
+    );
     tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await.map(drop)
 }
 

@@ -1,4 +1,6 @@
-//! A simulated LibreChat for the tests and the demo, and the recorded traffic that it imitates.
+//! A simulated LibreChat and A2A agent for the tests and the demo, and the recorded traffic that
+//! they imitate.
 
+pub mod a2a;
 pub mod librechat;
 pub mod recordings;

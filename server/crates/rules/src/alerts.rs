@@ -1,6 +1,8 @@
 //! Decides what the end of a run means for the inbox and for its schedule.
 
-use contract::{InboxKind, Origin, ProjectId, Reason, RunId, Runner, ScheduleId, TodoId, text};
+use contract::{
+    InboxKind, Origin, ProjectId, Reason, RunId, Runner, RuntimeKind, ScheduleId, TodoId, text,
+};
 use serde::{Deserialize, Serialize};
 
 const NAME_CHARS: usize = 80;
@@ -47,6 +49,7 @@ pub struct Ended {
     pub id: RunId,
     pub name: String,
     pub agent: String,
+    pub runtime: RuntimeKind,
     pub origin: Origin,
     pub schedule_id: Option<ScheduleId>,
     pub follows_id: Option<RunId>,
@@ -72,7 +75,9 @@ impl Ended {
             _ if self.todo_id.is_some() => {
                 (InboxKind::Failure, self.id.to_string(), format!("The todo {name} is blocked"))
             }
-            _ if self.phase.is_some() => {
+            _ if self.phase.is_some()
+                || (self.runtime == RuntimeKind::Plan && self.schedule_id.is_none()) =>
+            {
                 (InboxKind::Failure, self.id.to_string(), format!("{name} failed"))
             }
             Reason::Blocked if self.schedule_id.is_none() => {

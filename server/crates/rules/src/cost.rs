@@ -18,6 +18,8 @@ pub struct Bill {
 #[derive(Clone, Debug)]
 pub struct Meter {
     price: Option<Price>,
+    /// What the job costs, whatever its tokens.
+    fee: Option<f64>,
     total: Option<Usage>,
     reported: (u64, u64),
     /// Bytes read and written since the last report.
@@ -32,12 +34,17 @@ impl Meter {
         let bytes = prompt_bytes as u64;
         Self {
             price,
+            fee: None,
             total: None,
             reported: (0, 0),
             unreported: (bytes, 0),
             conversation_bytes: bytes,
             is_writing: true,
         }
+    }
+
+    pub fn with_fee(self, fee: Option<f64>) -> Self {
+        Self { fee, ..self }
     }
 
     pub fn observe(&mut self, event: &EventBody) {
@@ -96,12 +103,22 @@ impl Meter {
             (usage.input_tokens as f64 * price.input + usage.output_tokens as f64 * price.output)
                 / 1e6
         };
-        let cost_usd = usage.cost_usd.or(self.price.map(at));
+        let cost_usd = self.fee.or(usage.cost_usd).or(self.price.map(at));
         Bill {
             usage: Usage { cost_usd, ..usage },
             charged_usd: cost_usd.unwrap_or(at(CAUTIOUS_PRICE)),
         }
     }
+}
+
+/// Rounded, so that three prices of 0.1 fit a limit of 0.3.
+pub fn left(most: f64, charged: f64) -> f64 {
+    ((most - charged) * 1e9).round() / 1e9
+}
+
+/// Whether another job may begin. One with a known fee is not begun only to be stopped for it.
+pub fn affords(most: f64, charged: f64, fee: Option<f64>) -> bool {
+    fee.map_or(charged == 0.0 || charged < most, |fee| fee <= left(most, charged))
 }
 
 /// To be added wherever a limit acts on a cost that had no price.

@@ -107,6 +107,15 @@ pub fn trim(mut conclusion: Conclusion) -> Conclusion {
     conclusion
 }
 
+/// One of a step's outputs. One that is too long becomes text, since cut JSON is none.
+pub fn cut_output(output: &mut serde_json::Value) {
+    let mut text = output.as_str().map_or_else(|| output.to_string(), str::to_owned);
+    if text.len() > OUTPUT_BYTES {
+        cut(&mut text, OUTPUT_BYTES);
+        *output = text.into();
+    }
+}
+
 fn cut(text: &mut String, most: usize) {
     let (whole, kept) = (text.len(), text.floor_char_boundary(most));
     if kept < whole {

@@ -19,7 +19,19 @@ pub fn own_tools(server: Scope) -> &'static [&'static str] {
             "get_skill_details",
         ],
         Scope::Todo => &["create_item", "update_item", "list_items", "get_item"],
-        Scope::Runs => &["start_run", "get_run", "list_runs", "abort_run", "list_agents"],
+        Scope::Runs => &[
+            "start_run",
+            "get_run",
+            "list_runs",
+            "abort_run",
+            "list_agents",
+            "validate_plan",
+            "run_plan",
+            "get_plan",
+            "pause_plan",
+            "resume_plan",
+            "amend_plan",
+        ],
         Scope::Operator => &[],
     }
 }

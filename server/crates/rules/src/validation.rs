@@ -26,14 +26,19 @@ pub fn run(mut run: NewRun) -> Result<NewRun, Problems> {
     if problems.is_empty() { Ok(run) } else { Err(problems) }
 }
 
-fn runner(spec: &ScheduleSpec) -> Problems {
+fn built_in(spec: &ScheduleSpec) -> Problems {
     let own = [
         ("agent", !spec.agent.trim().is_empty()),
         ("prompt", !spec.prompt.trim().is_empty()),
         ("doneWhen", !spec.done_when.is_empty()),
         ("mode", spec.mode != Mode::Stream),
+        ("runner", spec.plan.is_some() && spec.runner.is_some()),
+        ("lock", spec.plan.is_some() && spec.lock.is_some()),
     ];
-    let message = "A runner chooses this for each run that it starts. Leave it out.";
+    let message = match spec.plan {
+        Some(_) => "A schedule that runs a plan has none. Leave it out.",
+        None => "A runner chooses this for each run that it starts. Leave it out.",
+    };
     let set = own.into_iter().filter(|(_, is_set)| *is_set);
     set.map(|(field, _)| FieldProblem::new(field, message)).chain(limits(spec.limits)).collect()
 }
@@ -43,11 +48,11 @@ pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Time
     spec.name = spec.name.trim().to_owned();
     spec.cron = spec.cron.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut problems = Problems::from_iter(name("name", &spec.name));
-    problems.extend(match spec.runner {
-        None => work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when),
-        Some(_) => runner(&spec),
-    });
     spec.lock = spec.lock.as_deref().and_then(contract::text::given);
+    problems.extend(match spec.built_in() {
+        None => work(&mut spec.agent, &spec.prompt, spec.limits, &mut spec.done_when),
+        Some(_) => built_in(&spec),
+    });
     problems.extend(lock(&spec.lock));
     problems.extend(budget(spec.budget));
     match Timetable::parse(&spec.cron, &spec.timezone, now) {

@@ -1,5 +1,7 @@
 //! The services that run agents, behind one trait. Their own shapes stay inside this crate.
 
+pub mod a2a;
+pub mod json;
 pub mod librechat;
 
 use async_trait::async_trait;
@@ -9,18 +11,15 @@ use rules::{
     roster::{Blueprint, Offered},
     supervision::{Ending, Signal, StartAnswer},
 };
-use std::time::Duration;
+use serde_json::Value;
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
+/// What a supervisor needs for its job.
 #[async_trait]
 pub trait Runtime: Send + Sync {
-    fn name(&self) -> &'static str;
-
-    /// What it would need to work in this mode, if it cannot.
-    fn lacks(&self, mode: Mode) -> Option<&'static str>;
-
-    /// Conversations at once, across all processes.
-    fn max_concurrent(&self) -> u32;
-
     async fn start(&self, start: Start<'_>) -> StartAnswer;
 
     /// The turn's news from where `follow.transcript` ends, up to and including [`Update::Ended`].
@@ -28,6 +27,18 @@ pub trait Runtime: Send + Sync {
     fn follow(&self, follow: Follow) -> BoxStream<'static, Update>;
 
     async fn stop(&self, conversation_id: &str) -> Stop;
+}
+
+/// A runtime that keeps agents and conversations of its own, as LibreChat does.
+#[async_trait]
+pub trait Platform: Runtime {
+    fn name(&self) -> &'static str;
+
+    /// What it would need to work in this mode, if it cannot.
+    fn lacks(&self, mode: Mode) -> Option<&'static str>;
+
+    /// Conversations at once, across all processes.
+    fn max_concurrent(&self) -> u32;
 
     async fn agents(&self) -> Result<Vec<Agent>, Trouble>;
 
@@ -80,6 +91,8 @@ pub struct Start<'a> {
     pub after_turn: Option<&'a str>,
     pub agent: &'a str,
     pub prompt: &'a str,
+    /// Goes with the prompt to an A2A agent.
+    pub data: Option<Value>,
     /// Asked at the last moment: a process that has lost the run must not start it.
     pub still_wanted: &'a (dyn Fn() -> bool + Sync),
 }
@@ -101,6 +114,10 @@ pub struct Follow {
 pub enum Update {
     Event(EventBody),
     Signal(Signal),
+    /// The agent goes no further until this is answered.
+    Question(String),
+    /// The reply's data parts, just before its end.
+    Data(Vec<Value>),
     Ended(Ending, Option<Usage>),
 }
 
@@ -146,4 +163,8 @@ pub trait Commons: Send + Sync {
 
     /// The runtime turns out to allow fewer conversations at once than was configured.
     async fn lower_capacity(&self, configured: u32, allowed: u32);
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -63,15 +63,27 @@ pub async fn abort(tx: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Resu
     Ok(count)
 }
 
+/// Ends the steps of a plan that still wait for their first start, and returns their runs.
+pub async fn withdraw_steps(tx: &mut Conn, plan: &RunId, end: &RunEnd) -> Result<Vec<String>> {
+    let query = aborting!(
+        end,
+        r#""startedAt" IS NULL AND "id" = ANY(ARRAY(SELECT "runId" FROM "Step"
+            WHERE "planRunId" = $4 AND "stage" = 'live' AND "firstRunId" IS NULL AND "name" <> $5))"#
+    );
+    query.bind(plan.as_str()).bind(rules::plans::PLANNER).fetch_all(tx).await
+}
+
 /// It goes round again for a child that was started while it waited for that child's parent.
 pub async fn abort_descendants(tx: &mut Conn, runs: &[String]) -> Result<()> {
     let (end, mut may_be_more) = (RunEnd::aborted(Reason::Parent), !runs.is_empty());
     while may_be_more {
         let query = aborting!(
             end,
-            r#""id" IN (WITH RECURSIVE below (id) AS (
-                SELECT "id" FROM "Run" WHERE "parentId" = ANY($4)
-                UNION SELECT child."id" FROM "Run" child JOIN below ON child."parentId" = below.id) TABLE below)"#
+            r#""id" = ANY(ARRAY(WITH RECURSIVE below (run) AS (
+                    SELECT "id" FROM "Run" WHERE "parentId" = ANY($4)
+                    UNION SELECT child."id" FROM "Run" child JOIN below ON child."parentId" = below.run)
+                SELECT "id" FROM "Run" WHERE "id" IN (TABLE below) AND "completedAt" IS NULL
+                ORDER BY "id" COLLATE "C" FOR NO KEY UPDATE))"#
         );
         may_be_more = !query.bind(runs).fetch_all(&mut *tx).await?.is_empty();
     }

@@ -25,22 +25,29 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<Defined>> {
     sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
 }
 
+/// Those that are kept in LibreChat.
+pub async fn to_sync(conn: &mut Conn) -> Result<Vec<Defined>> {
+    Ok(all(conn).await?.into_iter().filter(|agent| agent.spec.remote().is_none()).collect())
+}
+
 /// By its name, or by the runtime's id.
 pub async fn called(conn: &mut Conn, name: &str) -> Result<Option<Defined>> {
     let sql = r#"SELECT to_jsonb(a) FROM "agentCalled"($1) a"#;
     Ok(unwrap_json(sqlx::query_scalar(sql).bind(name).fetch_all(conn).await?).pop())
 }
 
-/// An agent that is new or has changed becomes `pending`, and so does any if `resync` is set.
+/// An agent that is new or has changed becomes `pending`, and so does any if `resync` is set. An
+/// A2A agent has nothing to sync.
 pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -> Result<()> {
     let sql = r#"
-        INSERT INTO "Agent" AS a ("id", "name", "path", "spec") VALUES ($1, $2, $3, $4)
+        INSERT INTO "Agent" AS a ("id", "name", "path", "spec", "sync") VALUES ($1, $2, $3, $4, $6)
         ON CONFLICT ("name") DO UPDATE
         SET ("path", "spec", "revision", "sync", "details", "removedAt", "updatedAt") =
-            ($3, $4, a."revision" + 1, 'pending', '[]', NULL, now())
+            ($3, $4, a."revision" + 1, $6, '[]', NULL, now())
         WHERE $5 OR (a."path", a."spec") <> ($3, $4) OR a."removedAt" IS NOT NULL"#;
     let query = sqlx::query(sql).bind(new_id("agn")).bind(&spec.name).bind(path).bind(Json(spec));
-    query.bind(resync).execute(tx).await.map(drop)
+    let sync = if spec.remote().is_some() { SyncState::Synced } else { SyncState::Pending };
+    query.bind(resync).bind(<&str>::from(sync)).execute(tx).await.map(drop)
 }
 
 /// Their rows stay, so that a file that returns gets the same agent in the runtime.

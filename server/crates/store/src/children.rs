@@ -37,7 +37,7 @@ pub async fn lock_parent(tx: &mut Conn, id: &RunId) -> Result<bool> {
 pub async fn descends_from(conn: &mut Conn, run: &RunId, ancestor: &RunId) -> Result<bool> {
     let sql = r#"
         WITH RECURSIVE above (id) AS (
-            SELECT "parentId" FROM "Run" WHERE "id" = $1 AND "origin" = 'delegation'
+            SELECT "parentId" FROM "Run" WHERE "id" = $1 AND "origin" IN ('delegation', 'step')
             UNION SELECT r."parentId" FROM "Run" r JOIN above ON r."id" = above.id)
         SELECT EXISTS (SELECT FROM above WHERE id = $2)"#;
     sqlx::query_scalar(sql).bind(run.as_str()).bind(ancestor.as_str()).fetch_one(conn).await
@@ -55,13 +55,14 @@ pub async fn parent_in_the_way(
         WITH parents AS (
             SELECT r."id", r."agent", r."lock", max(child."createdAt") AS since
             FROM "Run" r JOIN "Run" child ON child."parentId" = r."id" AND child."completedAt" IS NULL
-            WHERE r."status" IN ('running', 'waiting') GROUP BY r."id")
+            WHERE r."status" IN ('running', 'waiting') AND r."runtime" = 'librechat' GROUP BY r."id")
         SELECT to_jsonb(p."id") FROM parents p WHERE since < now() - $3 AND EXISTS (
             SELECT FROM "Run" q
             WHERE q."status" = 'queued' AND q."parentId" IS NOT NULL AND q."notBefore" <= now()
                 AND NOT EXISTS (SELECT FROM "Run" WHERE "parentId" = q."id" AND "completedAt" IS NULL)
                 AND (q."lock" = p."lock"
-                    OR (SELECT count(*) FROM parents) + (SELECT count(*) FROM "Stray") >= $1
+                    OR (q."runtime" = 'librechat' AND (SELECT count(*) FROM parents)
+                        + (SELECT count(*) FROM "Stray" WHERE "runtime" = 'librechat') >= $1)
                     OR (q."agent" = p."agent" AND (SELECT count(*) FROM parents WHERE "agent" = q."agent") >= $2)))
         ORDER BY since, p."id" LIMIT 1"#;
     let query = sqlx::query_scalar(sql).bind(i64::from(capacity)).bind(per_agent.map(i64::from));

@@ -3,7 +3,7 @@
 
 use crate::{Conn, Result, leases::Lease, new_id, unwrap_json};
 use contract::{Event, EventBody, JobId, RunId, Time};
-use rules::cost::Bill;
+use rules::{cost::Bill, plans::RemoteTask};
 use sqlx::types::Json;
 
 /// A notification has room for about 270 ids.
@@ -19,6 +19,8 @@ pub struct Entry {
     pub events: Vec<EventBody>,
     /// The runtime has just been found to have the start.
     pub accepted: bool,
+    /// Stored with `accepted`.
+    pub task: Option<RemoteTask>,
     pub bill: Option<Bill>,
 }
 
@@ -32,8 +34,8 @@ pub async fn append(
 ) -> Result<Vec<Option<Time>>> {
     let sql = r#"
         WITH held AS MATERIALIZED (
-            SELECT entry.* FROM unnest($1::text[], $2::text[], $3::text[], $4::bool[], $5::jsonb[], $6::float8[])
-                WITH ORDINALITY AS entry (run, token, job, accepted, usage, charged, n),
+            SELECT entry.* FROM unnest($1::text[], $2::text[], $3::text[], $4::bool[], $5::jsonb[], $6::float8[], $14::jsonb[])
+                WITH ORDINALITY AS entry (run, token, job, accepted, usage, charged, task, n),
             LATERAL (SELECT FROM "Run" WHERE "id" = entry.run AND "leaseToken" = entry.token
                 FOR NO KEY UPDATE SKIP LOCKED) AS lease
         ), added AS (
@@ -45,6 +47,7 @@ pub async fn append(
         ), job AS (
             UPDATE "AgentJob" j SET "updatedAt" = now(),
                 "acceptedAt" = CASE WHEN accepted THEN now() ELSE "acceptedAt" END,
+                "metadata" = CASE WHEN task IS NULL THEN "metadata" ELSE jsonb_set("metadata", '{task}', task) END,
                 "usage" = coalesce(held.usage, j."usage"), "chargedUsd" = coalesce(charged, "chargedUsd")
             FROM held WHERE j."id" = held.job AND (accepted OR charged IS NOT NULL)
         )
@@ -71,6 +74,7 @@ pub async fn append(
         .bind(Vec::from_iter(events.iter().map(|(.., seq, _)| *seq)))
         .bind(Vec::from_iter(events.iter().map(|(.., body)| Json(body))))
         .bind(writer)
+        .bind(Vec::from_iter(entries.iter().map(|it| it.task.as_ref().map(Json))))
         .fetch_one(conn)
         .await?;
     Ok((1..).take(entries.len()).map(|n| held.contains(&n).then_some(now)).collect())

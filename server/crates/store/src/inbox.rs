@@ -13,17 +13,17 @@ pub async fn take_ended(tx: &mut Conn, limit: u32) -> Result<Vec<Ended>> {
             UPDATE "Run" SET "reported" = true WHERE "id" = ANY(ARRAY(
                 SELECT "id" FROM "Run" WHERE NOT "reported" AND "status" IN ('completed', 'failed')
                 ORDER BY "completedAt" LIMIT $1))
-            RETURNING "id", "name", "agent", "origin", "scheduleId", "followsId", "runner", "todoId", "phase",
+            RETURNING "id", "name", "agent", "runtime", "origin", "scheduleId", "followsId", "runner", "todoId", "phase",
                 "reason", "message", "completedAt", "overBudget")
         SELECT to_jsonb(taken) FROM taken WHERE "origin" <> 'review' ORDER BY "completedAt""#;
     sqlx::query_scalar(sql).bind(i64::from(limit)).fetch_all(tx).await.map(unwrap_json)
 }
 
-/// Runs that wait for a person and have no item yet: each one's id, name and message.
+/// Runs that wait for a person in LibreChat and have no item yet: each one's id, name and message.
 pub async fn newly_waiting(conn: &mut Conn) -> Result<Vec<(RunId, String, String)>> {
     let sql = r#"
         SELECT jsonb_build_array("id", "name", coalesce("message", '')) FROM "Run" r
-        WHERE "status" = 'waiting' AND NOT EXISTS (
+        WHERE "status" = 'waiting' AND "runtime" = 'librechat' AND NOT EXISTS (
             SELECT FROM "InboxItem" WHERE "kind" = 'waiting' AND "subject" = r."id" AND "resolvedAt" IS NULL)"#;
     sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
 }
@@ -56,8 +56,10 @@ pub enum Which<'a> {
     FailuresOf(&'a ScheduleId),
     /// About this run's failure, and no other's.
     FailureOf(&'a RunId),
-    /// About runs that wait no longer.
-    StaleWaits,
+    /// What this run asks, of this kind.
+    AskedBy(InboxKind, &'a RunId),
+    /// Of this kind, about runs that wait no longer.
+    StaleWaits(InboxKind),
 }
 
 pub async fn resolve(
@@ -70,12 +72,13 @@ pub async fn resolve(
         Which::Pause(schedule) => (InboxKind::Paused, Some(schedule.as_str()), None),
         Which::FailuresOf(schedule) => (InboxKind::Failure, Some(schedule.as_str()), None),
         Which::FailureOf(run) => (InboxKind::Failure, None, Some(run.as_str())),
-        Which::StaleWaits => (InboxKind::Waiting, None, None),
+        Which::AskedBy(kind, run) => (kind, Some(run.as_str()), None),
+        Which::StaleWaits(kind) => (kind, None, None),
     };
     let sql = r#"
         UPDATE "InboxItem" i SET "resolvedAt" = now(), "resolution" = $4, "updatedAt" = now()
         WHERE "resolvedAt" IS NULL AND "kind" = $1 AND (
-            starts_with("subject", $2) OR ("runId" = $3 AND "count" = 1) OR ("kind" = 'waiting'
+            starts_with("subject", $2) OR ("runId" = $3 AND "count" = 1) OR (coalesce($2, $3) IS NULL
                 AND NOT EXISTS (SELECT FROM "Run" WHERE "id" = i."runId" AND "status" = 'waiting')))
         RETURNING to_jsonb(i)"#;
     let query = sqlx::query_scalar(sql).bind(<&str>::from(kind)).bind(subject).bind(run);

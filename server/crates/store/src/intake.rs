@@ -9,7 +9,7 @@ use crate::{
     queue::Claimed,
     runs::{Draft, enqueuing},
 };
-use contract::{Run, Time};
+use contract::{Run, RuntimeKind, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use sqlx::types::Json;
@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 #[derive(Clone, Debug)]
 pub struct Leave {
     pub settings: String,
+    pub runtime: RuntimeKind,
     pub capacity: u32,
 }
 
@@ -28,8 +29,8 @@ pub struct Submitted {
     pub started: Option<(Claimed, LiveJob)>,
 }
 
-/// `jobs` has the first job of each draft that waits on no lane, lock, todo or schedule's budget.
-/// Returns the runs that were stored.
+/// `jobs` has the first job of each draft of the leave's runtime that waits on no lane, lock, todo
+/// or schedule's budget. Returns the runs that were stored.
 pub async fn submit(
     conn: &mut Conn,
     drafts: &[Draft],
@@ -37,19 +38,21 @@ pub async fn submit(
     leave: Option<&Leave>,
 ) -> Result<Vec<Submitted>> {
     let sql = concat!(
-        r#"WITH room AS MATERIALIZED (SELECT "roomToStart"($3, $4, $5, $6) AS slots), run AS ("#,
+        r#"WITH room AS MATERIALIZED (SELECT "roomToStart"($9, $3, $4, $5, $6) AS slots), run AS ("#,
         enqueuing!(
             r#"new.ordinality <= (TABLE room) AND $2::jsonb ? new."id" AND CASE
+                WHEN "runtime" = 'a2a' THEN true
                 WHEN defined."id" IS NULL THEN starts_with("agent", 'agent_')
-                ELSE defined."sync" = 'synced' AND defined."spec"->>'lock' IS NULL END"#,
+                ELSE defined."sync" = 'synced' AND defined."spec"->>'lock' IS NULL
+                    AND defined."spec"->>'runtime' IS DISTINCT FROM 'a2a' END"#,
             "$7::text, clock_timestamp() + $8"
         ),
         r#" RETURNING run.*, (SELECT to_jsonb(a) FROM "agentCalled"(run."agent") a) AS "defined"
         ), job AS (
             INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
-                "taskPrompt", "status")
+                "taskPrompt", "metadata", "status")
             SELECT new."id", "runId", "position", "conversationId", "turnId",
-                coalesce(run."defined"->>'remoteId', run."agent"), "taskPrompt", 'running'
+                coalesce(run."defined"->>'remoteId', run."agent"), "taskPrompt", "metadata", 'running'
             FROM run, jsonb_populate_record(NULL::"AgentJob", $2->run."id") AS new
             WHERE run."status" = 'running' RETURNING *)
         SELECT to_json(stored) FROM (
@@ -66,6 +69,7 @@ pub async fn submit(
         .bind(Lock::Dispatch as i32)
         .bind(crate::cuid())
         .bind(LEASE)
+        .bind(leave.map(|leave| <&str>::from(leave.runtime)))
         .fetch_all(conn)
         .await?;
     let read = |row: &Value| {

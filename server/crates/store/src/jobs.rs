@@ -3,7 +3,10 @@
 
 use crate::{Conn, Result, unwrap_json};
 use contract::{JobId, RunId, Time};
-use rules::supervision::{JobEnd, StopCause};
+use rules::{
+    plans::{Remote, RemoteTask},
+    supervision::{JobEnd, StopCause},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::types::Json;
@@ -33,6 +36,20 @@ pub struct LiveJob {
     pub waiting_since: Option<Time>,
     pub waited_ms: i64,
     pub stop_cause: Option<StopCause>,
+    pub metadata: Metadata,
+}
+
+/// Empty but for a job with an A2A agent. It is all that is needed to find the task again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
+    /// Then it keeps to the hosts that plans may call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub for_plan: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<RemoteTask>,
 }
 
 pub async fn live(conn: &mut Conn, run: &RunId) -> Result<LiveJob> {
@@ -148,8 +165,9 @@ pub async fn mark_not_live(conn: &mut Conn, id: &JobId) -> Result<()> {
     update!(id, r#""mayBeLive" = false"#).execute(conn).await.map(drop)
 }
 
+/// By LibreChat.
 pub async fn any_accepted_since(conn: &mut Conn, since: Time) -> Result<bool> {
     let sql = r#"SELECT EXISTS (SELECT FROM "AgentJob"
-        WHERE "acceptedAt" > $1 AND ("status" = 'running' OR "completedAt" > $1))"#;
+        WHERE "acceptedAt" > $1 AND NOT "metadata" ? 'remote' AND ("status" = 'running' OR "completedAt" > $1))"#;
     sqlx::query_scalar(sql).bind(since).fetch_one(conn).await
 }

@@ -25,19 +25,22 @@ pub struct Held {
     #[serde(flatten)]
     pub lease: Lease,
     pub abort_reason: Option<Reason>,
+    /// What the operator has answered to the question that it waits on.
+    pub answer: Option<String>,
 }
 
 fn columns<'a>(leases: impl IntoIterator<Item = &'a Lease>) -> (Vec<&'a str>, Vec<&'a str>) {
     leases.into_iter().map(|lease| (lease.run.as_str(), lease.token.as_str())).unzip()
 }
 
-/// Extends the leases, and returns those that are still held.
+/// Extends the leases, and returns those that are still held. They come by id, which is the order
+/// in which an abort locks many runs.
 pub async fn renew(conn: &mut Conn, leases: &[Lease]) -> Result<Vec<Held>> {
     let sql = r#"
         UPDATE "Run" SET "leaseExpiresAt" = clock_timestamp() + $3
         FROM unnest($1::text[], $2::text[]) AS wanted (run, token) WHERE "id" = run AND "leaseToken" = token
         RETURNING jsonb_build_object(
-            'id', "id", 'leaseToken', "leaseToken", 'abortReason', "abortReason")"#;
+            'id', "id", 'leaseToken', "leaseToken", 'abortReason', "abortReason", 'answer', "answer")"#;
     let (runs, tokens) = columns(leases);
     let query = sqlx::query_scalar(sql).bind(runs).bind(tokens).bind(LEASE);
     query.fetch_all(conn).await.map(unwrap_json)
@@ -56,7 +59,7 @@ pub async fn release(conn: &mut Conn, lease: &Lease) -> Result<()> {
 /// Locks the run until the transaction ends. None if the lease is lost.
 pub async fn lock(tx: &mut Conn, lease: &Lease) -> Result<Option<Held>> {
     let sql = r#"
-        SELECT jsonb_build_object('id', "id", 'leaseToken', "leaseToken", 'abortReason', "abortReason")
+        SELECT jsonb_build_object('id', "id", 'leaseToken', "leaseToken", 'abortReason', "abortReason", 'answer', "answer")
         FROM "Run" WHERE "id" = $1 AND "leaseToken" = $2 FOR NO KEY UPDATE"#;
     let query = sqlx::query_scalar(sql).bind(lease.run.as_str()).bind(&lease.token);
     Ok(query.fetch_optional(tx).await?.map(|held: Json<Held>| held.0))
@@ -75,10 +78,19 @@ pub async fn lock_free(tx: &mut Conn, leases: &[&Lease]) -> Result<Vec<Held>> {
 /// `waiting_for` is the message of a run that waits for a person, or None once it goes on.
 pub async fn set_waiting(tx: &mut Conn, held: &Held, waiting_for: Option<&str>) -> Result<()> {
     let status = if waiting_for.is_some() { RunStatus::Waiting } else { RunStatus::Running };
-    let sql =
-        r#"UPDATE "Run" SET "status" = $2, "message" = $3, "updatedAt" = now() WHERE "id" = $1"#;
+    let sql = r#"UPDATE "Run" SET "status" = $2, "message" = $3, "answer" = NULL, "updatedAt" = now() WHERE "id" = $1"#;
     let query = sqlx::query(sql).bind(held.lease.run.as_str()).bind(<&str>::from(status));
     query.bind(waiting_for).execute(tx).await.map(drop)
+}
+
+/// Leaves it for the run's supervisor. False if the run asks nothing, or has its answer.
+pub async fn set_answer(tx: &mut Conn, run: &RunId, answer: &str) -> Result<bool> {
+    let sql = r#"
+        WITH answered AS (
+            UPDATE "Run" SET "answer" = $2 WHERE "id" = $1 AND "status" = 'waiting' AND "runtime" = 'a2a'
+                AND "answer" IS NULL AND "abortReason" IS NULL RETURNING "id")
+        SELECT pg_notify('forge', 'abort') FROM answered"#;
+    Ok(sqlx::query(sql).bind(run.as_str()).bind(answer).fetch_optional(tx).await?.is_some())
 }
 
 /// Where a run goes as it lets go of its lease.
@@ -98,6 +110,7 @@ pub async fn finish(tx: &mut Conn, run: &RunId, next: &Next, spent: Spent) -> Re
 pub async fn finish_all(tx: &mut Conn, releases: &[Release<'_>]) -> Result<()> {
     let sql = r#"
         UPDATE "Run" r SET "leaseToken" = NULL, "leaseExpiresAt" = NULL, "updatedAt" = now(),
+            "answer" = NULL, "outputs" = e.outputs,
             ("status", "reason", "message", "output", "confirmed", "review", "spent", "reported") =
                 (e.status, e.reason, e.message, e.output, e.confirmed, e.review, e.spent, e.reported),
             "overBudget" = e."overBudget" IS TRUE, "completedAt" = CASE WHEN e.status <> 'queued' THEN now() END,
@@ -106,13 +119,13 @@ pub async fn finish_all(tx: &mut Conn, releases: &[Release<'_>]) -> Result<()> {
             "lastSeq" = coalesce((SELECT "seq" FROM "Event" WHERE "runId" = r."id" ORDER BY "seq" DESC LIMIT 1), 0)
         FROM jsonb_to_recordset($1) AS e (
             id text, status text, reason text, message text, output text, confirmed bool, review jsonb,
-            spent jsonb, reported bool, "overBudget" bool, "notBefore" timestamptz, "handOff" text)
+            outputs jsonb, spent jsonb, reported bool, "overBudget" bool, "notBefore" timestamptz, "handOff" text)
         WHERE r."id" = e.id"#;
     let row = |&Release { run, next, spent, reported }: &Release| {
         let mut row = match next {
             Next::End(end) => json!({
                 "status": end.status, "reason": end.reason, "message": end.message,
-                "output": end.output, "confirmed": end.confirmed, "overBudget": end.over_budget,
+                "output": end.output, "outputs": end.outputs, "confirmed": end.confirmed, "overBudget": end.over_budget,
             }),
             Next::Review(review) => {
                 json!({"status": "queued", "message": "Its reply is with the reviewer.", "review": review})

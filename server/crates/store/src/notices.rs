@@ -12,6 +12,8 @@ pub enum Notice {
     /// A run may have become startable.
     Queue,
     Ticks,
+    /// This plan may have something to do. With none, any may.
+    Plan(Option<RunId>),
     Abort,
     Schedules,
     Settings,
@@ -51,6 +53,7 @@ fn parse(payload: &str) -> Option<Notice> {
             let (writer, ids) = rest.split_once(' ')?;
             Some(Notice::Events(writer.to_owned(), ids.split(' ').flat_map(str::parse).collect()))
         }
+        ("plan" | "plans", id) => Some(Notice::Plan(id.parse().ok())),
         ("ticks", _) => Some(Notice::Ticks),
         ("queue", _) => Some(Notice::Queue),
         ("abort", _) => Some(Notice::Abort),

@@ -7,8 +7,13 @@ use crate::{
     leases::{LEASE, Lease},
     unwrap_json,
 };
-use contract::{Check, Limits, Mode, Origin, ProjectId, Reason, RunId, ScheduleId, Time, TodoId};
-use rules::supervision::Spent;
+use contract::{
+    Check, Limits, Mode, Origin, ProjectId, Reason, RunId, RuntimeKind, ScheduleId, Time, TodoId,
+};
+use rules::{
+    plans::{Errand, Remote},
+    supervision::Spent,
+};
 use serde::Deserialize;
 use sqlx::types::Json;
 
@@ -19,6 +24,8 @@ pub struct Claimed {
     #[serde(flatten)]
     pub lease: Lease,
     pub name: String,
+    pub runtime: RuntimeKind,
+    pub errand: Option<Errand>,
     pub agent: String,
     pub prompt: String,
     pub limits: Limits,
@@ -47,6 +54,12 @@ impl Claimed {
     pub fn remote_agent(&self) -> &str {
         self.defined.as_ref().and_then(|it| it.remote_id.as_deref()).unwrap_or(&self.agent)
     }
+
+    /// Set if its plan or its agent's file says that it is an A2A agent.
+    pub fn remote(&self) -> Option<Remote> {
+        let in_plan = self.errand.as_ref().and_then(|errand| errand.remote.clone());
+        in_plan.or_else(|| self.defined.as_ref()?.spec.remote())
+    }
 }
 
 /// Selects what [`Claimed`] has of the run `r`, but for its lease's token.
@@ -54,7 +67,7 @@ macro_rules! claimed {
     () => {
         r#"r."id", r."name", r."agent", r."prompt", r."limits", r."doneWhen", r."mode", r."origin",
         r."scheduleId", r."followsId", r."todoId", r."projectId", r."phase", r."lock", r."continues",
-        r."spent", r."lastSeq", r."handOff", r."abortReason",
+        r."runtime", r."errand", r."spent", r."lastSeq", r."handOff", r."abortReason",
         (SELECT to_jsonb(a) FROM "agentCalled"(r."agent") a) AS "defined",
         (SELECT count(*) FROM "AgentJob" WHERE "runId" = r."id") AS "jobCount""#
     };
@@ -67,32 +80,68 @@ pub struct Outlook {
     pub now: Time,
     /// A JSON object of the settings that govern starts.
     pub settings: String,
-    pub live: u32,
-    /// Agents that Forge gave up stopping, and that keep their slots.
-    pub strays: u32,
+    librechat: Pool,
+    a2a: Pool,
     /// Also those that may never have begun.
     pub has_strays: bool,
-    pub has_queued: bool,
     pub has_reviews: bool,
-    pub first_expiry: Option<Time>,
     pub first_retry: Option<Time>,
 }
 
+/// The runs of one runtime.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pool {
+    pub live: u32,
+    /// Agents that Forge gave up stopping, and that keep their slots.
+    pub strays: u32,
+    pub has_queued: bool,
+    pub first_expiry: Option<Time>,
+}
+
+impl Outlook {
+    pub fn of(&self, runtime: RuntimeKind) -> &Pool {
+        if runtime == RuntimeKind::A2a { &self.a2a } else { &self.librechat }
+    }
+}
+
+macro_rules! pool {
+    ($runtime:literal) => {
+        concat!(
+            r#"json_build_object('live', count(*) FILTER (WHERE "runtime" = '"#,
+            $runtime,
+            r#"'),
+                'firstExpiry', min("leaseExpiresAt") FILTER (WHERE "runtime" = '"#,
+            $runtime,
+            r#"'),
+                'strays', (SELECT count(*) FROM "Stray" WHERE "runtime" = '"#,
+            $runtime,
+            r#"'),
+                'hasQueued', EXISTS (SELECT FROM "Run"
+                    WHERE "status" = 'queued' AND "notBefore" <= now() AND "runtime" = '"#,
+            $runtime,
+            "')) AS ",
+            $runtime,
+            ","
+        )
+    };
+}
+
 pub async fn outlook(conn: &mut Conn) -> Result<Outlook> {
-    let sql = r#"
-        SELECT to_json(outlook) FROM (
-            SELECT clock_timestamp() AS "now", (TABLE "StartSetting") AS "settings",
-                count(*) AS "live", min("leaseExpiresAt") AS "firstExpiry",
-                (SELECT count(*) FROM "Stray") AS "strays",
-                (SELECT max("completedAt") FROM "AgentJob" WHERE "mayBeLive") > now() - interval '1 day'
+    let sql = concat!(
+        r#"SELECT to_json(outlook) FROM (
+            SELECT clock_timestamp() AS "now", (TABLE "StartSetting") AS "settings", "#,
+        pool!("librechat"),
+        pool!("a2a"),
+        r#"(SELECT max("completedAt") FROM "AgentJob" WHERE "mayBeLive") > now() - interval '1 day'
                     IS TRUE AS "hasStrays",
-                EXISTS (SELECT FROM "Run" WHERE "status" = 'queued' AND "notBefore" <= now()) AS "hasQueued",
                 (SELECT "id" FROM "Run" WHERE "review" IS NOT NULL AND "status" = 'queued'
                     ORDER BY "id" LIMIT 1) IS NOT NULL AS "hasReviews",
                 (SELECT "notBefore" FROM "Run"
                     WHERE "status" = 'queued' AND "notBefore" > "createdAt" AND "notBefore" > now()
                     ORDER BY "notBefore" LIMIT 1) AS "firstRetry"
-            FROM "Run" WHERE "status" IN ('running', 'waiting')) AS outlook"#;
+            FROM "Run" WHERE "status" IN ('running', 'waiting')) AS outlook"#
+    );
     let outlook: Json<Outlook> = sqlx::query_scalar(sql).fetch_one(conn).await?;
     Ok(outlook.0)
 }
@@ -118,6 +167,7 @@ pub struct Candidate {
 /// other's child needs.
 pub async fn candidates(
     tx: &mut Conn,
+    runtime: RuntimeKind,
     limit: u32,
     per_agent: Option<u32>,
 ) -> Result<Vec<Candidate>> {
@@ -129,7 +179,7 @@ pub async fn candidates(
         r#", CASE WHEN $3::int8 IS NOT NULL THEN coalesce((SELECT live FROM busy WHERE "agent" = r."agent"), 0) END AS "liveOfAgent",
             r."chargedTo" IS NOT NULL AND (SELECT "budget" <> '{}' FROM "Schedule" WHERE "id" = r."chargedTo") AS "hasBudget"
         FROM "Run" r
-        WHERE "status" = 'queued' AND "notBefore" <= now() AND "review" IS NULL AND "runner" IS NULL
+        WHERE "status" = 'queued' AND "runtime" = $4 AND "notBefore" <= now() AND "review" IS NULL AND "runner" IS NULL
             AND ($3 IS NULL OR $3 > coalesce((SELECT live FROM busy WHERE "agent" = r."agent"), 0))
             AND (SELECT "sync" FROM "agentCalled"(r."agent")) IS DISTINCT FROM 'pending'
             AND ("startedAt" IS NULL
@@ -151,7 +201,12 @@ pub async fn candidates(
         ORDER BY "parentId" IS NULL, "listedAt", "id" LIMIT $2 FOR NO KEY UPDATE OF r SKIP LOCKED) AS candidate"#
     );
     let query = sqlx::query_scalar(sql).bind(crate::cuid()).bind(i64::from(limit));
-    query.bind(per_agent.map(i64::from)).fetch_all(tx).await.map(unwrap_json)
+    query
+        .bind(per_agent.map(i64::from))
+        .bind(<&str>::from(runtime))
+        .fetch_all(tx)
+        .await
+        .map(unwrap_json)
 }
 
 /// Those of `lanes` in which a new run would be first. The caller holds the dispatch lock.
@@ -173,9 +228,9 @@ pub async fn start(tx: &mut Conn, starts: &[(Claimed, LiveJob)]) -> Result<()> {
             FROM unnest($1::text[], $2::jsonb[]) AS wanted (token, job) WHERE "id" = job->>'runId'
             RETURNING "parentId", "createdAt", job)
         INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", "status", "parentJobId")
+            "taskPrompt", "retryCount", "startedAt", "metadata", "status", "parentJobId")
         SELECT new."id", "runId", "position", "conversationId", "turnId", "agentId",
-            "taskPrompt", "retryCount", "startedAt", 'running', CASE WHEN run."parentId" IS NOT NULL THEN (
+            "taskPrompt", "retryCount", "startedAt", "metadata", 'running', CASE WHEN run."parentId" IS NOT NULL THEN (
                 SELECT "id" FROM "AgentJob" WHERE "runId" = run."parentId" AND "startedAt" <= run."createdAt"
                 ORDER BY "position" DESC LIMIT 1) END
         FROM run, jsonb_populate_record(NULL::"AgentJob", job) AS new"#;
@@ -187,18 +242,24 @@ pub async fn start(tx: &mut Conn, starts: &[(Claimed, LiveJob)]) -> Result<()> {
     sqlx::query(sql).bind(tokens).bind(jobs).bind(LEASE).execute(tx).await.map(drop)
 }
 
-pub async fn take_over_expired(tx: &mut Conn) -> Result<Vec<Claimed>> {
+pub async fn take_over_expired(tx: &mut Conn, runtime: RuntimeKind) -> Result<Vec<Claimed>> {
     let sql = concat!(
         r#"WITH taken AS (
             UPDATE "Run" r SET "leaseToken" = $1, "leaseExpiresAt" = clock_timestamp() + $2, "updatedAt" = now()
             WHERE r."id" = ANY(ARRAY(SELECT "id" FROM "Run"
-                WHERE "status" IN ('running', 'waiting') AND "leaseExpiresAt" <= statement_timestamp()
+                WHERE "status" IN ('running', 'waiting') AND "runtime" = $3 AND "leaseExpiresAt" <= statement_timestamp()
                 FOR NO KEY UPDATE SKIP LOCKED))
             RETURNING r."leaseToken", "#,
         claimed!(),
         ") SELECT to_json(taken) FROM taken"
     );
-    sqlx::query_scalar(sql).bind(crate::cuid()).bind(LEASE).fetch_all(tx).await.map(unwrap_json)
+    sqlx::query_scalar(sql)
+        .bind(crate::cuid())
+        .bind(LEASE)
+        .bind(<&str>::from(runtime))
+        .fetch_all(tx)
+        .await
+        .map(unwrap_json)
 }
 
 #[derive(Debug, Deserialize)]
@@ -215,7 +276,8 @@ pub struct Place {
 pub async fn place(conn: &mut Conn, id: &RunId) -> Result<Place> {
     let sql = r#"
         SELECT jsonb_build_object(
-            'ahead', count(*), 'aheadInLane', count(*) FILTER (WHERE ahead."lane" = q."lane"),
+            'ahead', count(*) FILTER (WHERE ahead."runtime" = q."runtime" AND q."runtime" <> 'plan'),
+            'aheadInLane', count(*) FILTER (WHERE ahead."lane" = q."lane"),
             'behindStray', EXISTS (SELECT FROM "Stray"),
             'lockIsHeld', count(*) FILTER (WHERE ahead."lock" = q."lock") > 0,
             'liveOfAgent', count(*) FILTER (WHERE ahead."agent" = q."agent" AND ahead."status" <> 'queued'))

@@ -21,6 +21,10 @@ pub async fn prune(conn: &mut Conn, days: u32, limit: u32) -> Result<u32> {
                 AND NOT EXISTS (SELECT FROM "Run" WHERE "followsId" = r."id")
         ), todos AS (
             DELETE FROM "Todo" WHERE "deletedAt" < now() - make_interval(days => $1)
+        ), tasks AS (
+            DELETE FROM "Task" WHERE "verdict" IS NOT NULL AND "createdAt" < now() - make_interval(days => $1)
+        ), messages AS (
+            DELETE FROM "TaskMessage" WHERE "createdAt" < now() - make_interval(days => $1)
         ), items AS (
             DELETE FROM "InboxItem" WHERE "createdAt" < now() - make_interval(days => $1)
                 AND ("resolvedAt" IS NOT NULL OR ("dismissedAt" IS NOT NULL AND "kind" = 'budget'))

@@ -2,15 +2,17 @@
 
 use crate::{Conn, Result, jobs::Turn, unwrap_json};
 use contract::{
-    Check, Limits, Mode, Origin, ProjectId, Reason, Run, RunId, Runner, ScheduleId, Time, TodoId,
+    Check, Limits, Mode, Origin, ProjectId, Reason, Run, RunId, Runner, RuntimeKind, ScheduleId,
+    Time, TodoId,
 };
+use rules::plans::Errand;
 use serde::Serialize;
 use sqlx::{Postgres, QueryBuilder, types::Json};
 use std::collections::BTreeMap;
 
 /// Selects each run `r` as JSON, with its jobs.
 pub(crate) const SELECT: &str = r#"
-    SELECT to_jsonb(r) || jsonb_build_object('jobs', coalesce(
+    SELECT to_jsonb(r) - 'errand' - 'outputs' || jsonb_build_object('jobs', coalesce(
         (SELECT jsonb_agg(j ORDER BY j."position") FROM "AgentJob" j WHERE j."runId" = r."id"), '[]'
     )) FROM "Run" r "#;
 
@@ -19,6 +21,9 @@ pub(crate) const SELECT: &str = r#"
 pub struct Draft {
     pub id: RunId,
     pub name: String,
+    /// It becomes A2A by itself where its agent's file says so.
+    pub runtime: RuntimeKind,
+    pub errand: Option<Errand>,
     pub agent: String,
     pub prompt: String,
     pub limits: Limits,
@@ -47,6 +52,7 @@ pub struct Draft {
 
 /// Stores the drafts in `$1` as `run`. `$starts` is the condition on a draft `new`, and on its
 /// agent's row `defined`, under which it is stored already running, with the lease in `$lease`.
+/// Steps are stored a microsecond apart, which keeps them in their plan's order.
 macro_rules! enqueuing {
     ($starts:literal, $lease:literal) => {
         concat!(
@@ -54,11 +60,15 @@ macro_rules! enqueuing {
                 "id", "name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
                 "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
                 "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
-                "depth", "lock", "chargedTo", "status", "completedAt", "startedAt", "leaseToken", "leaseExpiresAt")
+                "depth", "errand", "runtime", "createdAt",
+                "lock", "chargedTo", "status", "completedAt", "startedAt", "leaseToken", "leaseExpiresAt")
             SELECT new."id", new."name", "agent", "prompt", "limits", "doneWhen", "origin", "scheduleId",
                 "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
                 "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
-                "depth", coalesce("lock", defined."spec"->>'lock'),
+                "depth", "errand",
+                CASE WHEN "runtime" = 'librechat' AND defined."spec"->>'runtime' = 'a2a' THEN 'a2a' ELSE "runtime" END,
+                now() + CASE WHEN "origin" = 'step' THEN new.ordinality ELSE 0 END * interval '1 microsecond',
+                coalesce("lock", defined."spec"->>'lock'),
                 coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"
                     WHERE "id" = coalesce(new."parentId", new."tickId", new."followsId")),
                     (SELECT "id" FROM "scheduleOf"(

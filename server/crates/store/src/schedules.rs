@@ -24,16 +24,16 @@ pub async fn save(
 ) -> Result<Schedule> {
     let sql = r#"
         INSERT INTO "Schedule" AS s ("id", "nextFireAt", "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock")
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock", "plan")
         SELECT $1, $2, "name", "cron", "timezone", "agent",
-            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock"
+            "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "runner", "lock", "plan"
         FROM jsonb_populate_record(NULL::"Schedule", $3)
         ON CONFLICT ("id") DO UPDATE SET ("nextFireAt", "name", "cron", "timezone", "agent",
             "prompt", "limits", "doneWhen", "mode", "budget", "overlap", "missed", "enabled", "updatedAt") = (
             $2, excluded."name", excluded."cron", excluded."timezone", excluded."agent",
             excluded."prompt", excluded."limits", excluded."doneWhen", excluded."mode",
             excluded."budget", excluded."overlap", excluded."missed", excluded."enabled", now()),
-            "runner" = excluded."runner", "lock" = excluded."lock",
+            "runner" = excluded."runner", "lock" = excluded."lock", "plan" = excluded."plan",
             "failureStreak" = CASE WHEN s."enabled" THEN s."failureStreak" ELSE 0 END,
             "pausedReason" = CASE WHEN NOT excluded."enabled" THEN s."pausedReason" END
         RETURNING to_jsonb(s)"#;

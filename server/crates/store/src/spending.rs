@@ -15,8 +15,9 @@ macro_rules! used {
                 'chargedUsd', coalesce(sum(j."chargedUsd"), 0),
                 'lacksPrice', coalesce(bool_or(j."chargedUsd" > 0 AND j."usage"->>'costUsd' IS NULL), false))
             FROM (SELECT * FROM "AgentJob" WHERE "completedAt" >= $2
-                UNION ALL SELECT * FROM "AgentJob" WHERE "status" = 'running') AS j
-            JOIN "Run" r ON r."id" = j."runId" WHERE "#,
+                UNION ALL SELECT * FROM "AgentJob" WHERE "status" = 'running') AS j,
+                LATERAL (SELECT "origin", "chargedTo" FROM "Run" WHERE "id" = j."runId" OFFSET 0) AS r
+            WHERE "#,
             $which,
             ")"
         )

@@ -1,5 +1,5 @@
-//! What the Today page reads. Reviews are left out, since the reviewed runs speak for them, and so
-//! are ticks that went well, since the runs that they started do.
+//! What the Today page reads. Reviews and steps are left out, since their parents speak for them,
+//! and so are ticks that went well, since the runs that they started do.
 
 use crate::{Conn, Result, runs, unwrap_json};
 use contract::{ComingFire, Run, RunStatus, Time};
@@ -7,7 +7,7 @@ use sqlx::QueryBuilder;
 
 pub async fn unfinished_counts(conn: &mut Conn) -> Result<Vec<(RunStatus, u32)>> {
     let sql = r#"SELECT jsonb_build_array("status", count(*)) FROM "Run"
-        WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" <> 'review'
+        WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" NOT IN ('review', 'step')
             AND ("runner" IS NULL OR "status" IN ('failed', 'aborted')) GROUP BY "status""#;
     sqlx::query_scalar(sql).fetch_all(conn).await.map(unwrap_json)
 }
@@ -15,7 +15,7 @@ pub async fn unfinished_counts(conn: &mut Conn) -> Result<Vec<(RunStatus, u32)>>
 pub async fn unfinished(conn: &mut Conn, limit: u32) -> Result<Vec<Run>> {
     let mut query = QueryBuilder::new(runs::SELECT);
     query.push(
-        r#"WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" <> 'review'
+        r#"WHERE "status" IN ('queued', 'running', 'waiting') AND "origin" NOT IN ('review', 'step')
             AND ("runner" IS NULL OR "status" IN ('failed', 'aborted'))
         ORDER BY "status" = 'queued', "listedAt", "id" LIMIT "#,
     );
@@ -28,7 +28,7 @@ pub async fn unfinished(conn: &mut Conn, limit: u32) -> Result<Vec<Run>> {
 pub async fn finished(conn: &mut Conn, since: Time, limit: u32) -> Result<Vec<Run>> {
     macro_rules! results {
         () => {
-            r#" FROM "Run" WHERE "status" <> 'skipped' AND "origin" <> 'review'
+            r#" FROM "Run" WHERE "status" <> 'skipped' AND "origin" NOT IN ('review', 'step')
                 AND ("runner" IS NULL OR "status" IN ('failed', 'aborted')) AND "completedAt" >= $1 "#
         };
     }

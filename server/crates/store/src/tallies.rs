@@ -25,10 +25,10 @@ pub async fn settled_until(conn: &mut Conn) -> Result<Time> {
     sqlx::query_scalar(sql).fetch_one(conn).await
 }
 
-/// Reviews are left out, and so are ticks that went well.
+/// Reviews and steps are left out, and so are ticks that went well.
 macro_rules! is_counted {
     () => {
-        r#""origin" <> 'review' AND ("runner" IS NULL OR "status" IN ('failed', 'aborted'))"#
+        r#""origin" NOT IN ('review', 'step') AND ("runner" IS NULL OR "status" IN ('failed', 'aborted'))"#
     };
 }
 

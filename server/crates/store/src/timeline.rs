@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 macro_rules! is_drawn {
     () => {
-        r#""origin" <> 'review' AND ("runner" IS NULL OR "reason" IS DISTINCT FROM 'no_work')"#
+        r#""origin" NOT IN ('review', 'step') AND ("runner" IS NULL OR "reason" IS DISTINCT FROM 'no_work')"#
     };
 }
 

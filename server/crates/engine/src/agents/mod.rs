@@ -87,6 +87,7 @@ impl Engine {
             defined.into_iter().map(|Defined { path, spec, remote_id, sync, details, .. }| {
                 AgentOverview {
                     title: spec.title().to_owned(),
+                    url: spec.remote().map(|remote| remote.url),
                     name: spec.name,
                     description: spec.description,
                     remote_id,
@@ -146,7 +147,7 @@ pub(crate) fn unusable(name: &str, defined: Option<&Defined>) -> Option<String> 
         None => {
             Some(format!("No file in force defines the agent {name}. Look on the Agents page."))
         }
-        Some(agent) if agent.synced.is_some() => None,
+        Some(agent) if agent.synced.is_some() || agent.spec.remote().is_some() => None,
         Some(agent) => Some(format!(
             "The agent {name} has not been synced to LibreChat. {}",
             agent.details.join(" ")

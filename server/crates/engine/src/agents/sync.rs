@@ -73,7 +73,7 @@ impl Engine {
     pub(crate) async fn keep_agents_synced(self) {
         let (mut due, mut failed_passes) = (Instant::now(), 0);
         while !self.shutdown.is_cancelled() {
-            let pass = async { agents::all(&mut *self.db.conn().await?).await }.await;
+            let pass = async { agents::to_sync(&mut *self.db.conn().await?).await }.await;
             let all = pass.as_deref().unwrap_or_default();
             if all.iter().any(|it| it.sync == SyncState::Pending)
                 || (!all.is_empty() && Instant::now() >= due)
@@ -110,7 +110,7 @@ impl Engine {
     async fn sync_all(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
         let (mut all, config) = {
             let conn = &mut *self.db.conn().await?;
-            (agents::all(conn).await?, config(conn).await?)
+            (agents::to_sync(conn).await?, config(conn).await?)
         };
         let roster = self.runtime()?.roster();
         let sync = Sync {

@@ -10,7 +10,7 @@ impl Engine {
     pub async fn diagnose_tools(&self) -> Result<Vec<Finding>> {
         let offered = self.runtime()?.roster().offered().await?;
         let conn = &mut *self.db.conn().await?;
-        let (config, agents) = (config(conn).await?, store::agents::all(conn).await?);
+        let (config, agents) = (config(conn).await?, store::agents::to_sync(conn).await?);
         let blueprints = agents
             .iter()
             .filter_map(|it| Blueprint::of(&it.spec, &config, |name| Some(name.to_owned())).ok());

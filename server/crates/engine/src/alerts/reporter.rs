@@ -1,7 +1,7 @@
 //! Follows up runs that have ended or begun to wait, however they came to.
 
 use crate::{Engine, preferences, todos};
-use contract::{InboxKind, Reason, RunId, ScheduleId};
+use contract::{InboxKind, Origin, Reason, RunId, RuntimeKind, ScheduleId};
 use rules::alerts::{Concern, Ended, quoted};
 use std::time::Duration;
 use store::{
@@ -30,7 +30,8 @@ impl Engine {
         let ended = inbox::take_ended(&mut tx, RUNS_PER_PASS).await?;
         let failed = ended.iter().filter(|run| run.reason.is_some()).map(|run| run.id.to_string());
         store::aborts::abort_descendants(&mut tx, &Vec::from_iter(failed)).await?;
-        for run in &ended {
+        // A plan speaks for its steps.
+        for run in ended.iter().filter(|run| run.origin != Origin::Step) {
             match run.reason {
                 None => self.report_success(&mut tx, run).await?,
                 Some(_) => self.report_failure(&mut tx, run).await?,
@@ -38,7 +39,9 @@ impl Engine {
         }
         todos::release_orphans(&mut tx).await?;
         self.ask_for_approvals(&mut tx).await?;
-        inbox::resolve(&mut tx, Which::StaleWaits, "The run waits no longer.").await?;
+        for kind in [InboxKind::Waiting, InboxKind::Question] {
+            inbox::resolve(&mut tx, Which::StaleWaits(kind), "The run waits no longer.").await?;
+        }
         for (run, name, message) in inbox::newly_waiting(&mut tx).await? {
             let (title, subject) = (format!("{} waits for you", quoted(&name)), run.to_string());
             let concern = Concern::new(InboxKind::Waiting, subject, title, message);
@@ -112,6 +115,7 @@ impl Engine {
         // The outage has had its own alert, and is no fault of a schedule.
         if run.reason == Some(Reason::Unreachable)
             && run.runner.is_none()
+            && run.runtime == RuntimeKind::Librechat
             && self.is_alerting_outage(tx).await?
             && let Some(concern) = run.casualty(&today)
         {

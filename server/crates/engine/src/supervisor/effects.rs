@@ -1,18 +1,17 @@
 //! Carries out what the state machine asks for.
 
-use super::{Driver, Halt, stop_job, updates::Feed};
+use super::{Driver, Halt, stop_job, trajectory::Trajectory, updates::Feed};
 use crate::Error;
-use contract::{EventBody, Reason, text};
+use contract::{Reason, text};
 use rules::supervision::{Conclusion, Effect, Next, StartAnswer};
 use runtimes::{Follow, Start, TurnIds};
 use store::{
     events::{self, Entry},
-    jobs, leases,
+    jobs,
 };
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-const WAITING: &str = "The agent waits for a person. Open its conversation to answer.";
 const TITLE_CHARS: usize = 80;
 
 impl Driver {
@@ -21,7 +20,8 @@ impl Driver {
             Effect::Start => self.start(),
             Effect::Follow { accepted } => self.follow(accepted).await?,
             Effect::Stop => {
-                let stop = stop_job(self.engine.clone(), self.runtime.clone(), self.job.clone());
+                let stop =
+                    stop_job(self.engine.clone(), self.contact.runtime.clone(), self.job.clone());
                 self.stopping = Some(self.engine.tasks.spawn(stop.in_current_span()));
             }
             Effect::RecordAccepted => {
@@ -30,17 +30,11 @@ impl Driver {
                     "The agent has started"
                 );
                 metrics::counter!("forge_jobs_started_total").increment(1);
-                self.record(Entry { accepted: true, ..self.entry() }).await?;
+                let task = self.contact.call.as_ref().and_then(|call| call.task().cloned());
+                self.record(Entry { accepted: true, task, ..self.entry() }).await?;
             }
-            Effect::RecordWaiting(waiting) => {
-                let (mut tx, held) = self.lock().await?;
-                jobs::set_waiting(&mut tx, &self.job.id, waiting).await?;
-                leases::set_waiting(&mut tx, &held, waiting.then_some(WAITING)).await?;
-                let events =
-                    Vec::from_iter(waiting.then(|| EventBody::note("Paused for a person.")));
-
-                self.commit_with(tx, &Entry { events, ..self.entry() }).await?;
-            }
+            Effect::RecordWaiting(true) => self.begin_waiting().await?,
+            Effect::RecordWaiting(false) => self.end_waiting().await?,
             Effect::RecordStop(cause) => {
                 tracing::info!(?cause, "Stopping the agent");
                 let (mut tx, _) = self.lock().await?;
@@ -57,7 +51,7 @@ impl Driver {
     }
 
     fn start(&mut self) {
-        let (runtime, grip) = (self.runtime.clone(), self.grip.clone());
+        let (contact, grip) = (self.contact.clone(), self.grip.clone());
         let (shutdown, mode) = (self.engine.shutdown.clone(), self.run.mode);
         let (ids, job) = (self.ids(), self.job.clone());
         let after_turn = self.run.continues.as_ref().map(|turn| turn.turn_id.clone());
@@ -79,16 +73,33 @@ impl Driver {
                 let is_held = grip.has_changed().is_ok();
                 is_held && grip.borrow().may_start() && !shutdown.is_cancelled()
             };
-            let start = Start {
-                ids: &ids,
-                mode,
-                after_turn: after_turn.as_deref(),
-                agent: &job.agent_id,
-                prompt: &job.task_prompt,
-
-                still_wanted: &still_wanted,
+            let data = match run.errand.as_ref().filter(|_| contact.call.is_some()) {
+                Some(errand) => Box::pin(engine.data_for(errand)).await.map(Some),
+                None => Ok(None),
             };
-            runtime.start(start).await
+            let (after_turn, agent, prompt) =
+                (after_turn.as_deref(), &job.agent_id, &job.task_prompt);
+            let answer = match data {
+                Ok(data) => {
+                    contact
+                        .runtime
+                        .start(Start {
+                            ids: &ids,
+                            mode,
+                            after_turn,
+                            agent,
+                            prompt,
+                            data,
+                            still_wanted: &still_wanted,
+                        })
+                        .await
+                }
+                Err(answer) => answer,
+            };
+            if let Some(trajectory) = Trajectory::of(&engine, &run) {
+                Box::pin(trajectory.note_request(&job, contact.call.as_ref())).await;
+            }
+            answer
         };
         self.starting = Some(AbortOnDropHandle::new(tokio::spawn(start.in_current_span())));
     }
@@ -101,7 +112,7 @@ impl Driver {
             }
             false => Vec::new(),
         };
-        self.feed = Some(Feed::new(self.runtime.follow(Follow {
+        self.feed = Some(Feed::new(self.contact.runtime.follow(Follow {
             ids: self.ids(),
             mode: self.run.mode,
             accepted,
@@ -114,6 +125,10 @@ impl Driver {
     }
 
     async fn conclude(&self, conclusion: Conclusion) -> Result<(), Halt> {
+        // First, so that the files are there once the plan has ended.
+        if let Some(trajectory) = Trajectory::of(&self.engine, &self.run) {
+            trajectory.note_end(&conclusion, self.contact.call.as_ref()).await;
+        }
         let Conclusion { job, run, spent } = self.record_conclusion(conclusion).await?;
         match run {
             Next::End(end) => {

@@ -5,25 +5,25 @@
 //! the run over goes on from what is stored, as after a crash.
 
 mod checks;
+mod contact;
 mod effects;
+mod questions;
 mod records;
 mod stops;
+mod trajectory;
 mod updates;
 
 pub(crate) use stops::stop_job;
 
 use crate::{Engine, PAUSE_AFTER_ERROR, leases::Grip};
 use chrono::TimeDelta;
-use contract::{Preferences, Time};
+use contact::Contact;
+use contract::{Limits, Preferences, RuntimeKind, Time};
 use futures::future::OptionFuture;
 use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
 use rules::{cost::Bill, excess::Allowance};
-use runtimes::{Runtime, Stop};
-use std::{
-    pin::pin,
-    sync::{Arc, atomic::Ordering::SeqCst},
-    time::Duration,
-};
+use runtimes::Stop;
+use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
 use store::{
     events::{self, Entry},
     jobs::LiveJob,
@@ -43,6 +43,7 @@ use updates::Feed;
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
 /// A live job's cost is stored this often along with its events, or half as often by itself.
 const BILL_EVERY: Duration = Duration::from_secs(1);
+const WEEK_SECONDS: u32 = 7 * 86_400;
 
 pub struct Assignment {
     run: Claimed,
@@ -54,17 +55,28 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn new(run: Claimed, job: LiveJob, inherited: bool, preferences: &Preferences) -> Self {
+        let (errand, is_a2a) = (run.errand.as_ref(), run.runtime == RuntimeKind::A2a);
+        // Whoever wrote a plan cannot raise what an agent's file sets.
+        let own = run
+            .limits
+            .within(errand.and(run.defined.as_ref()).map(|it| it.spec.limits).unwrap_or_default());
+        // An A2A agent owes no sign of life while it works.
+        let patience =
+            Limits { stall_seconds: is_a2a.then_some(WEEK_SECONDS), ..Limits::default() };
         let terms = Terms {
             limits: crate::agents::limits_in_force(
-                run.limits,
+                own,
                 run.defined.as_ref(),
-                preferences.limits,
+                patience.or(preferences.limits),
             ),
+            runtime: run.runtime,
+            fee: errand.and_then(|errand| errand.price),
+            yields: errand.map(|errand| errand.yields.clone()),
             checks: run.done_when.clone(),
             spent: run.spent,
             mode: run.mode,
             hand_off: run.hand_off.clone(),
-            price: preferences.price_of(&job.agent_id),
+            price: preferences.price_of(&job.agent_id).filter(|_| !is_a2a),
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),
         };
@@ -109,7 +121,7 @@ enum Halt {
 
 struct Driver {
     engine: Engine,
-    runtime: Arc<dyn Runtime>,
+    contact: Contact,
     run: Claimed,
     job: LiveJob,
     inherited: bool,
@@ -119,6 +131,9 @@ struct Driver {
     /// Never cancelled: its answer may name a conversation that it hit by mistake.
     stopping: Option<JoinHandle<Stop>>,
     feed: Option<Feed>,
+    /// What an A2A agent has last asked, and an answer that is on its way to it.
+    question: Option<String>,
+    answer: Option<String>,
     /// The number of the run's last event.
     last_seq: u32,
     allowance: Allowance,
@@ -140,7 +155,6 @@ impl Engine {
 
     pub(crate) fn supervise(
         &self,
-        runtime: Arc<dyn Runtime>,
         Assignment { run, job, terms, inherited }: Assignment,
         clock: Clock,
         leasing: Leasing,
@@ -149,33 +163,46 @@ impl Engine {
         let grip = Grip {
             renewed_at: leasing.at,
             abort: run.abort_reason,
+            is_answered: false,
             over_budget: None,
             must_make_room: false,
         };
         let mut grip = self.leases.keep(run.lease.clone(), grip);
         grip.mark_changed();
-        // An abort may have been announced before this process knew that it held the lease.
-        if self.bus.aborts.load(SeqCst) != leasing.aborts_heard {
+        // An abort or an answer may have been announced before this process knew that it held the lease.
+        if self.bus.aborts.load(SeqCst) != leasing.aborts_heard || job.waiting_since.is_some() {
             self.bus.leases.notify_one();
         }
-        let (engine, (starting, stopping, feed)) = (self.clone(), Default::default());
-        let driver = Driver {
-            last_seq: run.last_seq,
-            engine,
-            runtime,
-            run,
-            job,
-            inherited,
-            clock,
-            grip,
-            starting,
-            stopping,
-            feed,
-
-            allowance: Allowance::default(),
-            billed: (None, Instant::now()),
+        let engine = self.clone();
+        let supervise = async move {
+            // Without one the lease runs out, and the run is taken over.
+            let contact = match Box::pin(engine.contact(&job, run.errand.as_ref())).await {
+                Ok(Some(contact)) => contact,
+                Ok(None) => return,
+                Err(error) => return tracing::warn!(%error, "Leaving the run to be taken over"),
+            };
+            let (starting, stopping, feed, question, answer, allowance) = Default::default();
+            let (last_seq, billed) = (run.last_seq, (None, Instant::now()));
+            let driver = Driver {
+                engine,
+                contact,
+                run,
+                job,
+                inherited,
+                clock,
+                grip,
+                starting,
+                stopping,
+                feed,
+                question,
+                answer,
+                last_seq,
+                allowance,
+                billed,
+            };
+            Box::pin(driver.run(terms)).await;
         };
-        self.tasks.spawn(driver.run(terms).instrument(span));
+        self.tasks.spawn(supervise.instrument(span));
     }
 }
 
@@ -225,8 +252,12 @@ impl Driver {
                 Some(()) = OptionFuture::from(leave_at.map(sleep_until)) => return Err(Halt::ShuttingDown),
                 held = self.grip.changed() => {
                     held.map_err(|_| Halt::LeaseLost)?;
-                    let Grip { abort, over_budget, must_make_room, .. } = self.grip.borrow().clone();
-                    let otherwise = if must_make_room { Input::MakeRoom } else { Input::Tick };
+                    let Grip { abort, over_budget, must_make_room, is_answered, .. } = self.grip.borrow().clone();
+                    let otherwise = match (must_make_room, is_answered) {
+                        (true, _) => Input::MakeRoom,
+                        (_, true) => Box::pin(self.look_for_answer()).await?,
+                        _ => Input::Tick,
+                    };
                     abort.map(Input::AbortRequested).or(over_budget.map(Input::OverBudget)).unwrap_or(otherwise)
                 }
                 Some(answer) = OptionFuture::from(self.starting.as_mut()) => {

@@ -22,7 +22,15 @@ impl Driver {
     /// An entry with nothing in it yet.
     pub(super) fn entry(&self) -> Entry {
         let (lease, job) = (self.run.lease.clone(), self.job.id.clone());
-        Entry { lease, job, after: self.last_seq, events: Vec::new(), accepted: false, bill: None }
+        Entry {
+            lease,
+            job,
+            after: self.last_seq,
+            events: Vec::new(),
+            accepted: false,
+            task: None,
+            bill: None,
+        }
     }
 
     pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Halt> {

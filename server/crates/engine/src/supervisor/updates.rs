@@ -5,7 +5,7 @@ use contract::Check;
 use futures::{StreamExt, stream::BoxStream};
 use rules::{
     cost::Bill,
-    supervision::{Effect, Input, Supervisor},
+    supervision::{Effect, Input, Signal, Supervisor},
 };
 use runtimes::Update;
 use std::time::Duration;
@@ -81,6 +81,14 @@ impl Driver {
             let input = match &update {
                 Update::Event(event) => Input::Events(std::slice::from_ref(event)),
                 Update::Signal(signal) => Input::Signal(*signal),
+                Update::Question(question) => {
+                    self.question = Some(question.clone());
+                    Input::Signal(Signal::Paused)
+                }
+                Update::Data(data) => {
+                    supervisor.note_data(data.clone());
+                    continue;
+                }
                 Update::Ended(ending, usage) => {
                     self.feed = None;
                     let hit_by_mistake = Box::pin(self.was_hit_by_mistake(ending)).await?;

@@ -27,6 +27,8 @@ pub type Parameter = (&'static str, Kind, &'static str);
 #[derive(Clone, Copy)]
 pub enum Kind {
     Text,
+    /// A text that holds JSON. Models also send the value itself.
+    Json,
     Number,
     Texts,
     OneOf(&'static [&'static str]),
@@ -81,7 +83,7 @@ impl Spec {
     pub fn tool(&self) -> Tool {
         let property = |(name, kind, about): &Parameter| {
             let mut schema = match kind {
-                Kind::Text => json!({"type": "string"}),
+                Kind::Text | Kind::Json => json!({"type": "string"}),
                 Kind::Number => json!({"type": "integer"}),
                 Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
                 Kind::OneOf(words) => json!({"type": "string", "enum": words}),
@@ -133,7 +135,10 @@ impl Kind {
     fn read(self, value: Value) -> Result<Value, String> {
         let text = value.as_str().map(str::trim);
         match self {
-            Self::Text => value.is_string().then_some(value).ok_or("a string".to_owned()),
+            Self::Json if value.is_object() => Ok(value.to_string().into()),
+            Self::Text | Self::Json => {
+                value.is_string().then_some(value).ok_or("a string".to_owned())
+            }
             Self::Number => {
                 let number = value.as_f64().or(text.and_then(|text| text.parse().ok()));
                 let whole =

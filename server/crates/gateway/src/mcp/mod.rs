@@ -3,6 +3,7 @@
 
 mod arguments;
 mod discover;
+mod plans;
 mod runs;
 mod todo;
 
@@ -54,12 +55,13 @@ struct Server {
 }
 
 impl Server {
-    fn specs(&self) -> &'static [Spec] {
-        match self.scope {
-            Scope::Discover => discover::TOOLS,
-            Scope::Todo => todo::TOOLS,
-            Scope::Runs | Scope::Operator => runs::TOOLS,
-        }
+    fn specs(&self) -> impl Iterator<Item = &'static Spec> {
+        let groups: &[&[Spec]] = match self.scope {
+            Scope::Discover => &[discover::TOOLS],
+            Scope::Todo => &[todo::TOOLS],
+            Scope::Runs | Scope::Operator => &[runs::TOOLS, plans::TOOLS],
+        };
+        groups.iter().copied().flatten()
     }
 
     async fn caller(
@@ -81,6 +83,9 @@ impl Server {
         match self.scope {
             Scope::Discover => discover::call(&self.engine, spec.name, arguments).await,
             Scope::Todo => todo::call(&self.engine, caller, spec.name, arguments).await,
+            _ if spec.name.ends_with("_plan") => {
+                plans::call(&self.engine, caller, spec.name, arguments).await
+            }
             Scope::Runs | Scope::Operator => {
                 runs::call(&self.engine, caller, spec.name, arguments).await
             }
@@ -102,7 +107,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.caller(&context, None).await?;
-        Ok(ListToolsResult::with_all_items(self.specs().iter().map(Spec::tool).collect()))
+        Ok(ListToolsResult::with_all_items(self.specs().map(Spec::tool).collect()))
     }
 
     async fn call_tool(
@@ -110,8 +115,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let spec = self.specs().iter().find(|spec| spec.name == request.name).ok_or_else(|| {
-            let names: Vec<_> = self.specs().iter().map(|spec| spec.name).collect();
+        let spec = self.specs().find(|spec| spec.name == request.name).ok_or_else(|| {
+            let names: Vec<_> = self.specs().map(|spec| spec.name).collect();
             ErrorData::invalid_params(
                 format!("There is no such tool. Use one of {}.", names.join(", ")),
                 None,

@@ -7,8 +7,13 @@ use engine::{Caller, Engine};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-const ID: Parameter = ("id", Kind::Text, "The run's id, which starts with run_.");
-const FIND_IT: &str = "Call list_runs to find its id.";
+pub const WAIT: Parameter = (
+    "wait_seconds",
+    Kind::Number,
+    "How long to wait for it to end, up to 50. Waiting costs less than asking again.",
+);
+pub const ID: Parameter = ("id", Kind::Text, "The run's id, which starts with run_.");
+pub const FIND_IT: &str = "Call list_runs to find its id.";
 /// Under the minute that LibreChat gives a tool call.
 const LONGEST_WAIT_SECONDS: u64 = 50;
 
@@ -33,14 +38,7 @@ pub const TOOLS: &[Spec] = &[
         about: "Reads a run that you started: its status and, once it has ended, its output.",
         is_read_only: true,
         required: &[ID],
-        optional: &[
-            (
-                "wait_seconds",
-                Kind::Number,
-                "How long to wait for it to end, up to 50. Waiting costs less than asking again.",
-            ),
-            OFFSET,
-        ],
+        optional: &[WAIT, OFFSET],
         if_missing: FIND_IT,
     },
     Spec {
@@ -83,10 +81,7 @@ pub async fn call(engine: &Engine, caller: &Caller, tool: &str, given: Arguments
             )
         }
         "get_run" => {
-            let wait = Duration::from_secs(
-                given.number("wait_seconds").unwrap_or(0).min(LONGEST_WAIT_SECONDS),
-            );
-            let run = engine.read_child(caller, &given.id()?, wait).await?;
+            let run = engine.read_child(caller, &given.id()?, wait(&given)).await?;
             given.with_text(brief(&run), "output", run.output.as_deref().unwrap_or_default())
         }
         "list_runs" => {
@@ -103,8 +98,12 @@ pub async fn call(engine: &Engine, caller: &Caller, tool: &str, given: Arguments
     })
 }
 
+pub fn wait(given: &Arguments) -> Duration {
+    Duration::from_secs(given.number("wait_seconds").unwrap_or(0).min(LONGEST_WAIT_SECONDS))
+}
+
 /// Its age also keeps a patient parent's calls from looking like a loop.
-fn brief(run: &Run) -> Value {
+pub fn brief(run: &Run) -> Value {
     let age = run.completed_at.unwrap_or_else(Utc::now) - run.created_at;
     let is_aborting = run.abort_requested_at.is_some() && !run.status.has_ended();
     json!({

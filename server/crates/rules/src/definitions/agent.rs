@@ -1,7 +1,11 @@
 //! An agent's file.
 
 use super::{Names, lock_change, or_default, trimmed, trimmed_or_empty};
-use crate::validation::{self, Problems};
+use crate::{
+    hosts,
+    plans::{Auth, Remote},
+    validation::{self, Problems},
+};
 use contract::{FieldProblem, Limit, Limits, VariantArray};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +23,10 @@ pub struct AgentSpec {
     #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     pub runtime: RuntimeName,
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
     #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
     #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
@@ -45,6 +53,8 @@ pub enum RuntimeName {
     #[default]
     #[serde(alias = "LibreChat")]
     LibreChat,
+    #[serde(alias = "A2A")]
+    A2a,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,8 +75,44 @@ impl AgentSpec {
         self.title.as_deref().unwrap_or(&self.name)
     }
 
+    /// Set for an A2A agent.
+    pub fn remote(&self) -> Option<Remote> {
+        let url = self.url.clone().filter(|_| self.runtime == RuntimeName::A2a)?;
+        Some(Remote { url, auth: self.auth.clone().unwrap_or_default() })
+    }
+
+    fn runtime_problems(&self) -> Problems {
+        let is_a2a = self.runtime == RuntimeName::A2a;
+        let (foreign, message): (&[_], _) = match is_a2a {
+            false => (
+                &[("url", self.url.is_some()), ("auth", self.auth.is_some())],
+                "This goes with `runtime: a2a`.",
+            ),
+            true => (
+                &[
+                    ("provider", self.provider.is_some()),
+                    ("model", self.model.is_some()),
+                    ("instructions", self.instructions.is_some()),
+                    ("tools", !self.tools.is_empty()),
+                    ("stepLimit", self.step_limit.is_some()),
+                    ("handOffs", !self.hand_offs.is_empty()),
+                    ("shareWith", !self.share_with.is_empty()),
+                ],
+                "An A2A agent's own server decides this. Leave it out.",
+            ),
+        };
+        let set = foreign
+            .iter()
+            .filter(|(_, is_set)| *is_set)
+            .map(|(field, _)| FieldProblem::new(*field, message));
+        let address =
+            hosts::agent_url(self.url.as_deref().unwrap_or_default()).err().filter(|_| is_a2a);
+        set.chain(address.map(|why| FieldProblem::new("url", why))).collect()
+    }
+
     pub fn problems(&self) -> Problems {
         let mut problems = validation::limits(self.limits);
+        problems.extend(self.runtime_problems());
         problems.extend(validation::agent("name", &self.name));
         if validation::is_runtime_id(&self.name) {
             let message = "Only LibreChat's own ids begin with agent_.";
@@ -90,6 +136,12 @@ impl AgentSpec {
     pub(super) fn widenings(&self, old: &Self, defaults: Limits) -> Vec<String> {
         let mut wider: Vec<_> =
             self.tools.beyond(&old.tools).map(|tool| format!("It adds the tool {tool}.")).collect();
+        if let Some(Remote { url, auth }) =
+            self.remote().filter(|new| Some(new) != old.remote().as_ref())
+        {
+            let secret = auth.secret_ref().map(|it| format!(", with the secret {it}"));
+            wider.push(format!("It calls {url}{}.", secret.unwrap_or_default()));
+        }
         let is_new = |new: &&HandOff| !old.hand_offs.iter().any(|old| old.to == new.to);
         let hand_offs = self.hand_offs.iter().filter(is_new);
         wider.extend(hand_offs.map(|new| format!("It adds a hand-off to {}.", new.to)));

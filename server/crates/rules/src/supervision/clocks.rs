@@ -150,7 +150,7 @@ impl Clocks {
     }
 
     pub fn timeout_at(&self, terms: &Terms) -> Option<Time> {
-        let earlier = TimeDelta::milliseconds(terms.spent.worked_ms);
+        let earlier = terms.time_used(terms.spent);
         let at = self.started_at + self.waited + span(terms, Limit::TimeoutSeconds) - earlier;
         (!self.is_waiting()).then_some(at.max(self.fair_from))
     }

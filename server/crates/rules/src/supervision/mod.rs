@@ -16,10 +16,14 @@ mod verdict;
 pub use outcome::*;
 pub use review::{Opinion, Review};
 
-use crate::cost::{Bill, Meter};
+use crate::{
+    cost::{Bill, Meter},
+    plans::Yield,
+};
 use chrono::TimeDelta;
 use clocks::Clocks;
-use contract::{Check, EventBody, Limits, Mode, Price, Reason, Time, Usage};
+use contract::{Check, EventBody, Limits, Mode, Price, Reason, RuntimeKind, Time, Usage};
+use serde_json::Value;
 
 /// The pause between tries at stopping an agent.
 const STOP_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(1);
@@ -43,6 +47,23 @@ pub struct Terms {
     pub prompt_bytes: usize,
     /// From 0 to 1. Spreads the retries of runs that failed together.
     pub jitter: f64,
+    pub runtime: RuntimeKind,
+    /// Dollars for each attempt, in place of a price for tokens.
+    pub fee: Option<f64>,
+    /// Set for a plan's step. Its time limit is for each attempt, and only a passing fault is
+    /// followed by another.
+    pub yields: Option<Yield>,
+}
+
+impl Terms {
+    fn meter(&self) -> Meter {
+        Meter::new(self.prompt_bytes, self.price).with_fee(self.fee)
+    }
+
+    /// The part of `spent` that counts against the next attempt's time limit.
+    fn time_used(&self, spent: Spent) -> TimeDelta {
+        TimeDelta::milliseconds(if self.yields.is_some() { 0 } else { spent.worked_ms })
+    }
 }
 
 /// What a process finds of a job that it takes over.
@@ -100,6 +121,7 @@ pub struct Supervisor {
     accepted: bool,
     stopping: Option<Stopping>,
     findings: Option<Findings>,
+    data: Vec<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,17 +149,26 @@ struct Stopping {
 
 impl Supervisor {
     pub fn begin(terms: Terms, now: Time) -> (Self, Vec<Effect>) {
-        let (clocks, meter) = (Clocks::new(now), Meter::new(terms.prompt_bytes, terms.price));
+        let (clocks, meter) = (Clocks::new(now), terms.meter());
         let phase = Phase::Starting;
         (
-            Self { terms, clocks, meter, phase, accepted: false, stopping: None, findings: None },
+            Self {
+                terms,
+                clocks,
+                meter,
+                phase,
+                accepted: false,
+                stopping: None,
+                findings: None,
+                data: Vec::new(),
+            },
             vec![Effect::Start],
         )
     }
 
     pub fn take_over(terms: Terms, job: Inherited, now: Time) -> (Self, Vec<Effect>) {
         let clocks = Clocks::resume(&job, now);
-        let mut meter = Meter::new(terms.prompt_bytes, terms.price);
+        let mut meter = terms.meter();
         job.events.iter().for_each(|(_, event)| meter.observe(event));
         let stopping = job
             .stop_cause
@@ -145,7 +176,16 @@ impl Supervisor {
         let accepted = job.accepted;
         let phase = Phase::Following;
         (
-            Self { terms, clocks, meter, phase, accepted, stopping, findings: None },
+            Self {
+                terms,
+                clocks,
+                meter,
+                phase,
+                accepted,
+                stopping,
+                findings: None,
+                data: Vec::new(),
+            },
             vec![Effect::Follow { accepted }],
         )
     }
@@ -158,6 +198,11 @@ impl Supervisor {
     /// Comes before [`Input::Ended`]. Without it, no check on a todo or on the workspace passes.
     pub fn note_findings(&mut self, findings: Findings) {
         self.findings = Some(findings);
+    }
+
+    /// The reply's data parts. Comes before [`Input::Ended`].
+    pub fn note_data(&mut self, data: Vec<Value>) {
+        self.data = data;
     }
 
     /// When the next [`Input::Tick`] is due.
@@ -269,7 +314,8 @@ impl Supervisor {
         }
         let charged =
             self.terms.spent.charged_usd + self.bill().map_or(0.0, |bill| bill.charged_usd);
-        if self.terms.limits.max_cost_usd.is_some_and(|most| charged > most) {
+        if self.terms.limits.max_cost_usd.is_some_and(|most| crate::cost::left(most, charged) < 0.0)
+        {
             self.stop_for(StopCause::CostLimit, now, effects);
         }
         let Some(stopping) = &mut self.stopping else { return };
@@ -301,6 +347,7 @@ impl Supervisor {
             clocks: &self.clocks,
             bill: self.bill(),
             findings: self.findings.as_ref(),
+            data: &self.data,
             cause: stop.map(|stopping| &stopping.cause),
             stop_may_have_landed: stop.is_some_and(|stopping| stopping.may_have_landed),
             now,

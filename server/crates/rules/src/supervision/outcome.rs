@@ -1,7 +1,7 @@
 //! What a runtime can report of a job, and what the supervisor concludes.
 
 use super::Review;
-use crate::cost::Bill;
+use crate::{cost::Bill, plans::Outputs};
 use contract::{JobStatus, Reason, RunStatus, Time};
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +53,11 @@ pub enum Ending {
     Empty,
     Error {
         message: String,
+    },
+    /// The agent was busy, away or cut off, and may do better in a while.
+    Passing {
+        message: String,
+        retry_after: Option<std::time::Duration>,
     },
     StepLimit,
     Aborted,
@@ -164,6 +169,8 @@ pub struct RunEnd {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub output: Option<String>,
+    /// Set on a plan's step that completed.
+    pub outputs: Option<Outputs>,
     pub confirmed: Option<bool>,
     /// A budget for the day ended it, which says nothing about its work.
     pub over_budget: bool,
@@ -191,6 +198,7 @@ impl RunEnd {
             reason: None,
             message,
             output: Some(reply),
+            outputs: None,
             confirmed: Some(confirmed),
             over_budget: false,
         }
@@ -206,6 +214,7 @@ impl RunEnd {
             reason: Some(reason),
             message: Some(message),
             output: None,
+            outputs: None,
             confirmed: None,
             over_budget: false,
         }

@@ -3,10 +3,12 @@
 use super::{Next, RunEnd, Spent, Terms, clocks::span};
 use crate::cost;
 use chrono::TimeDelta;
-use contract::{Limit, Reason, RunStatus, Time, text};
+use contract::{Limit, Reason, RunStatus, RuntimeKind, Time, text};
 
 const EARLIER_CHARS: usize = 8_000;
 const MAX_BACKOFF: TimeDelta = TimeDelta::hours(1);
+const MAX_STEP_BACKOFF: TimeDelta = TimeDelta::seconds(30);
+pub const MAX_RETRY_AFTER: std::time::Duration = std::time::Duration::from_secs(300);
 
 /// What went wrong with one attempt.
 pub struct Fault {
@@ -24,6 +26,8 @@ pub struct Aftermath<'a> {
     pub recap: &'a str,
     /// A tool that may still be at work, and when its time is up.
     pub busy_tool: Option<(&'a str, Time)>,
+    /// How long the agent asked to be left alone.
+    pub retry_after: TimeDelta,
     pub now: Time,
 }
 
@@ -35,26 +39,33 @@ impl Aftermath<'_> {
     pub fn next(&self, Fault { reason, what, advice }: Fault) -> Next {
         let (terms, attempts) = (self.terms, self.spent.attempts);
         let max_attempts = terms.limits.value(Limit::MaxAttempts);
-        if self.is_last_attempt() {
+        let may_pass = matches!(reason, Reason::Timeout | Reason::Stalled | Reason::Unreachable);
+        let is_short = |most| !cost::affords(most, self.spent.charged_usd, terms.fee);
+        if terms.yields.is_some() && !may_pass {
+            return Next::End(failed(reason, format!("{what} {advice}")));
+        } else if self.is_last_attempt() {
             let tries = if attempts > 1 {
                 format!(" That was the last of {attempts} attempts.")
             } else {
                 String::new()
             };
             return Next::End(failed(reason, format!("{what}{tries} {advice}")));
-        } else if self.spent.worked_ms >= span(terms, Limit::TimeoutSeconds).num_milliseconds() {
+        } else if terms.time_used(self.spent) >= span(terms, Limit::TimeoutSeconds) {
             return Next::End(out_of_time(terms, false));
-        } else if terms.limits.max_cost_usd.is_some_and(|most| self.spent.charged_usd >= most) {
+        } else if terms.limits.max_cost_usd.is_some_and(is_short) {
             return Next::End(out_of_money(terms));
         }
         let first = span(terms, Limit::RetryDelaySeconds);
-        let delay = (first * (1 << attempts.saturating_sub(1).min(12))).min(MAX_BACKOFF.max(first));
-        let jitter =
-            TimeDelta::milliseconds((delay.num_milliseconds() as f64 * 0.2 * terms.jitter) as i64);
+        let (longest, spread) =
+            if terms.yields.is_some() { (MAX_STEP_BACKOFF, 0.25) } else { (MAX_BACKOFF, 0.2) };
+        let delay = (first * (1 << attempts.saturating_sub(1).min(12))).min(longest.max(first));
+        let jitter = TimeDelta::milliseconds(
+            (delay.num_milliseconds() as f64 * spread * terms.jitter) as i64,
+        );
         self.requeue(
             &what,
             &format!("Attempt {} of {max_attempts} follows", attempts + 1),
-            delay + jitter,
+            (delay + jitter).max(self.retry_after),
         )
     }
 
@@ -88,17 +99,27 @@ pub fn failed(reason: Reason, message: String) -> RunEnd {
 }
 
 pub fn out_of_time(terms: &Terms, was_blind: bool) -> RunEnd {
-    let advice = match was_blind {
-        true => "Forge could not see the agent at work: check LibreChat.",
-        false => "Raise timeoutSeconds, or split the work.",
+    let Fault { reason, what, advice } = timed_out(terms, was_blind);
+    failed(reason, format!("{what} {advice}"))
+}
+
+pub fn timed_out(terms: &Terms, was_blind: bool) -> Fault {
+    let advice = match (was_blind, terms.runtime) {
+        (true, RuntimeKind::A2a) => "Forge could not see the agent at work: check its server.",
+        (true, _) => "Forge could not see the agent at work: check LibreChat.",
+        _ if terms.yields.is_some() => "Raise its timeout_seconds, or split the work.",
+        _ => "Raise timeoutSeconds, or split the work.",
     };
     let time = text::duration(span(terms, Limit::TimeoutSeconds).num_seconds());
-    failed(Reason::Timeout, format!("It reached its time limit of {time}. {advice}"))
+    Fault { reason: Reason::Timeout, what: format!("It reached its time limit of {time}."), advice }
 }
 
 pub fn out_of_money(terms: &Terms) -> RunEnd {
     let most = text::dollars(terms.limits.max_cost_usd.unwrap_or_default());
-    let note = terms.price.map_or(format!(" {}", cost::no_price_note()), |_| String::new());
+    let note = match (terms.price, terms.fee) {
+        (None, None) => format!(" {}", cost::no_price_note()),
+        _ => String::new(),
+    };
     failed(
         Reason::Limit,
         format!(

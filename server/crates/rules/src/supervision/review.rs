@@ -71,8 +71,14 @@ impl Review {
             );
             let advice = "Read the review, then answer the agent or make the prompt clearer.";
             let recap = format!("{}{}", self.tools, super::last_words(&self.reply));
-            let aftermath =
-                Aftermath { terms, spent: terms.spent, recap: &recap, busy_tool: None, now };
+            let aftermath = Aftermath {
+                terms,
+                spent: terms.spent,
+                recap: &recap,
+                busy_tool: None,
+                retry_after: Default::default(),
+                now,
+            };
             (
                 aftermath.next(Fault { reason: Reason::NotDone, what: what.clone(), advice }),
                 Some(what),

@@ -5,9 +5,10 @@ use super::{
     clocks::{Clocks, MAX_REPEATS, span},
     retries::{self, Aftermath, Fault, failed},
 };
-use crate::cost::Bill;
+use crate::{cost::Bill, plans};
 use chrono::TimeDelta;
-use contract::{Check, JobStatus, Limit, Reason, RunStatus, Time, text};
+use contract::{Check, JobStatus, Limit, Reason, RunStatus, RuntimeKind, Time, text};
+use serde_json::Value;
 
 const QUOTED_CHARS: usize = 500;
 
@@ -17,6 +18,7 @@ pub struct Judge<'a> {
     /// None if the agent never began.
     pub bill: Option<Bill>,
     pub findings: Option<&'a Findings>,
+    pub data: &'a [Value],
     pub cause: Option<&'a StopCause>,
     pub stop_may_have_landed: bool,
     pub now: Time,
@@ -46,6 +48,15 @@ impl Judge<'_> {
                 self.never_started()
             }
             (Ending::Aborted | Ending::NeverStarted, Some(cause)) => self.stopped(cause),
+            (Ending::Aborted, None) if self.terms.runtime == RuntimeKind::A2a => self.end(failed(
+                Reason::AgentError,
+                "The agent's task was cancelled, and not by Forge. Look in its log.".to_owned(),
+            )),
+            (Ending::Passing { message, retry_after }, _) => {
+                let wait = retry_after.unwrap_or_default().min(retries::MAX_RETRY_AFTER);
+                let fault = fault(Reason::Unreachable, &message, "Check the agent's server.");
+                self.retry_after(fault, TimeDelta::from_std(wait).unwrap_or_default())
+            }
             (Ending::Aborted, None) if hit_by_mistake => self.restart_free(
                 "LibreChat stopped this conversation by mistake when asked to stop another.",
                 "It starts again, at no cost in attempts,",
@@ -80,7 +91,13 @@ impl Judge<'_> {
 
     /// Ends a run whose conversation was not seen to end.
     pub fn given_up(&self, cause: &StopCause, stop_confirmed: bool) -> Conclusion {
-        let mut conclusion = self.stopped(cause);
+        let mut conclusion = match cause {
+            // No further attempt may run beside one that could be live.
+            StopCause::Timeout if !stop_confirmed => {
+                self.end(retries::out_of_time(self.terms, self.clocks.is_blind()))
+            }
+            _ => self.stopped(cause),
+        };
         if let (false, Some(job), Next::End(end)) =
             (stop_confirmed, &mut conclusion.job, &mut conclusion.run)
         {
@@ -92,6 +109,15 @@ impl Judge<'_> {
     }
 
     fn replied(&self, reply: String, seen: bool) -> Conclusion {
+        if let Some(yields) = &self.terms.yields {
+            let (outputs, reply) =
+                (yields.take(&reply, self.data), plans::whole(&reply, self.data));
+            return self.end(match outputs {
+                Ok(outputs) => RunEnd { outputs: Some(outputs), ..RunEnd::completed(reply, seen) },
+                Err(missing) => RunEnd { output: Some(reply), ..failed(Reason::NotDone, missing) },
+            });
+        }
+        let reply = plans::whole(&reply, self.data);
         let (checks, reviewers) = (&self.terms.checks, checks::reviewers(&self.terms.checks));
         let mut failing = checks::failing(checks, &reply, self.terms.mode);
         failing.extend(self.unmet());
@@ -160,6 +186,10 @@ impl Judge<'_> {
         let stalled = |what, advice| self.retry(Fault { reason: Reason::Stalled, what, advice });
         match cause {
             StopCause::Abort { reason } => self.end(RunEnd::aborted(*reason)),
+            StopCause::Timeout if self.terms.yields.is_some() => self.try_again(
+                retries::timed_out(self.terms, self.clocks.is_blind()),
+                TimeDelta::zero(),
+            ),
             StopCause::Timeout => {
                 self.end(retries::out_of_time(self.terms, self.clocks.is_blind()))
             }
@@ -195,9 +225,17 @@ impl Judge<'_> {
     }
 
     fn retry(&self, fault: Fault) -> Conclusion {
-        if let Some(cause) = self.cause.filter(|cause| cause.ends_the_run()) {
-            return self.stopped(cause);
+        self.retry_after(fault, TimeDelta::zero())
+    }
+
+    fn retry_after(&self, fault: Fault, wait: TimeDelta) -> Conclusion {
+        match self.cause.filter(|cause| cause.ends_the_run()) {
+            Some(cause) => self.stopped(cause),
+            None => self.try_again(fault, wait),
         }
+    }
+
+    fn try_again(&self, fault: Fault, retry_after: TimeDelta) -> Conclusion {
         let (what, recap) = (fault.what.clone(), self.recap());
         if let Some(need) = self.blocked_todo() {
             return self.blocked(&need);
@@ -209,7 +247,7 @@ impl Judge<'_> {
                 ..RunEnd::completed(self.clocks.last_words.clone(), true)
             });
         }
-        let aftermath = self.aftermath(&recap);
+        let aftermath = Aftermath { retry_after, ..self.aftermath(&recap) };
         match aftermath.next(fault) {
             Next::End(end) if aftermath.is_last_attempt() => self.end(end),
             next => self.conclude(JobStatus::Failed, Some(what), next),
@@ -236,7 +274,14 @@ impl Judge<'_> {
 
     fn aftermath<'a>(&'a self, recap: &'a str) -> Aftermath<'a> {
         let busy_tool = self.clocks.busy_tool(self.terms);
-        Aftermath { terms: self.terms, spent: self.spent(), recap, busy_tool, now: self.now }
+        Aftermath {
+            terms: self.terms,
+            spent: self.spent(),
+            recap,
+            busy_tool,
+            retry_after: TimeDelta::zero(),
+            now: self.now,
+        }
     }
 
     fn recap(&self) -> String {

@@ -15,7 +15,7 @@ mod title;
 mod transport;
 mod wire;
 
-use crate::{Commons, Finding, Follow, Roster, Runtime, Start, Stop, Trouble, Update};
+use crate::{Commons, Finding, Follow, Platform, Roster, Runtime, Start, Stop, Trouble, Update};
 use account::Account;
 use answers::Answer;
 use async_trait::async_trait;
@@ -62,18 +62,6 @@ impl LibreChat {
 
 #[async_trait]
 impl Runtime for LibreChat {
-    fn name(&self) -> &'static str {
-        "LibreChat"
-    }
-
-    fn lacks(&self, mode: Mode) -> Option<&'static str> {
-        (mode == Mode::Sync && self.0.settings.api_key.is_none()).then_some(sync::NO_KEY)
-    }
-
-    fn max_concurrent(&self) -> u32 {
-        self.0.settings.max_concurrent
-    }
-
     async fn start(&self, start: Start<'_>) -> StartAnswer {
         self.0.start(start).await
     }
@@ -91,6 +79,21 @@ impl Runtime for LibreChat {
         } else {
             self.0.stop(conversation_id).await
         }
+    }
+}
+
+#[async_trait]
+impl Platform for LibreChat {
+    fn name(&self) -> &'static str {
+        "LibreChat"
+    }
+
+    fn lacks(&self, mode: Mode) -> Option<&'static str> {
+        (mode == Mode::Sync && self.0.settings.api_key.is_none()).then_some(sync::NO_KEY)
+    }
+
+    fn max_concurrent(&self) -> u32 {
+        self.0.settings.max_concurrent
     }
 
     async fn agents(&self) -> Result<Vec<Agent>, Trouble> {

@@ -1,19 +1,10 @@
 //! The shapes that LibreChat sends. Only what Forge reads is named; the rest is ignored.
 
+pub use crate::json::parse;
 use contract::Usage;
 use rules::supervision::Ending;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
-
-/// Postgres stores no NUL, so it is replaced here, before anything counts or compares text.
-pub fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
-    if !json.contains("\\u0000") {
-        return serde_json::from_str(json).ok();
-    }
-    let mut value = serde_json::from_str(json).ok()?;
-    replace_nul(&mut value);
-    serde_json::from_value(value).ok()
-}
 
 /// The text of a frame that is one piece of the reply and nothing else. Nearly all frames are, and
 /// this reads one several times faster than [`parse`] does.
@@ -43,15 +34,6 @@ pub fn text_delta(frame: &str) -> Option<String> {
     let Frame { event, data } = serde_json::from_str(frame).ok()?;
     let [Piece { r#type, text }] = data.delta.content;
     (event == "on_message_delta" && r#type == "text" && !text.contains('\0')).then_some(text)
-}
-
-fn replace_nul(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = text.replace('\0', "\u{fffd}"),
-        Value::Array(items) => items.iter_mut().for_each(replace_nul),
-        Value::Object(fields) => fields.values_mut().for_each(replace_nul),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }
 
 /// Some errors are a JSON object inside a string.

@@ -1,0 +1,151 @@
+//! Where a plan is pasted or uploaded, to be run or to amend one. Its faults show as it is typed.
+
+use super::graph::{Look, graph};
+use crate::{
+    fault::Fault,
+    loading::{loaded, path_id},
+    pages::editor::{set_value, value_of},
+    ui::{Callout, Field, PageHeader, TextArea, Tone},
+    work_form::{Filling, WorkForm, WorkFormFrame},
+};
+use contract::{PlanFault, PlanOutline, Severity, text};
+use js_sys::{Function, Promise, Reflect};
+use leptos::{ev::Event, prelude::*, server_fn::codec::Json, task::spawn_local};
+use std::time::Duration;
+use wasm_bindgen::{JsCast, JsValue, closure::Closure};
+
+const TYPING_PAUSE: Duration = Duration::from_millis(250);
+
+/// None for no text.
+#[server(prefix = "/ui", endpoint = "outline", input = Json)]
+async fn load_outline(text: String) -> Result<Option<PlanOutline>, Fault> {
+    let outline = crate::server::engine().outline_plan(&engine::Caller::operator(), &text).await?;
+    Ok((!text.trim().is_empty()).then_some(outline))
+}
+
+/// With a run's id, the form starts from that plan.
+#[server(prefix = "/ui", endpoint = "plan-form")]
+async fn load_form(subject: String) -> Result<(WorkForm, Option<PlanOutline>), Fault> {
+    let mut form = WorkForm { kind: crate::work_form::Kind::Plan, subject, ..WorkForm::default() };
+    let sent_back = use_context::<crate::frame::Frame>().and_then(|frame| frame.flash.draft);
+    if !form.subject.is_empty() {
+        let versions = crate::server::engine().plan_versions(&form.subject.parse()?).await?;
+        form.plan = versions.into_iter().next_back().map(|it| it.text).unwrap_or_default();
+    }
+    let outline =
+        load_outline(sent_back.map_or(form.plan.clone(), |draft| draft.form.plan)).await?;
+    Ok((form, outline))
+}
+
+#[component]
+pub fn PlanFormPage() -> impl IntoView {
+    let id = path_id();
+    loaded(move || id.get(), load_form, show)
+}
+
+fn show((form, outline): (WorkForm, Option<PlanOutline>)) -> AnyView {
+    let (title, label, hint) = match form.subject.is_empty() {
+        true => ("New plan", "Run plan", "Its JSON. Nothing starts until you run it."),
+        false => (
+            "Amend the plan",
+            "Amend plan",
+            "Running steps end first. A step that has completed does not run again, as long as its id stays the same.",
+        ),
+    };
+    let (filling, outline) = (Filling::new(form), RwSignal::new(Ok(outline)));
+    let (error, edits, is_hydrated) =
+        (filling.error("plan"), StoredValue::new(0_u32), RwSignal::new(false));
+    let check = move || {
+        *edits.write_value() += 1;
+        let this_edit = edits.get_value();
+        let is_latest = move || edits.try_get_value() == Some(this_edit);
+        let fetch = async move {
+            let answer = load_outline(value_of("plan")).await;
+            is_latest().then(|| outline.set(answer));
+        };
+        set_timeout(move || _ = is_latest().then(|| spawn_local(fetch)), TYPING_PAUSE);
+    };
+    Effect::new(move || {
+        is_hydrated.set(true);
+        check();
+    });
+    let edited = move || {
+        filling.fault.set(None);
+        check();
+    };
+    let upload = move |event: Event| {
+        read_chosen_file(&event, move |text| {
+            set_value("plan", &text);
+            edited();
+        });
+    };
+    view! {
+        <PageHeader title parent=("/runs", "Runs") />
+        <WorkFormFrame filling label>
+            <div class="card space-y-4 p-4">
+                <Field id="plan" label="Plan" hint error>
+                    <div class="font-mono" on:input=move |_| edited()><TextArea id="plan" name="form[plan]" value=filling.form.get_value().plan rows=14 error /></div>
+                </Field>
+                <div class="flex flex-wrap items-center gap-3">
+                    <Show when=move || !is_hydrated.get()><button class="button" name="form[preview]" value="">"Check"</button></Show>
+                    <label class="button once-hydrated cursor-pointer has-focus-visible:outline-2 has-focus-visible:outline-accent">
+                        "Upload a file"
+                        <input type="file" accept=".json,application/json,text/plain" class="sr-only" on:change=upload />
+                    </label>
+                    <a class="link" rel="external" href="/api/plans/schema">"The format, as a JSON Schema"</a>
+                </div>
+            </div>
+            <section aria-label="Faults and graph" class="space-y-4 empty:hidden">{move || outline.get().transpose().map(verdict)}</section>
+        </WorkFormFrame>
+    }
+    .into_any()
+}
+
+fn verdict(outline: Result<PlanOutline, Fault>) -> AnyView {
+    let (tone, said, PlanOutline { verdict, steps }) = match outline {
+        Err(fault) => (Tone::Red, fault.sentence(), PlanOutline::default()),
+        Ok(outline) => {
+            let errors =
+                outline.verdict.errors.iter().filter(|it| it.severity == Severity::Error).count()
+                    as u64;
+            match (errors, outline.verdict.errors.len() as u64) {
+                (0, 0) => (Tone::Green, "The plan is valid.".to_owned(), outline),
+                (0, warnings) => (
+                    Tone::Amber,
+                    format!("The plan is valid, with {}.", text::count(warnings, "warning")),
+                    outline,
+                ),
+                _ => {
+                    (Tone::Red, format!("The plan has {}.", text::count(errors, "error")), outline)
+                }
+            }
+        }
+    };
+    let fault = |PlanFault { code, message, location, severity }| {
+        let mark = if severity == Severity::Warning { " (warning)" } else { "" };
+        view! { <li><p class="font-mono text-xs">{format!("{code} at {location}{mark}")}</p><p>{message}</p></li> }
+    };
+    view! {
+        <Callout tone>
+            <p role="status" class="font-medium">{said}</p>
+            {(!verdict.errors.is_empty()).then(|| view! { <ul tabindex="0" aria-label="Faults" class="max-h-72 space-y-2 overflow-y-auto">{verdict.errors.into_iter().map(fault).collect_view()}</ul> })}
+        </Callout>
+        {(!steps.is_empty()).then(|| graph(&steps, Look::Faults))}
+    }
+    .into_any()
+}
+
+fn read_chosen_file(event: &Event, take: impl Fn(String) + 'static) -> Option<()> {
+    let input = event.target()?;
+    let get = |holder: &JsValue, name: &str| Reflect::get(holder, &name.into()).ok();
+    let file = get(&get(&input, "files")?, "0")?;
+    let reading: Promise =
+        get(&file, "text")?.dyn_into::<Function>().ok()?.call0(&file).ok()?.dyn_into().ok()?;
+    let done = Closure::<dyn FnMut(JsValue)>::new(move |text: JsValue| {
+        take(text.as_string().unwrap_or_default())
+    });
+    drop(reading.then(&done));
+    done.forget();
+    // Or choosing the same file again, once it is mended, would do nothing.
+    Reflect::set(&input, &"value".into(), &"".into()).ok().map(drop)
+}

@@ -1,0 +1,162 @@
+//! What an A2A sender does with plans, which it knows as tasks.
+
+use super::{Order, draft};
+use crate::{Caller, Engine, Error, Result, read_cursor};
+use contract::{
+    FieldProblem, Origin, Page, PlanOutline, PlanStep, RunId, RunStatus, ServerFrame, Watch,
+};
+use futures::{Stream, StreamExt};
+use rules::plans::Command;
+use serde_json::{Map, Value, json};
+use store::{
+    Cursor,
+    tasks::{self, Filter, Message, Task},
+};
+use uuid::Uuid;
+
+pub struct Incoming {
+    pub message_id: String,
+    pub task_id: Option<String>,
+    pub context_id: Option<String>,
+    pub text: String,
+}
+
+impl Engine {
+    /// Returns the task's id, and whether the message has had an effect that can be waited for.
+    pub async fn send_to_task(
+        &self,
+        Incoming { message_id, task_id, context_id, text }: Incoming,
+    ) -> Result<(String, bool)> {
+        let message = Message { message_id, is_from_sender: true, text };
+        let Some(id) = task_id else {
+            return Ok((self.create_task(context_id, message).await?, true));
+        };
+        let task = self.task(&id, 0).await?;
+        if context_id.is_some_and(|given| given != task.context_id) {
+            return Err(
+                FieldProblem::new("contextId", "This is not the context of that task.").into()
+            );
+        }
+        let run = run_of(&task).filter(|_| !task.status.has_ended());
+        let run = run.ok_or_else(|| Error::Conflict("This task has ended.".to_owned()))?;
+        let command = Command::read(&message.text);
+        let (order, meant_as_plan) = match command.clone() {
+            Command::Pause => (Order::Pause, None),
+            Command::Resume => (Order::Resume, None),
+            Command::Approve => (Order::Decide { approve: true, replan: None }, None),
+            Command::Reject => (Order::Decide { approve: false, replan: None }, None),
+            Command::Amend(text) => {
+                (Order::Amend { text: text.clone(), resumes: true }, Some(text))
+            }
+            Command::Other(text) => (Order::Resume, Some(text)),
+        };
+        let refused = match self.order_plan(&Caller::operator(), &run, order).await {
+            Ok(was_paused) => {
+                meant_as_plan.filter(|_| matches!(command, Command::Other(_)) && !was_paused)
+            }
+            Err(Error::Invalid(_)) => meant_as_plan,
+            Err(error) => return Err(error),
+        };
+        let conn = &mut *self.db.conn().await?;
+        tasks::add_message(conn, &id, &message).await?;
+        if let Some(text) = &refused {
+            let text = json!(self.check_plan(conn, text, false).await?.1.verdict).to_string();
+            tasks::add_message(
+                conn,
+                &id,
+                &Message { message_id: Uuid::new_v4().to_string(), is_from_sender: false, text },
+            )
+            .await?;
+        }
+        Ok((id, refused.is_none()))
+    }
+
+    async fn create_task(&self, context: Option<String>, message: Message) -> Result<String> {
+        let mut tx = self.db.begin().await?;
+        let (plan, PlanOutline { verdict, .. }) =
+            self.check_plan(&mut tx, &message.text, false).await?;
+        let (id, verdict) = if verdict.valid && !plan.is_plan_only {
+            let draft = draft(plan, Origin::OneOff);
+            store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
+            (draft.id.to_string(), None)
+        } else {
+            (format!("tsk_{}", store::cuid()), Some(verdict))
+        };
+        tasks::create(
+            &mut tx,
+            &id,
+            &context.unwrap_or_else(|| Uuid::new_v4().to_string()),
+            verdict.as_ref(),
+        )
+        .await?;
+        tasks::add_message(&mut tx, &id, &message).await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    /// With its last `messages`.
+    pub async fn task(&self, id: &str, messages: u32) -> Result<Task> {
+        tasks::get(&mut *self.db.conn().await?, id, messages).await?.ok_or(Error::NotFound("task"))
+    }
+
+    /// The latest change first, and how many match in all.
+    pub async fn tasks(
+        &self,
+        filter: &Filter,
+        cursor: Option<&str>,
+        limit: u32,
+        messages: u32,
+    ) -> Result<(Page<Task>, u32)> {
+        let after = read_cursor(cursor)?;
+        let (rows, total) =
+            tasks::list(&mut *self.db.conn().await?, filter, after.as_ref(), limit + 1, messages)
+                .await?;
+        Ok((
+            Page::from_overfetch(rows, limit, |last| Cursor::write(last.updated_at, &last.id)),
+            total,
+        ))
+    }
+
+    pub async fn cancel_task(&self, task: &Task) -> Result<()> {
+        match run_of(task).filter(|_| !task.status.has_ended()) {
+            Some(run) => self.abort(&run).await.map(drop),
+            None => Err(Error::Conflict("This task has ended.".to_owned())),
+        }
+    }
+
+    /// Ticks at first, and whenever the task may have changed. It ends when Forge stops.
+    pub fn watch_task(&self, task: &Task) -> impl Stream<Item = ()> + use<> {
+        let frames = run_of(task).map(|run| self.watch_run(Watch { run, after: 0 }));
+        let changes = futures::stream::iter(frames)
+            .flatten()
+            .filter_map(async |frame| matches!(frame, ServerFrame::Run { .. }).then_some(()));
+        changes.take_until(self.shutdown.clone().cancelled_owned())
+    }
+
+    /// What its artifact holds.
+    pub async fn task_result(&self, task: &Task) -> Result<Value> {
+        let Some(run) = run_of(task) else { return Ok(json!(task.verdict)) };
+        let status =
+            if task.status == RunStatus::Queued { RunStatus::Running } else { task.status };
+        let mut result = json!({"run_id": run, "status": status});
+        if status.has_ended() {
+            let plan = self.plan(&run, true).await?;
+            let error = |status: RunStatus, message: &Option<String>| {
+                message.clone().filter(|_| status != RunStatus::Completed)
+            };
+            let exits = plan.steps.iter().filter(|step| step.is_exit);
+            result["outputs"] = Map::from_iter(
+                exits.filter_map(|step| Some((step.id.clone(), step.outputs.clone()?.into()))),
+            )
+            .into();
+            result["error"] = error(status, &plan.message).into();
+            let step = |PlanStep { id, status, agent, attempts, outputs, message, .. }| json!({"id": id, "status": status, "agent": agent, "attempts": attempts, "outputs": outputs, "error": error(status, &message)});
+            result["steps"] = plan.steps.into_iter().map(step).collect();
+        }
+        Ok(result)
+    }
+}
+
+fn run_of(task: &Task) -> Option<RunId> {
+    task.id.parse().ok()
+}

@@ -1,0 +1,56 @@
+//! JSON-RPC errors, as A2A numbers and names them.
+
+use contract::Problem;
+use runtimes::a2a::wire::{TASK_NOT_FOUND, Version};
+use serde_json::{Value, json};
+
+/// Its code, and in 1.0 its reason.
+#[derive(Clone, Copy)]
+pub struct Code(i64, &'static str);
+
+pub const BAD_JSON: Code = Code(-32700, "JSON_PARSE");
+pub const BAD_REQUEST: Code = Code(-32600, "INVALID_REQUEST");
+pub const UNKNOWN_METHOD: Code = Code(-32601, "METHOD_NOT_FOUND");
+pub const BAD_PARAMS: Code = Code(-32602, "INVALID_PARAMS");
+const INTERNAL: Code = Code(-32603, "INTERNAL_ERROR");
+const NO_TASK: Code = Code(TASK_NOT_FOUND, "TASK_NOT_FOUND");
+pub const CANNOT_CANCEL: Code = Code(-32002, "TASK_NOT_CANCELABLE");
+pub const NO_PUSH: Code = Code(-32003, "PUSH_NOTIFICATION_NOT_SUPPORTED");
+pub const UNSUPPORTED: Code = Code(-32004, "UNSUPPORTED_OPERATION");
+pub const CONTENT_TYPE: Code = Code(-32005, "CONTENT_TYPE_NOT_SUPPORTED");
+pub const NO_EXTENDED_CARD: Code = Code(-32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED");
+pub const VERSION: Code = Code(-32009, "VERSION_NOT_SUPPORTED");
+
+pub struct RpcError(Code, String);
+
+impl Code {
+    pub fn with(self, message: impl Into<String>) -> RpcError {
+        RpcError(self, message.into())
+    }
+}
+
+impl From<engine::Error> for RpcError {
+    fn from(error: engine::Error) -> Self {
+        let Problem { status, detail, .. } = error.into();
+        match status {
+            404 => NO_TASK.with(detail),
+            409 => UNSUPPORTED.with(detail),
+            422 => BAD_PARAMS.with(detail),
+            _ => INTERNAL.with(detail),
+        }
+    }
+}
+
+pub fn response(id: &Value, version: Version, outcome: Result<Value, RpcError>) -> Value {
+    let (field, content) = match outcome {
+        Ok(result) => ("result", result),
+        Err(RpcError(Code(code, reason), message)) => {
+            let mut error = json!({"code": code, "message": message});
+            if version == Version::V1 {
+                error["data"] = json!([{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]);
+            }
+            ("error", error)
+        }
+    };
+    Value::from_iter([("jsonrpc", "2.0".into()), ("id", id.clone()), (field, content)])
+}

@@ -1,0 +1,242 @@
+//! The A2A server. It answers in the version that the method's name belongs to.
+
+pub mod card;
+mod errors;
+mod params;
+mod shapes;
+
+use axum::{
+    Json,
+    body::Bytes,
+    extract::State,
+    http::{HeaderMap, Uri},
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{Event, KeepAlive},
+    },
+};
+use engine::{Engine, tasks::Task};
+use errors::{RpcError, response};
+use futures::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
+use runtimes::a2a::wire::{Kind, Method, Version};
+use serde_json::{Value, json};
+use std::{convert::Infallible, pin::pin, time::Duration};
+
+/// Longer than an abort waits for an agent that does not stop.
+const CANCEL_WITHIN: Duration = Duration::from_secs(20);
+
+type Outcome<T = Value> = Result<T, RpcError>;
+
+enum Reply {
+    One(Value),
+    Events(BoxStream<'static, Outcome>),
+}
+
+pub async fn call(
+    State(engine): State<Engine>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let request: Option<Value> = str::from_utf8(&body)
+        .ok()
+        .and_then(|it| runtimes::json::parse(it.trim_start_matches('\u{feff}')));
+    let asked = asked_version(&uri, &headers);
+    let field = |name| request.as_ref().map_or(&Value::Null, |request| &request[name]);
+    let id = Some(field("id"))
+        .filter(|id| id.is_string() || id.is_number())
+        .cloned()
+        .unwrap_or_default();
+    let method = field("method").as_str().and_then(Method::read);
+    let is_new = field("method")
+        .as_str()
+        .map_or(asked.is_some(), |name| name.starts_with(char::is_uppercase));
+    let version = if is_new { Version::V1 } else { Version::V03 };
+    let is_served = |it: &String| {
+        ["0.3", "1.0"].iter().any(|served| it == served || it.starts_with(&format!("{served}.")))
+    };
+    let reply = match (field("method").as_str(), method) {
+        _ if request.is_none() => Err(errors::BAD_JSON.with("The body is not JSON.")),
+        (name, _) if name.is_none() || field("jsonrpc") != "2.0" => {
+            Err(errors::BAD_REQUEST.with("Send one JSON-RPC 2.0 request, with a method."))
+        }
+        _ if asked.is_some_and(|it| !is_served(&it)) => {
+            Err(errors::VERSION.with("Forge speaks A2A 0.3 and 1.0."))
+        }
+        (_, Some((method, _))) => Session { engine, version }.answer(method, field("params")).await,
+        (name, None) => Err(not_offered(name.unwrap_or_default())),
+    };
+    match reply {
+        Ok(Reply::One(result)) => Json(response(&id, version, Ok(result))).into_response(),
+        Err(error) => Json(response(&id, version, Err(error))).into_response(),
+        Ok(Reply::Events(events)) => {
+            let events = events.map(move |it| {
+                Ok::<_, Infallible>(Event::default().data(response(&id, version, it).to_string()))
+            });
+            // nginx would hold the events back.
+            ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+                .into_response()
+        }
+    }
+}
+
+fn asked_version(uri: &Uri, headers: &HeaderMap) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let in_query =
+        pairs.find(|(name, _)| name.eq_ignore_ascii_case("a2a-version")).map(|(_, value)| value);
+    contract::text::given(
+        headers.get("a2a-version").and_then(|it| it.to_str().ok()).or(in_query.as_deref())?,
+    )
+}
+
+fn not_offered(method: &str) -> RpcError {
+    let no_card = "Forge has no extended card.";
+    match method {
+        "agent/getAuthenticatedExtendedCard" => errors::NO_EXTENDED_CARD.with(no_card),
+        "GetExtendedAgentCard" => errors::UNSUPPORTED.with(no_card),
+        _ if method.contains("ushNotificationConfig") => {
+            errors::NO_PUSH.with("Forge sends no push notifications. Stream or poll instead.")
+        }
+        _ => errors::UNKNOWN_METHOD.with("There is no such method."),
+    }
+}
+
+#[derive(Clone)]
+struct Session {
+    engine: Engine,
+    version: Version,
+}
+
+impl Session {
+    async fn answer(self, method: Method, params: &Value) -> Outcome<Reply> {
+        let (engine, version, configuration) =
+            (&self.engine, self.version, &params["configuration"]);
+        let messages =
+            params::history_length(if configuration.is_object() { configuration } else { params })?;
+        Ok(Reply::One(match method {
+            Method::Send | Method::Stream => {
+                let (id, had_effect) = engine.send_to_task(params::message(params)?).await?;
+                let mut task = engine.task(&id, messages).await?;
+                if method == Method::Stream {
+                    let goes_on = had_effect && !shapes::is_at_rest(&task);
+                    return self.events(task, goes_on).await;
+                }
+                if had_effect
+                    && version.pick(
+                        configuration["blocking"] == true,
+                        configuration["returnImmediately"] != true,
+                    )
+                {
+                    self.until(&task, shapes::is_at_rest).await?;
+                    task = engine.task(&id, messages).await?;
+                }
+                version.result(Kind::Task, self.whole(&task).await?)
+            }
+            Method::Get => {
+                self.whole(&engine.task(&params::task_id(params)?, messages).await?).await?
+            }
+            Method::Cancel => {
+                let task = engine.task(&params::task_id(params)?, 0).await?;
+                match engine.cancel_task(&task).await {
+                    Err(engine::Error::Conflict(why)) => {
+                        return Err(errors::CANNOT_CANCEL.with(why));
+                    }
+                    cancelled => cancelled?,
+                }
+                tokio::time::timeout(CANCEL_WITHIN, self.until(&task, |it| it.status.has_ended()))
+                    .await
+                    .ok();
+                self.whole(&engine.task(&task.id, messages).await?).await?
+            }
+            Method::Subscribe => {
+                let task = engine.task(&params::task_id(params)?, messages).await?;
+                let goes_on = !task.status.has_ended();
+                if !goes_on && version == Version::V1 {
+                    return Err(errors::UNSUPPORTED.with("This task has ended. GetTask reads it."));
+                }
+                return self.events(task, goes_on).await;
+            }
+            Method::List => self.list(params).await?,
+        }))
+    }
+
+    async fn list(&self, params: &Value) -> Outcome {
+        let (size, token) = (params::page_size(params)?, params::id(params, "pageToken")?);
+        // Each may be a whole plan, so there is no history unless it is asked for.
+        let messages =
+            if params["historyLength"].is_null() { 0 } else { params::history_length(params)? };
+        let (page, total) =
+            self.engine.tasks(&params::filter(params)?, token.as_deref(), size, messages).await?;
+        let mut tasks = Vec::new();
+        for task in &page.items {
+            let result = if params["includeArtifacts"] == true {
+                Some(self.engine.task_result(task).await?)
+            } else {
+                None
+            };
+            tasks.push(shapes::task(self.version, task, result));
+        }
+        Ok(
+            json!({"tasks": tasks, "nextPageToken": page.next_cursor.unwrap_or_default(), "pageSize": size, "totalSize": total}),
+        )
+    }
+
+    async fn whole(&self, task: &Task) -> Outcome {
+        Ok(shapes::task(self.version, task, Some(self.engine.task_result(task).await?)))
+    }
+
+    /// Or until Forge stops.
+    async fn until(&self, task: &Task, holds: fn(&Task) -> bool) -> Outcome<()> {
+        let mut changes = pin!(self.engine.watch_task(task));
+        while changes.next().await.is_some() && !holds(&self.engine.task(&task.id, 0).await?) {}
+        Ok(())
+    }
+
+    async fn events(&self, task: Task, goes_on: bool) -> Outcome<Reply> {
+        let mut first = vec![Ok(self.version.result(Kind::Task, self.whole(&task).await?))];
+        if !goes_on && self.version == Version::V03 {
+            first.push(Ok(shapes::status_update(self.version, &task)));
+        }
+        let later = stream::iter(goes_on.then(|| self.clone().changes(task))).flatten();
+        Ok(Reply::Events(stream::iter(first).chain(later).boxed()))
+    }
+
+    /// Up to the first change that leaves it at rest.
+    fn changes(self, task: Task) -> impl Stream<Item = Outcome> {
+        let ticks = self.engine.watch_task(&task).boxed();
+        let batches = stream::unfold(Some((self, ticks, task)), async |state| {
+            let (session, mut ticks, told) = state?;
+            ticks.next().await?;
+            Some(match session.news(&told).await {
+                Err(error) => (vec![Err(error)], None),
+                Ok((task, events)) => {
+                    let goes_on = events.is_empty() || !shapes::is_at_rest(&task);
+                    (
+                        events.into_iter().map(Ok).collect(),
+                        goes_on.then_some((session, ticks, task)),
+                    )
+                }
+            })
+        });
+        batches.flat_map(stream::iter)
+    }
+
+    async fn news(&self, told: &Task) -> Outcome<(Task, Vec<Value>)> {
+        let (task, mut events) = (self.engine.task(&told.id, 0).await?, Vec::new());
+        let has_moved = shapes::state_of(task.status) != shapes::state_of(told.status);
+        if has_moved {
+            events.push(shapes::artifact_update(
+                self.version,
+                &task,
+                self.engine.task_result(&task).await?,
+            ));
+        }
+        if has_moved || task.message != told.message {
+            events.push(shapes::status_update(self.version, &task));
+        }
+        Ok((task, events))
+    }
+}

@@ -1,0 +1,133 @@
+use crate::{
+    Gateway,
+    extract::{Id, IdempotencyKey, Query},
+    problems::Answer,
+};
+use axum::{
+    Json,
+    body::Bytes,
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use contract::{Page, PlanState, PlanVerdict, PlanVersion, Run, RunId};
+use engine::{Caller, Engine, Order, Submission};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(submit_plan))
+        .routes(routes!(validate_plan))
+        .routes(routes!(plan_schema))
+        .routes(routes!(get_plan, amend_plan))
+        .routes(routes!(list_plan_versions))
+        .routes(routes!(pause_plan))
+        .routes(routes!(resume_plan))
+}
+
+fn text(body: &Bytes) -> Answer<&str> {
+    str::from_utf8(body).map_err(|_| {
+        crate::problems::Refusal::new(400, "The plan is not UTF-8 text. Save it as UTF-8.")
+    })
+}
+
+/// Run a plan
+///
+/// The body is the plan. One that is not valid gets a 422, with each fault's location as its field.
+#[utoipa::path(post, path = "/api/plans", tag = "plans", params(IdempotencyKey), request_body = Object,
+    responses((status = 201, description = "Its run", body = Run),
+        (status = 200, description = "It is valid, and its mode is plan_only", body = PlanVerdict)))]
+async fn submit_plan(
+    State(engine): State<Engine>,
+    key: IdempotencyKey,
+    body: Bytes,
+) -> Answer<Response> {
+    Ok(
+        match engine
+            .submit_plan(&Caller::operator(), text(&body)?, key.0.as_deref())
+            .await?
+            .or_invalid()?
+        {
+            Submission { run: Some(run), .. } => crate::runs::created(run).into_response(),
+            Submission { verdict, .. } => Json(verdict).into_response(),
+        },
+    )
+}
+
+/// Check a plan, and start nothing
+#[utoipa::path(post, path = "/api/plans/validate", tag = "plans", request_body = Object,
+    responses((status = 200, description = "Its errors and warnings", body = PlanVerdict)))]
+async fn validate_plan(State(engine): State<Engine>, body: Bytes) -> Answer<Json<PlanVerdict>> {
+    Ok(Json(engine.outline_plan(&Caller::operator(), text(&body)?).await?.verdict))
+}
+
+/// Read the JSON Schema of a plan
+#[utoipa::path(get, path = "/api/plans/schema", tag = "plans",
+    responses((status = 200, description = "The schema", body = Object)))]
+async fn plan_schema() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], rules::plans::SCHEMA)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// False leaves out the steps' outputs.
+    outputs: Option<bool>,
+}
+
+/// Read how a plan and its steps stand
+///
+/// The id is its run's, which is also how it is aborted and retried.
+#[utoipa::path(get, path = "/api/plans/{id}", tag = "plans", params(("id" = String, Path), Wanted),
+    responses((status = 200, description = "The plan", body = PlanState)))]
+async fn get_plan(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    Query(wanted): Query<Wanted>,
+) -> Answer<Json<PlanState>> {
+    Ok(Json(engine.plan(&id, wanted.outputs.unwrap_or(true)).await?))
+}
+
+/// Replace a plan that has not ended
+///
+/// Its running steps end first, and those that have completed do not run again. A paused plan stays so.
+#[utoipa::path(put, path = "/api/plans/{id}", tag = "plans", params(("id" = String, Path)), request_body = Object,
+    responses((status = 200, description = "The plan", body = PlanState)))]
+async fn amend_plan(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+    body: Bytes,
+) -> Answer<Json<PlanState>> {
+    order(&engine, &id, Order::Amend { text: text(&body)?.to_owned(), resumes: false }).await
+}
+
+/// List every version of a plan, oldest first
+#[utoipa::path(get, path = "/api/plans/{id}/versions", tag = "plans", params(("id" = String, Path)),
+    responses((status = 200, description = "All of them", body = Page<PlanVersion>)))]
+async fn list_plan_versions(
+    State(engine): State<Engine>,
+    Id(id): Id<RunId>,
+) -> Answer<Json<Page<PlanVersion>>> {
+    Ok(Json(Page { items: engine.plan_versions(&id).await?, next_cursor: None }))
+}
+
+/// Let a plan's running steps end, and start no more
+#[utoipa::path(post, path = "/api/plans/{id}/pause", tag = "plans", params(("id" = String, Path)),
+    responses((status = 200, description = "The plan", body = PlanState)))]
+async fn pause_plan(State(engine): State<Engine>, Id(id): Id<RunId>) -> Answer<Json<PlanState>> {
+    order(&engine, &id, Order::Pause).await
+}
+
+/// Resume a paused plan
+#[utoipa::path(post, path = "/api/plans/{id}/resume", tag = "plans", params(("id" = String, Path)),
+    responses((status = 200, description = "The plan", body = PlanState)))]
+async fn resume_plan(State(engine): State<Engine>, Id(id): Id<RunId>) -> Answer<Json<PlanState>> {
+    order(&engine, &id, Order::Resume).await
+}
+
+async fn order(engine: &Engine, id: &RunId, order: Order) -> Answer<Json<PlanState>> {
+    engine.order_plan(&Caller::operator(), id, order).await?;
+    Ok(Json(engine.plan(id, true).await?))
+}

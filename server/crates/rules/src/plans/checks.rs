@@ -1,0 +1,119 @@
+//! Checks the names that a plan uses: its agents, their hosts, its stages and its secrets.
+
+use super::{
+    OnFailure, Plan,
+    faults::{Faults, quoted},
+};
+use crate::{
+    hosts::{self, Hosts},
+    secrets::Secrets,
+    validation,
+};
+use contract::Severity::{Error, Warning};
+use std::collections::{HashMap, HashSet};
+
+/// What a plan would find in this Forge.
+pub struct Surroundings<'a> {
+    /// The agents that files define, each with its address if it is an A2A agent.
+    pub agents: HashMap<String, Option<String>>,
+    pub hosts: Hosts,
+    pub secrets: &'a Secrets,
+    /// Set for a plan that an agent submits.
+    pub most_steps: Option<u32>,
+}
+
+pub fn check(plan: &Plan, surroundings: Option<&Surroundings>, faults: &mut Faults) {
+    check_agents(plan, surroundings, faults);
+    let listed: HashSet<_> = plan.agents.iter().map(|agent| agent.name.as_str()).collect();
+    let check_listed = |name: Option<&String>, location: &str, faults: &mut Faults| {
+        if let Some(name) = name.filter(|name| !name.is_empty() && !listed.contains(name.as_str()))
+        {
+            faults.error(
+                "UNKNOWN_AGENT",
+                location,
+                format!("{} is not among required_agents.", quoted(name)),
+            );
+        }
+    };
+    check_listed(plan.planner.as_ref(), "planner_agent_name", faults);
+    for (place, step) in plan.steps.iter().enumerate() {
+        let at = |field: &str| format!("step_graph.nodes[{place}].{field}");
+        check_listed(Some(&step.agent), &at("assigned_agent_name"), faults);
+        check_listed(step.fallback.as_ref(), &at("execution_policy.fallback_agent_name"), faults);
+        if let Some(stage) =
+            step.stage.as_ref().filter(|it| !plan.stages.is_empty() && !plan.stages.contains(it))
+        {
+            let message = format!("{} is not among pipeline_stages.", quoted(stage));
+            faults.add(Warning, "UNKNOWN_STAGE", &at("stage"), message, &[]);
+        }
+        for (name, reference) in &step.secret_refs {
+            if let Some(Err(message)) = surroundings.map(|it| it.secrets.resolve(reference)) {
+                let location =
+                    at(&format!("inputs.secret_refs.{}", contract::text::shorten(name, 200)));
+                faults.add(Warning, "MISSING_SECRET", &location, message, &[]);
+            }
+        }
+        if plan.planner.is_none()
+            && matches!(step.on_failure, OnFailure::Replan | OnFailure::ReplanWithApproval)
+        {
+            let message =
+                "There is no planner_agent_name, so a failure of this step fails the run.";
+            faults.add(
+                Warning,
+                "NO_PLANNER",
+                &at("execution_policy.on_failure"),
+                message.to_owned(),
+                &[],
+            );
+        }
+    }
+    if let Some(most) =
+        surroundings.and_then(|it| it.most_steps).filter(|most| plan.steps.len() > *most as usize)
+    {
+        faults
+            .invalid("step_graph.nodes", format!("An agent's plan may have at most {most} steps."));
+    }
+}
+
+fn check_agents(plan: &Plan, surroundings: Option<&Surroundings>, faults: &mut Faults) {
+    let mut seen = HashSet::new();
+    for (place, agent) in plan.agents.iter().enumerate().filter(|(_, it)| !it.name.is_empty()) {
+        let at = |field: &str| format!("required_agents[{place}].{field}");
+        let uses_it = |place: &usize| plan.steps[*place].agents().any(|name| name == agent.name);
+        let users = Vec::from_iter((0..plan.steps.len()).filter(uses_it));
+        let name = quoted(&agent.name);
+        if !seen.insert(&agent.name) {
+            faults.add(
+                Error,
+                "DUPLICATE_AGENT",
+                &at("name"),
+                format!("An earlier agent is called {name} too."),
+                &users,
+            );
+        }
+        let Some(surroundings) = surroundings else { continue };
+        let defined = surroundings.agents.get(&agent.name);
+        let is_id =
+            validation::is_runtime_id(&agent.name) && validation::agent("", &agent.name).is_none();
+        if agent.remote.is_none() && defined.is_none() && !is_id {
+            let message = format!(
+                "Forge has no agent {name}. Give its url, the name in an agent's file, or a LibreChat id."
+            );
+            faults.add(Error, "UNKNOWN_AGENT", &at("name"), message, &users);
+        }
+        let (field, address) = match &agent.remote {
+            Some(remote) => ("url", Some(&remote.url)),
+            None => ("name", defined.and_then(Option::as_ref)),
+        };
+        if let Some(Ok(url)) = address.map(|it| hosts::agent_url(it))
+            && let Err(message) = surroundings.hosts.check(&url)
+        {
+            let severity = if plan.is_plan_only { Warning } else { Error };
+            faults.add(severity, "HOST_NOT_ALLOWED", &at(field), message, &users);
+        }
+        let reference = agent.remote.as_ref().and_then(|remote| remote.auth.secret_ref());
+        if let Some(Err(message)) = reference.map(|it| surroundings.secrets.resolve(it)) {
+            faults.add(Warning, "MISSING_SECRET", &at("auth.secret_ref"), message, &users);
+        }
+    }
+}

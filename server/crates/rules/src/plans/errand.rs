@@ -1,0 +1,152 @@
+//! What a plan asks of one agent. It is stored with the step's run, and holds no secret's value.
+
+use super::{
+    Outputs, Plan, Remote, Yield,
+    reading::{DEFAULT_RETRIES, DEFAULT_TIMEOUT_SECONDS},
+};
+use contract::{Limits, RunId};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+
+const TO_REPLAN: &str = "A step of this plan has failed. Reply with the whole plan as JSON, changed \
+    so that it can still reach its goal. Steps that have completed keep their outputs and do not run \
+    again, as long as their ids stay the same.";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Errand {
+    pub plan_run: RunId,
+    /// The step's id, or [`super::PLANNER`].
+    pub step: String,
+    /// As the plan names it.
+    pub agent: String,
+    /// Those of the step's own agent, if this is its fallback.
+    pub earlier_attempts: u32,
+    /// None for an agent that Forge knows by name.
+    pub remote: Option<Remote>,
+    pub price: Option<f64>,
+    pub context: Map<String, Value>,
+    /// The steps whose outputs it is given.
+    pub upstream: Vec<String>,
+    pub secret_refs: BTreeMap<String, String>,
+    pub yields: Yield,
+}
+
+/// A run to be started.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Start {
+    pub run: RunId,
+    pub name: String,
+    /// An A2A agent's address, or the name that Forge knows it by.
+    pub agent: String,
+    pub prompt: String,
+    pub limits: Limits,
+    pub errand: Errand,
+}
+
+impl Plan {
+    pub(super) fn start_step(
+        &self,
+        plan_run: &RunId,
+        run: RunId,
+        place: usize,
+        agent: &str,
+    ) -> Start {
+        let step = &self.steps[place];
+        let mut start = self.start(plan_run, run, agent, step.timeout_seconds, step.max_retries);
+        (start.name, start.prompt) = (step.name(), step.request.clone());
+        start.errand = Errand {
+            step: step.id.clone(),
+            context: step.context.clone(),
+            upstream: self.ancestors(place).map(|above| self.steps[above].id.clone()).collect(),
+            secret_refs: step.secret_refs.clone(),
+            yields: Yield::Named(step.outputs.clone()),
+            ..start.errand
+        };
+        start
+    }
+
+    pub(super) fn start_planner(
+        &self,
+        plan_run: &RunId,
+        run: RunId,
+        mut context: Map<String, Value>,
+        completed: Vec<String>,
+    ) -> Start {
+        let planner = self.planner.as_deref().unwrap_or_default();
+        let mut start =
+            self.start(plan_run, run, planner, DEFAULT_TIMEOUT_SECONDS, DEFAULT_RETRIES);
+        context.insert("plan".to_owned(), serde_json::from_str(&self.text).unwrap_or_default());
+        (start.name, start.prompt) = (format!("Replan {}", self.name()), TO_REPLAN.to_owned());
+        (start.errand.context, start.errand.upstream) = (context, completed);
+        start
+    }
+
+    fn start(
+        &self,
+        plan_run: &RunId,
+        run: RunId,
+        agent: &str,
+        timeout: u32,
+        retries: u32,
+    ) -> Start {
+        let listed = self.agent(agent).cloned().unwrap_or_default();
+        Start {
+            run,
+            name: String::new(),
+            agent: listed.remote.as_ref().map_or(agent, |remote| &remote.url).to_owned(),
+            prompt: String::new(),
+            limits: Limits {
+                timeout_seconds: Some(timeout),
+                max_attempts: Some(retries + 1),
+                retry_delay_seconds: Some(1),
+                ..Limits::default()
+            },
+            errand: Errand {
+                plan_run: plan_run.clone(),
+                step: super::PLANNER.to_owned(),
+                agent: agent.to_owned(),
+                earlier_attempts: 0,
+                remote: listed.remote,
+                price: listed.price,
+                context: Map::new(),
+                upstream: Vec::new(),
+                secret_refs: BTreeMap::new(),
+                yields: Yield::Plan,
+            },
+        }
+    }
+}
+
+impl Errand {
+    /// The request's data part. `upstream` has the outputs of each step by its id.
+    pub fn data(&self, upstream: Outputs, secrets: Option<Map<String, Value>>) -> Value {
+        let Yield::Named(outputs) = &self.yields else {
+            let completed = ("completed".to_owned(), Value::Object(upstream));
+            return Value::Object(self.context.clone().into_iter().chain([completed]).collect());
+        };
+        let mut data = json!({
+            "run_id": self.plan_run, "step_id": self.step, "context": self.context, "expected_outputs": outputs,
+        });
+        data["upstream"] = Value::Object(upstream);
+        if let Some(secrets) = secrets {
+            data["secrets"] = Value::Object(secrets);
+        }
+        data
+    }
+
+    /// The same request for an agent that takes only text. It gets no secrets.
+    pub fn prompt(&self, request: &str, upstream: Outputs) -> String {
+        let answer = match &self.yields {
+            Yield::Named(names) if names.len() > 1 => {
+                format!(
+                    "\n\nReply with one JSON object that has these fields: {}.",
+                    names.join(", ")
+                )
+            }
+            Yield::Named(_) | Yield::Plan => String::new(),
+        };
+        format!("{request}\n\n```json\n{:#}\n```{answer}", self.data(upstream, None))
+    }
+}

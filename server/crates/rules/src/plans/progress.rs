@@ -1,0 +1,430 @@
+//! Drives one plan, as a state machine. The caller tells it what has happened, then asks for the next
+//! [`Turn`], and stores all of that together.
+//!
+//! - A step starts only when all of its ancestors have completed, or have failed under `skip`.
+//! - A completed step stays so, whatever becomes of the plan.
+//! - The run ends only once none of its steps is live.
+
+use super::{OnFailure, Plan, errand::Start};
+use crate::{cost, supervision::RunEnd};
+use contract::{Limits, PlanSource, Reason, RunId, RunStatus, text};
+use serde::{Deserialize, Serialize};
+use serde_json::Map;
+use std::collections::{BTreeSet, HashMap};
+
+/// What the planner's run is kept under among the steps. No step can have this id.
+pub const PLANNER: &str = "(planner)";
+const ERROR_CHARS: usize = 2_000;
+
+pub struct Progress {
+    run: RunId,
+    pub plan: Plan,
+    pub control: Control,
+    tries: HashMap<String, Try>,
+    allowed: Allowed,
+    turn: Turn,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Allowed {
+    pub replans: u32,
+    /// For each step, but for the cost, which is for all together.
+    pub limits: Limits,
+}
+
+/// A step that has been started. One that is to start afresh has none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Try {
+    pub run_id: RunId,
+    pub stage: Stage,
+    /// The run of its own agent, once it has moved to its fallback.
+    pub first_run_id: Option<RunId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Live,
+    Completed,
+    Failed,
+}
+
+pub enum StepEnd {
+    Completed,
+    Failed(Reason, String),
+    Aborted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Control {
+    pub paused: bool,
+    /// Then no agent may resume it.
+    pub paused_by_operator: bool,
+    pub replans: u32,
+    /// What its steps that have ended count for against a limit on cost.
+    pub charged_usd: f64,
+    over_budget: bool,
+    /// Steps of an earlier version are live, and end before any other starts.
+    settling: bool,
+    replan: Option<Replan>,
+    ending: Option<(RunStatus, Reason, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Replan {
+    step: String,
+    reason: Reason,
+    error: String,
+    needs_approval: bool,
+    /// What was wrong with the planner's last reply.
+    complaint: Option<String>,
+    /// The plan that waits for approval, and what it changes.
+    proposal: Option<(String, Vec<String>)>,
+}
+
+impl Control {
+    pub fn proposed_changes(&self) -> Option<&[String]> {
+        let replan = self.replan.as_ref().filter(|_| self.ending.is_none())?;
+        Some(&replan.proposal.as_ref()?.1)
+    }
+
+    pub fn is_changing(&self) -> bool {
+        self.settling || self.replan.is_some()
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.ending.is_some()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// Set if the plan has been replaced.
+    pub adopted: Option<PlanSource>,
+    /// The steps whose tries have changed or gone.
+    pub changed: BTreeSet<String>,
+    pub starts: Vec<Start>,
+    pub stop: Option<Stop>,
+    /// Steps that move to their fallback agents in this turn.
+    falling_back: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Stop {
+    Planner(RunId),
+    All,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    Running(Option<String>),
+    Waiting(String),
+    Ended(RunEnd),
+}
+
+impl Standing {
+    pub fn shown(&self) -> (RunStatus, Option<&str>) {
+        match self {
+            Self::Running(message) => (RunStatus::Running, message.as_deref()),
+            Self::Waiting(message) => (RunStatus::Waiting, Some(message)),
+            Self::Ended(end) => (end.status, end.message.as_deref()),
+        }
+    }
+}
+
+impl Progress {
+    pub fn new(
+        run: RunId,
+        plan: Plan,
+        control: Control,
+        tries: HashMap<String, Try>,
+        allowed: Allowed,
+    ) -> Self {
+        Self { run, plan, control, tries, allowed, turn: Turn::default() }
+    }
+
+    pub fn try_of(&self, step: &str) -> Option<&Try> {
+        self.tries.get(step)
+    }
+
+    pub fn abort(&mut self, reason: Reason) {
+        let message = match reason {
+            Reason::Operator => {
+                Some("You aborted it. Retry goes on from the steps that had completed.".to_owned())
+            }
+            _ => RunEnd::aborted(reason).message,
+        };
+        self.end(RunStatus::Aborted, reason, message.unwrap_or_default());
+    }
+
+    /// A budget for the day has ended a step, and would end any other.
+    pub fn run_out(&mut self, message: String) {
+        self.control.over_budget |= !self.control.is_ending();
+        self.end(RunStatus::Failed, Reason::Limit, message);
+    }
+
+    /// `plan` is valid.
+    pub fn amend(&mut self, plan: Plan) {
+        self.adopt(plan, PlanSource::Amended);
+        if let Some(asked) = self.tries.get(PLANNER) {
+            self.turn.stop.get_or_insert(Stop::Planner(asked.run_id.clone()));
+        }
+    }
+
+    /// False if nothing waits for approval.
+    pub fn decide(&mut self, approve: bool) -> bool {
+        let is_asked = self.control.proposed_changes().is_some();
+        let Some(replan) = self.control.replan.take_if(|_| is_asked) else { return false };
+        match &replan.proposal {
+            Some((text, _)) if approve => self.adopt(Plan::stored(text), PlanSource::Replanned),
+            _ => self.give_up(&replan, "The new plan was rejected."),
+        }
+        true
+    }
+
+    pub fn step_ended(&mut self, id: &str, end: StepEnd) {
+        let Some(tried) = self.tries.get_mut(id).filter(|it| it.stage == Stage::Live) else {
+            return;
+        };
+        self.turn.changed.insert(id.to_owned());
+        tried.stage =
+            if matches!(end, StepEnd::Completed) { Stage::Completed } else { Stage::Failed };
+        let has_fallen_back = tried.first_run_id.is_some();
+        let (reason, error) = match end {
+            StepEnd::Completed => return,
+            StepEnd::Aborted => return self.child_aborted(&format!("Step {id}")),
+            StepEnd::Failed(reason, error) => (reason, text::shorten(&error, ERROR_CHARS)),
+        };
+        match self.plan.step(id) {
+            _ if self.control.is_ending() => {}
+            Some(step) if !self.control.settling => match step.on_failure {
+                _ if step.fallback.is_some() && !has_fallen_back => {
+                    self.turn.falling_back.push(id.to_owned())
+                }
+                OnFailure::Skip => {}
+                OnFailure::FailRun => {
+                    self.end(RunStatus::Failed, reason, format!("Step {id} failed. {error}"))
+                }
+                policy @ (OnFailure::Replan | OnFailure::ReplanWithApproval) => {
+                    let (step, complaint, proposal) = (id.to_owned(), None, None);
+                    let first =
+                        Replan { step, reason, error, needs_approval: false, complaint, proposal };
+                    self.control.replan.get_or_insert(first).needs_approval |=
+                        policy == OnFailure::ReplanWithApproval;
+                }
+            },
+            _ => _ = self.tries.remove(id),
+        }
+    }
+
+    /// With a valid plan, or with what was wrong. None if its run was aborted.
+    pub fn planner_ended(&mut self, reply: Option<Result<Plan, String>>) {
+        self.tries.remove(PLANNER);
+        self.turn.changed.insert(PLANNER.to_owned());
+        let Some(replan) = self.control.replan.as_mut().filter(|_| self.control.ending.is_none())
+        else {
+            return;
+        };
+        match reply {
+            None => self.child_aborted("Its planner"),
+            Some(Err(complaint)) => replan.complaint = Some(text::shorten(&complaint, ERROR_CHARS)),
+            Some(Ok(plan)) if replan.needs_approval || !plan.widenings(&self.plan).is_empty() => {
+                let changes = plan.changes(&self.plan);
+                replan.proposal = Some((plan.text, changes));
+            }
+            Some(Ok(plan)) => self.adopt(plan, PlanSource::Replanned),
+        }
+    }
+
+    /// No step may begin just now, not even one that waits in the queue.
+    pub fn is_holding(&self) -> bool {
+        (self.control.paused || self.control.is_changing()) && !self.control.is_ending()
+    }
+
+    /// These runs were taken from the queue before they began, so their steps start afresh.
+    pub fn withdraw(&mut self, runs: &[String]) {
+        let is_among = |tried: &Try| runs.iter().any(|run| run == tried.run_id.as_str());
+        self.turn.changed.extend(self.tries.extract_if(|_, it| is_among(it)).map(|(id, _)| id));
+    }
+
+    /// Starts what is due. With no `new_id` the run has not begun, and nothing is.
+    pub fn advance(&mut self, new_id: Option<&mut dyn FnMut() -> RunId>) -> (Turn, Standing) {
+        if let Some(new_id) = new_id {
+            self.start_fallbacks(new_id);
+            self.control.settling &= self.live() > 0;
+            if !(self.control.paused || self.control.settling || self.control.is_ending()) {
+                match self.control.replan.clone() {
+                    None => self.start_ready(new_id),
+                    Some(replan) if replan.proposal.is_none() && self.live() == 0 => {
+                        self.ask_planner(&replan, new_id)
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        (std::mem::take(&mut self.turn), self.standing())
+    }
+
+    fn start_fallbacks(&mut self, new_id: &mut dyn FnMut() -> RunId) {
+        for id in std::mem::take(&mut self.turn.falling_back) {
+            let place = self.plan.steps.iter().position(|step| step.id == id);
+            if let (Some(place), Some(first), None) =
+                (place, self.tries.get(&id), &self.control.ending)
+            {
+                let agent = self.plan.steps[place].fallback.as_deref().unwrap_or_default();
+                let start = self.plan.start_step(&self.run, new_id(), place, agent);
+                self.start(start, Some(first.run_id.clone()));
+            }
+        }
+    }
+
+    fn start_ready(&mut self, new_id: &mut dyn FnMut() -> RunId) {
+        let room = (self.plan.max_parallel as usize).saturating_sub(self.live());
+        let steps = &self.plan.steps;
+        let stage = |place: usize| self.tries.get(&steps[place].id).map(|it| it.stage);
+        let has_ended = |place: &usize| stage(*place).is_some_and(|stage| stage != Stage::Live);
+        let ready = (0..steps.len())
+            .filter(|it| stage(*it).is_none() && steps[*it].after.iter().all(has_ended));
+        // An amendment can put a new step before one that has completed.
+        let ready = ready.filter(|it| self.plan.ancestors(*it).all(|above| has_ended(&above)));
+        let start =
+            |place: usize| self.plan.start_step(&self.run, new_id(), place, &steps[place].agent);
+        for start in Vec::from_iter(ready.take(room).map(start)) {
+            self.start(start, None);
+        }
+    }
+
+    fn ask_planner(&mut self, replan: &Replan, new_id: &mut dyn FnMut() -> RunId) {
+        if self.plan.planner.is_none() {
+            return self
+                .give_up(replan, "It asks for a replan, but the plan has no planner_agent_name.");
+        } else if self.control.replans >= self.allowed.replans {
+            let last = replan
+                .complaint
+                .as_ref()
+                .map(|it| format!(" The planner's last try came to nothing: {it}"));
+            let why = format!(
+                "No replan is left: MAX_REPLANS is {}.{}",
+                self.allowed.replans,
+                last.unwrap_or_default()
+            );
+            return self.give_up(replan, &why);
+        }
+        self.control.replans += 1;
+        let told = [
+            ("failed_step_id", Some(&replan.step)),
+            ("error", Some(&replan.error)),
+            ("last_reply_error", replan.complaint.as_ref()),
+        ];
+        let context = Map::from_iter(
+            told.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?.as_str().into()))),
+        );
+        let completed = self
+            .tries
+            .iter()
+            .filter(|(_, it)| it.stage == Stage::Completed)
+            .map(|(id, _)| id.clone());
+        let start = self.plan.start_planner(&self.run, new_id(), context, completed.collect());
+        self.start(start, None);
+    }
+
+    fn start(&mut self, mut start: Start, first_run_id: Option<RunId>) {
+        let (limits, charged) = (self.allowed.limits, self.control.charged_usd);
+        let is_short = |most: &f64| !cost::affords(*most, charged, start.errand.price);
+        if let Some(most) = limits.max_cost_usd.filter(is_short) {
+            let message = format!(
+                "Its cost limit of {} leaves too little for the next step. Raise maxCostUsd if the work needs more.",
+                text::dollars(most)
+            );
+            return self.end(RunStatus::Failed, Reason::Limit, message);
+        }
+        let left = limits.max_cost_usd.map(|most| cost::left(most, charged));
+        start.limits = start.limits.within(Limits { max_cost_usd: left, ..limits });
+        let id = start.errand.step.clone();
+        self.tries.insert(
+            id.clone(),
+            Try { run_id: start.run.clone(), stage: Stage::Live, first_run_id },
+        );
+        self.turn.changed.insert(id);
+        self.turn.starts.push(start);
+    }
+
+    fn adopt(&mut self, plan: Plan, source: PlanSource) {
+        let failed = self.tries.extract_if(|_, tried| tried.stage == Stage::Failed);
+        self.turn.changed.extend(failed.map(|(id, _)| id));
+        self.turn.falling_back.clear();
+        (self.plan, self.turn.adopted) = (plan, Some(source));
+        (self.control.replan, self.control.settling) = (None, true);
+    }
+
+    fn child_aborted(&mut self, which: &str) {
+        let message =
+            format!("{which} was aborted, so the plan has stopped. Retry goes on from there.");
+        self.end(RunStatus::Aborted, Reason::Operator, message);
+    }
+
+    fn give_up(&mut self, Replan { step, reason, error, .. }: &Replan, why: &str) {
+        self.end(RunStatus::Failed, *reason, format!("Step {step} failed. {error} {why}"));
+    }
+
+    /// The first cause stands.
+    fn end(&mut self, status: RunStatus, reason: Reason, message: String) {
+        if !self.control.is_ending() {
+            self.control.ending = Some((status, reason, message));
+            self.turn.stop = Some(Stop::All);
+        }
+    }
+
+    fn live(&self) -> usize {
+        self.tries.values().filter(|tried| tried.stage == Stage::Live).count()
+    }
+
+    fn standing(&self) -> Standing {
+        let (control, is_idle) = (&self.control, self.live() == 0);
+        let busy = |message: String| Standing::Running(Some(message));
+        match (&control.ending, &control.replan) {
+            (Some((status, reason, message)), _) if is_idle => Standing::Ended(RunEnd {
+                over_budget: control.over_budget,
+                ..RunEnd::unfinished(*status, *reason, message.clone())
+            }),
+            (Some((RunStatus::Failed, _, message)), _) => {
+                busy(format!("{message} Its other steps are being stopped."))
+            }
+            (Some(_), _) => busy("Its steps are being stopped.".to_owned()),
+            (_, Some(Replan { step, proposal: Some(_), .. })) => {
+                Standing::Waiting(format!("Step {step} failed, and a new plan waits for approval."))
+            }
+            _ if control.paused && is_idle => {
+                Standing::Waiting("It is paused. Resume it to go on.".to_owned())
+            }
+            _ if control.paused => busy("It pauses once its running steps have ended.".to_owned()),
+            (_, Some(Replan { step, .. })) => {
+                busy(format!("Step {step} failed, so it is being replanned."))
+            }
+            _ if control.settling && !is_idle => {
+                busy("The new plan begins once the running steps have ended.".to_owned())
+            }
+            _ if !is_idle
+                || self.plan.steps.iter().any(|step| !self.tries.contains_key(&step.id)) =>
+            {
+                Standing::Running(None)
+            }
+            _ => Standing::Ended(self.completion()),
+        }
+    }
+
+    fn completion(&self) -> RunEnd {
+        let has_failed = |id: &&str| self.tries[*id].stage == Stage::Failed;
+        let failed =
+            Vec::from_iter(self.plan.steps.iter().map(|step| step.id.as_str()).filter(has_failed));
+        let message = (!failed.is_empty()).then(|| {
+            let (count, names) =
+                (text::count(failed.len() as u64, "step"), text::shorten(&failed.join(", "), 200));
+            format!("{count} failed, and the plan says to go on without: {names}.")
+        });
+        RunEnd { message, ..RunEnd::completed(String::new(), true) }
+    }
+}

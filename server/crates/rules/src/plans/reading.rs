@@ -1,0 +1,284 @@
+//! Reads a plan field by field. It goes on past a fault, so that all are found at once and the graph
+//! can still be checked and drawn. `docs/plan.schema.json` says the same.
+
+use super::{
+    Auth, MOST_STEPS, OnFailure, Plan, PlanAgent, Remote, Step,
+    faults::{Faults, quoted},
+    graph::{self, Named, Wiring},
+    json,
+};
+use crate::{hosts, validation};
+use contract::{Risk, text};
+use serde_json::{Map, Value};
+use std::{cell::RefCell, ops::RangeInclusive};
+
+const MOST_EDGES: usize = 20_000;
+const MOST_NAMES: usize = 1_000;
+const ID_CHARS: usize = 64;
+const NAME_CHARS: usize = 200;
+const URL_CHARS: usize = 2_000;
+const WEEK_SECONDS: u32 = 7 * 86_400;
+pub(super) const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+pub(super) const DEFAULT_RETRIES: u32 = 2;
+const DEFAULT_PARALLEL: u32 = 4;
+
+pub fn read(text: &str, faults: &mut Faults) -> Plan {
+    let text = json::bare(text);
+    let value = match json::parse(text) {
+        Ok(value) => value,
+        Err(message) => {
+            faults.error("INVALID_JSON", "$", message);
+            return Plan::default();
+        }
+    };
+    let shared = RefCell::new(std::mem::take(faults));
+    let root = At { value: &value, path: String::new(), faults: &shared };
+    let (mut plan, wiring) = root.required().object().map(plan).unwrap_or_default();
+    *faults = shared.into_inner();
+    graph::wire(&mut plan.steps, wiring, faults);
+    Plan { text: text.to_owned(), ..plan }
+}
+
+fn plan(root: At) -> (Plan, Wiring) {
+    root.get("original_request").text();
+    root.get("assumptions").items(usize::MAX);
+    let mut plan = Plan {
+        id: root.get("plan_id").required().filled(usize::MAX).unwrap_or_default(),
+        summary: root.get("summary").text().as_deref().and_then(text::given),
+        stages: root.get("pipeline_stages").names(),
+        planner: root.get("planner_agent_name").filled(NAME_CHARS),
+        agents: root.get("required_agents").items(MOST_NAMES).into_iter().map(agent).collect(),
+        max_parallel: DEFAULT_PARALLEL,
+        ..Plan::default()
+    };
+    let mut wiring = Wiring::default();
+    if let Some(graph) = root.get("step_graph").required().object() {
+        let (is_dag, nodes) = (graph.get("is_dag"), graph.get("nodes").required());
+        if is_dag.flag() == Some(false) {
+            is_dag.refuse("Must be true or left out: a plan has no loops.");
+        }
+        if nodes.value.as_array().is_some_and(Vec::is_empty) {
+            nodes.refuse("A plan needs at least one step.");
+        }
+        plan.steps = nodes.items(MOST_STEPS).into_iter().map(step).collect();
+        let listed = |name| {
+            Vec::from_iter(graph.get(name).items(MOST_STEPS).into_iter().filter_map(At::named))
+        };
+        let edge = |edge: At| {
+            let edge = edge.required().object()?;
+            edge.get("from").named().zip(edge.get("to").named())
+        };
+        let edges = graph.get("edges").items(MOST_EDGES).into_iter().filter_map(edge).collect();
+        wiring =
+            Wiring { edges, entries: listed("entry_node_ids"), exits: listed("exit_node_ids") };
+    }
+    if let Some(handoff) = root.get("execution_handoff").object() {
+        let mode = handoff.get("mode").word(&[("execute", false), ("plan_only", true)]);
+        plan.is_plan_only = mode.unwrap_or_default();
+        plan.max_parallel =
+            handoff.get("max_parallel").whole(1..=MOST_STEPS as u32).unwrap_or(DEFAULT_PARALLEL);
+        let ready = handoff.get("ready_for_orchestrator");
+        if ready.flag() == Some(false) && !plan.is_plan_only {
+            let message =
+                "The plan says that it is not ready. Set this to true, or the mode to plan_only.";
+            root.faults.borrow_mut().error("NOT_READY", &ready.path, message);
+        }
+    }
+    (plan, wiring)
+}
+
+fn agent(at: At) -> PlanAgent {
+    let Some(at) = at.required().object() else { return PlanAgent::default() };
+    let name = at.get("name").required().filled(NAME_CHARS).unwrap_or_default();
+    at.get("role").text();
+    let (url, auth) = (at.get("url"), at.get("auth").object().and_then(auth).unwrap_or_default());
+    let address = url.filled(URL_CHARS);
+    if let Some(Err(why)) = address.as_deref().map(hosts::agent_url) {
+        url.refuse(why);
+    }
+    let remote = (!url.value.is_null()).then(|| Remote { url: address.unwrap_or_default(), auth });
+    let price = at.get("price_per_turn").read("a number of dollars, from 0 to 1000000", |value| {
+        value.as_f64().filter(|price| (0.0..=1e6).contains(price))
+    });
+    PlanAgent { name, remote, price }
+}
+
+fn auth(at: At) -> Option<Auth> {
+    let kind = at.get("type").required().word(&["none", "bearer", "api_key"].map(|it| (it, it)))?;
+    if kind == "none" {
+        return None;
+    }
+    let header = at.get("header").read("the name of an HTTP header", |value| {
+        let fits = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        value
+            .as_str()
+            .filter(|name| (1..=NAME_CHARS).contains(&name.len()) && name.chars().all(fits))
+    });
+    let secret_ref = at.get("secret_ref").required().filled(NAME_CHARS)?;
+    Some(match kind {
+        "bearer" => Auth::Bearer { secret_ref },
+        _ => Auth::ApiKey { secret_ref, header: header.map(str::to_owned) },
+    })
+}
+
+fn step(at: At) -> Step {
+    let Some(at) = at.required().object() else { return Step::default() };
+    let (id, fits) =
+        (at.get("id").required(), |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    id.read("1 to 64 of A-Z, a-z, 0-9, _, . and -", |value| {
+        value.as_str().filter(|id| (1..=ID_CHARS).contains(&id.len()) && id.chars().all(fits))
+    });
+    let risks = [("low", Risk::Low), ("medium", Risk::Medium), ("high", Risk::High)];
+    let mut step = Step {
+        // One that is refused is kept, or each of its edges would be a fault too.
+        id: id.value.as_str().unwrap_or_default().to_owned(),
+        title: at.get("title").text().as_deref().and_then(text::given),
+        stage: at.get("stage").text(),
+        agent: at.get("assigned_agent_name").required().filled(NAME_CHARS).unwrap_or_default(),
+        outputs: at.get("outputs").names(),
+        risk: at.get("risk_level").word(&risks).unwrap_or_default(),
+        timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
+        max_retries: DEFAULT_RETRIES,
+        ..Step::default()
+    };
+    if let Some(inputs) = at.get("inputs").required().object() {
+        step.request = inputs
+            .get("request_fragment")
+            .required()
+            .filled(validation::MAX_PROMPT_CHARS)
+            .unwrap_or_default();
+        step.context = inputs.get("context").fields().cloned().unwrap_or_default();
+        let refs = inputs.get("secret_refs");
+        let reference =
+            |name: &String| Some((name.clone(), refs.get(name).required().filled(NAME_CHARS)?));
+        step.secret_refs =
+            refs.fields().into_iter().flat_map(Map::keys).filter_map(reference).collect();
+    }
+    if let Some(policy) = at.get("execution_policy").object() {
+        let choices = [
+            ("fail_run", OnFailure::FailRun),
+            ("skip", OnFailure::Skip),
+            ("replan", OnFailure::Replan),
+            ("replan_with_approval", OnFailure::ReplanWithApproval),
+        ];
+        step.timeout_seconds =
+            policy.get("timeout_seconds").whole(1..=WEEK_SECONDS).unwrap_or(step.timeout_seconds);
+        step.max_retries = policy.get("max_retries").whole(0..=10).unwrap_or(step.max_retries);
+        step.on_failure = policy.get("on_failure").word(&choices).unwrap_or_default();
+        step.fallback = policy.get("fallback_agent_name").filled(NAME_CHARS);
+    }
+    step
+}
+
+/// A value and its place. Null counts as left out, and a value of the wrong kind is noted as a fault.
+#[derive(Clone)]
+struct At<'a> {
+    value: &'a Value,
+    path: String,
+    faults: &'a RefCell<Faults>,
+}
+
+impl<'a> At<'a> {
+    fn get(&self, name: &str) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        let path = format!("{}{dot}{}", self.path, text::shorten(name, NAME_CHARS));
+        Self { value: &self.value[name], path, faults: self.faults }
+    }
+
+    fn refuse(&self, message: impl Into<String>) {
+        let location = if self.path.is_empty() { "$" } else { &self.path };
+        self.faults.borrow_mut().invalid(location, message);
+    }
+
+    fn required(self) -> Self {
+        if self.value.is_null() {
+            self.refuse("This is required.");
+        }
+        self
+    }
+
+    fn read<T>(&self, wanted: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Option<T> {
+        let found = read(Some(self.value).filter(|value| !value.is_null())?);
+        if found.is_none() {
+            let given = match self.value {
+                Value::Array(_) => "a list".to_owned(),
+                Value::Object(_) => "an object".to_owned(),
+                Value::String(text) => format!("the text {}", quoted(text)),
+                other => other.to_string(),
+            };
+            self.refuse(format!("Must be {wanted}, and is {given}."));
+        }
+        found
+    }
+
+    fn fields(&self) -> Option<&'a Map<String, Value>> {
+        self.read("an object", Value::as_object)
+    }
+
+    fn object(self) -> Option<Self> {
+        self.fields().map(|_| self)
+    }
+
+    fn items(&self, most: usize) -> Vec<Self> {
+        let items = self.read("a list", Value::as_array).map_or(&[][..], Vec::as_slice);
+        if items.len() > most {
+            self.refuse(format!("It has {} items, and may have at most {most}.", items.len()));
+        }
+        let item = |(place, value)| Self {
+            value,
+            path: format!("{}[{place}]", self.path),
+            faults: self.faults,
+        };
+        items.iter().take(most).enumerate().map(item).collect()
+    }
+
+    fn text(&self) -> Option<String> {
+        self.read("a text", Value::as_str).map(str::to_owned)
+    }
+
+    fn filled(&self, most_chars: usize) -> Option<String> {
+        let text = self.text()?;
+        let Some(problem) = validation::text("", "This", &text, most_chars) else {
+            return Some(text);
+        };
+        self.refuse(problem.message);
+        None
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.items(MOST_NAMES)
+            .into_iter()
+            .filter_map(|item| item.required().filled(NAME_CHARS))
+            .collect()
+    }
+
+    /// The id of a step, in an edge, an entry or an exit.
+    fn named(self) -> Option<Named> {
+        let at = self.required();
+        Some(Named { id: at.text()?, location: at.path })
+    }
+
+    fn flag(&self) -> Option<bool> {
+        self.read("true or false", Value::as_bool)
+    }
+
+    /// `1.0` will do, since some senders write every number so.
+    fn whole(&self, range: RangeInclusive<u32>) -> Option<u32> {
+        let (least, most) = range.into_inner();
+        self.read(&format!("a whole number from {least} to {most}"), |value| {
+            let fits =
+                |it: &f64| it.fract() == 0.0 && (f64::from(least)..=f64::from(most)).contains(it);
+            value.as_f64().filter(fits).map(|it| it as u32)
+        })
+    }
+
+    fn word<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        let words = Vec::from_iter(choices.iter().map(|(word, _)| *word)).join(", ");
+        self.read(&format!("one of {words}"), |value| {
+            choices
+                .iter()
+                .find(|(word, _)| value.as_str() == Some(*word))
+                .map(|(_, meaning)| *meaning)
+        })
+    }
+}

@@ -1,0 +1,174 @@
+use rules::{
+    hosts::Hosts,
+    plans::{Plan, Reading, Surroundings, Yield},
+    secrets::Secrets,
+};
+use serde_json::{Value, json};
+
+const EXAMPLE: &str = include_str!("../../../../../examples/plan.json");
+
+/// Each as its code and its location, with a mark before a warning.
+fn faults(text: &str) -> Vec<String> {
+    let surroundings = Surroundings {
+        agents: [("assistant".to_owned(), None)].into(),
+        hosts: Hosts::parse(["research.example", "pictures.example"]).unwrap(),
+        secrets: &Secrets::default(),
+        most_steps: None,
+    };
+    let verdict = Reading::of(text).check(Some(&surroundings)).1.verdict;
+    let is_error = |it: &contract::PlanFault| it.severity == contract::Severity::Error;
+    assert_eq!(verdict.valid, !verdict.errors.iter().any(is_error));
+    verdict
+        .errors
+        .iter()
+        .map(|it| format!("{}{} {}", if is_error(it) { "" } else { "? " }, it.code, it.location))
+        .collect()
+}
+
+fn changed(change: impl FnOnce(&mut Value)) -> String {
+    let mut plan = serde_json::from_str(EXAMPLE).unwrap();
+    change(&mut plan);
+    plan.to_string()
+}
+
+#[test]
+fn every_fault_is_reported_at_once_with_its_place() {
+    let text = changed(|plan| {
+        plan["pipeline_stages"] = json!(["write"]);
+        plan["execution_handoff"] = json!({"ready_for_orchestrator": false});
+        plan["required_agents"][0]["url"] = json!("https://elsewhere.example");
+        plan["required_agents"]
+            .as_array_mut()
+            .unwrap()
+            .extend([json!({"name": "assistant"}), json!({"name": "nobody"})]);
+        let graph = &mut plan["step_graph"];
+        (graph["entry_node_ids"], graph["exit_node_ids"]) =
+            (json!(["research", "write"]), json!(["write"]));
+        graph["edges"].as_array_mut().unwrap().extend([
+            json!({"from": "publish", "to": "illustrate"}),
+            json!({"from": "write", "to": "ghost"}),
+        ]);
+        let lone = |id| json!({"id": id, "assigned_agent_name": "assistant", "inputs": {"request_fragment": "Go"}});
+        graph["nodes"].as_array_mut().unwrap().extend([lone("write"), lone("../up")]);
+        graph["nodes"][0]["inputs"] = json!({"secret_refs": {"key": "shop/key"}});
+        graph["nodes"][1]["assigned_agent_name"] = json!("stranger");
+        graph["nodes"][2]["stage"] = json!("draw");
+        graph["nodes"][3]["execution_policy"] = json!({"max_retries": 11, "on_failure": "replan"});
+    });
+    let expected = [
+        "SCHEMA_INVALID step_graph.nodes[0].inputs.request_fragment",
+        "SCHEMA_INVALID step_graph.nodes[3].execution_policy.max_retries",
+        "SCHEMA_INVALID step_graph.nodes[5].id",
+        "NOT_READY execution_handoff.ready_for_orchestrator",
+        "DUPLICATE_NODE_ID step_graph.nodes[4].id",
+        "UNKNOWN_NODE step_graph.edges[5].to",
+        "INVALID_ENTRY step_graph.entry_node_ids[1]",
+        "INVALID_EXIT step_graph.exit_node_ids[0]",
+        "CYCLE_DETECTED step_graph.edges",
+        "UNREACHABLE_NODE step_graph.nodes[5]",
+        "HOST_NOT_ALLOWED required_agents[0].url",
+        "DUPLICATE_AGENT required_agents[3].name",
+        "UNKNOWN_AGENT required_agents[4].name",
+        "? MISSING_SECRET step_graph.nodes[0].inputs.secret_refs.key",
+        "UNKNOWN_AGENT step_graph.nodes[1].assigned_agent_name",
+        "? UNKNOWN_STAGE step_graph.nodes[2].stage",
+        "? NO_PLANNER step_graph.nodes[3].execution_policy.on_failure",
+    ];
+    assert_eq!(faults(&text), expected);
+}
+
+#[test]
+fn a_host_is_only_a_warning_in_a_plan_that_will_not_run() {
+    let text = changed(|plan| {
+        plan["required_agents"][0]["url"] = json!("https://elsewhere.example");
+        plan["execution_handoff"] = json!({"mode": "plan_only", "ready_for_orchestrator": false});
+    });
+    assert_eq!(faults(&text), ["? HOST_NOT_ALLOWED required_agents[0].url"]);
+}
+
+#[test]
+fn a_plan_as_people_and_models_write_it_reads_the_same() {
+    let clean = Plan::stored(EXAMPLE);
+    let forms = [
+        format!("\u{feff}{EXAMPLE}"),
+        EXAMPLE.replace('\n', "\r\n"),
+        format!("```json\n{EXAMPLE}```\n"),
+        EXAMPLE.replace("120", "120.0"),
+        changed(|plan| (plan["assumptions"], plan["unknown"]) = (Value::Null, json!({"kept": 1}))),
+    ];
+    for text in forms {
+        assert_eq!(
+            (faults(&text), Plan::stored(&text).steps),
+            (Vec::new(), clean.steps.clone()),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_text_that_is_ambiguous_or_past_a_limit_is_refused_with_its_cause() {
+    let cases = [
+        (EXAMPLE.replace("\"summary\"", "\"plan_id\""), "“plan_id” is given twice"),
+        (EXAMPLE.replace("\"summary\"", "“summary”"), "straight double quotes"),
+        (EXAMPLE.replace("\"summary\"", "// A note\n\"summary\""), "no comments"),
+        (EXAMPLE.replace("April", "\\u0000"), "NUL"),
+        ("[".repeat(100_000), "nested over 64"),
+        (" ".repeat(2_000_001), "at most 2000000"),
+        (
+            changed(|plan| plan["step_graph"]["nodes"] = vec![json!({}); 1_001].into()),
+            "at most 1000",
+        ),
+    ];
+    for (text, cause) in cases {
+        let verdict = Reading::of(&text).check(None).1.verdict;
+        assert!(
+            !verdict.valid && verdict.errors[0].message.contains(cause),
+            "{cause}: {}",
+            verdict.summary()
+        );
+    }
+}
+
+#[test]
+fn a_damaged_plan_is_refused_or_can_be_drawn() {
+    let pieces = ["\"", "{", "]", "null", "-1", "é", ",", "\"write\"", "\\", "\n"];
+    for seed in 0..2_000 {
+        let (mut random, mut text) = (fastrand::Rng::with_seed(seed), EXAMPLE.to_owned());
+        let at = random.usize(..text.len());
+        text.replace_range(
+            at..text.len().min(at + random.usize(..12)),
+            random.choice(pieces).unwrap(),
+        );
+        let (plan, outline) = Reading::of(&text).check(None);
+        assert_eq!(outline.verdict.valid, outline.verdict.summary().is_empty(), "seed {seed}");
+        assert!(
+            !outline.verdict.valid
+                || plan.steps.iter().all(|step| plan.agent(&step.agent).is_some()),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn outputs_come_from_data_then_from_json_then_from_the_whole_text() {
+    let take = |names: &[&str], text, data: &[Value]| {
+        Yield::Named(names.iter().map(|it| (*it).to_owned()).collect())
+            .take(text, data)
+            .map(Value::Object)
+    };
+    assert_eq!(
+        take(&["a", "b"], r#"{"a": 1, "b": 2}"#, &[json!({"a": 3})]),
+        Ok(json!({"a": 3, "b": 2}))
+    );
+    assert_eq!(
+        take(&["a", "b"], "Here:\n```json\n{\"a\": 1, \"b\": null}\n```", &[]),
+        Ok(json!({"a": 1, "b": null}))
+    );
+    assert_eq!(take(&["a"], "Twelve.", &[]), Ok(json!({"a": "Twelve."})));
+    assert_eq!(take(&[], "Twelve.", &[]), Ok(json!({"text": "Twelve."})));
+    assert!(
+        take(&["a", "b"], r#"{"a": 1}"#, &[])
+            .unwrap_err()
+            .starts_with("MISSING_OUTPUT: The reply lacks b.")
+    );
+}

@@ -1,0 +1,330 @@
+//! Follows a task to its end: by its stream while that lasts, and then by subscribing or polling.
+
+use super::{
+    Cue, Link,
+    reply::Reply,
+    requests::state_of,
+    transport::{Failure, Responses},
+    wire::{Kind, Part, State, Version},
+};
+use crate::{Update, locked};
+use contract::{EventBody, Reason};
+use futures::{
+    FutureExt, SinkExt, StreamExt,
+    channel::mpsc,
+    stream::{self, BoxStream},
+};
+use rules::supervision::{Ending, Signal};
+use serde_json::Value;
+use std::{sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep};
+
+const FIRST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+/// A stream may have died unnoticed, and a question may have been withdrawn.
+const LOOK_ANYWAY: Duration = Duration::from_secs(20);
+/// An agent may go on showing a question for a moment after it has had the answer.
+const ANSWER_SINKS_IN: Duration = Duration::from_secs(10);
+const LOST: &str = "Forge restarted while it was sending the message, and can find no task for it.";
+
+pub fn updates(link: Arc<Link>, transcript: &[EventBody]) -> BoxStream<'static, Update> {
+    let (updates, received) = mpsc::channel(64);
+    let reply = Reply::new(link.line.mask.clone(), transcript);
+    let follower =
+        Follower { link, updates, reply, is_attached: false, may_have_gap: false, question: None };
+    stream::select(received, follower.run().into_stream().filter_map(async |()| None)).boxed()
+}
+
+struct Follower {
+    link: Arc<Link>,
+    updates: mpsc::Sender<Update>,
+    reply: Reply,
+    is_attached: bool,
+    /// The reply was put together from a stream that was joined halfway.
+    may_have_gap: bool,
+    question: Option<Question>,
+}
+
+struct Question {
+    status: Value,
+    answered_at: Option<Instant>,
+}
+
+/// An `Err` is how the job has ended.
+type Going<T = ()> = Result<T, Ending>;
+
+impl Follower {
+    async fn run(mut self) {
+        let Err(ending) = self.follow().await;
+        let rest = self.reply.finish();
+        self.tell(rest).await;
+        if matches!(ending, Ending::Replied { .. }) {
+            self.send(Update::Data(self.reply.data())).await;
+        }
+        self.send(Update::Ended(ending, None)).await;
+    }
+
+    async fn follow(&mut self) -> Going<std::convert::Infallible> {
+        let (link, mut pause) = (self.link.clone(), FIRST_POLL);
+        let opening = locked(&link.opening).take();
+        match opening {
+            Some(opening) => self.read(stream::once(opening).flat_map(or_failure).boxed()).await?,
+            None => self.find().await?,
+        }
+        loop {
+            let cue = locked(&link.cue).take();
+            match cue {
+                Some(Cue::HangUp) if link.task.get().is_none() => return Err(Ending::Aborted),
+                Some(Cue::Answer(text)) => {
+                    self.answer(text).await?;
+                    pause = FIRST_POLL;
+                }
+                _ if link.task.get().is_none() => {
+                    return Err(Failure::passing(
+                        "The agent's answer ended before its task was named.",
+                    )
+                    .into());
+                }
+                _ if self.look().await? && !self.is_asking() => self.subscribe().await?,
+                _ => {}
+            }
+            tokio::select! {
+                () = sleep(if self.is_asking() { LOOK_ANYWAY } else { pause }) => pause = (pause * 3 / 2).min(SLOWEST_POLL),
+                () = cued(&link) => {}
+            }
+        }
+    }
+
+    /// While the agent cannot be reached, nobody knows whether it has the message.
+    async fn find(&mut self) -> Going {
+        loop {
+            match self.link.find_task().await {
+                Ok(Some(_)) => return Ok(()),
+                Err(Failure::Passing { .. }) => tokio::select! {
+                    () = sleep(SLOWEST_POLL) => {}
+                    () = cued(&self.link) => return Ok(()),
+                },
+                Ok(None) | Err(_) => return Err(Failure::passing(LOST).into()),
+            }
+        }
+    }
+
+    /// Until they end, or there is something else to do.
+    async fn read(&mut self, mut responses: Responses) -> Going {
+        let link = self.link.clone();
+        while !self.is_asking() {
+            let response = tokio::select! {
+                response = responses.next() => response,
+                () = cued(&link) => None,
+                () = sleep(LOOK_ANYWAY), if link.task.get().is_some() => {
+                    let is_at_work = |it: Value| matches!(state_of(&it["result"]), State::Submitted | State::Working) && it["error"].is_null();
+                    if link.get().await.map_or(true, is_at_work) { continue } else { None }
+                }
+            };
+            let Some(response) = response else { break };
+            match response.and_then(|response| self.result_of(response)) {
+                Ok(result) => self.take(&result).await?,
+                Err(failure @ Failure::Barred(_)) => {
+                    return Err(self.abandon(failure.into()).await);
+                }
+                // The message may have arrived all the same, and must not be sent twice.
+                Err(Failure::Passing { retry_after: None, .. })
+                    if matches!(link.find_task().await, Ok(Some(_))) =>
+                {
+                    break;
+                }
+                Err(failure) if link.task.get().is_none() => return Err(failure.into()),
+                // An agent that crashes can leave its task as it was for ever.
+                Err(failure @ Failure::Rpc { code: -32603, .. }) => {
+                    self.look().await?;
+                    return Err(self.abandon(failure.into()).await);
+                }
+                Err(_) => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the whole task. False if the agent is out of reach just now.
+    async fn look(&mut self) -> Going<bool> {
+        match self.link.get().await.and_then(|response| self.result_of(response)) {
+            Ok(task) => {
+                self.may_have_gap = false;
+                self.take(&task).await.map(|()| true)
+            }
+            Err(Failure::Passing { .. }) => {
+                self.is_attached = false;
+                self.send(Update::Signal(Signal::Blind)).await;
+                Ok(false)
+            }
+            Err(failure) if failure.is_unknown_task() => Err(Failure::passing(
+                "The agent no longer knows its task, as happens when it restarts.",
+            )
+            .into()),
+            Err(failure) => Err(self.abandon(failure.into()).await),
+        }
+    }
+
+    /// In 0.3 a subscription does not begin with the task, so what came just before it would be lost.
+    async fn subscribe(&mut self) -> Going {
+        let link = self.link.clone();
+        if link.interface().await.is_ok_and(|it| it.streams && it.version == Version::V1) {
+            self.may_have_gap = true;
+            self.read(
+                stream::once(async move { link.subscribe().await }).flat_map(or_failure).boxed(),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// If the answer does not arrive, the task still asks, and so the operator is asked again.
+    async fn answer(&mut self, text: String) -> Going {
+        self.question.iter_mut().for_each(|question| question.answered_at = Some(Instant::now()));
+        let (link, id) = (self.link.clone(), uuid::Uuid::new_v4().to_string());
+        let sending = async move { link.send(&id, vec![Part::Text(text)]).await };
+        self.may_have_gap = true;
+        self.read(stream::once(sending).flat_map(or_failure).boxed()).await
+    }
+
+    async fn take(&mut self, result: &Value) -> Going {
+        let unfit =
+            || Failure::Unfit("The agent's answer is neither a task nor a message.".to_owned());
+        let (kind, about) = Kind::of(result).ok_or_else(unfit)?;
+        if !std::mem::replace(&mut self.is_attached, true) {
+            self.send(Update::Signal(Signal::Attached)).await;
+        }
+        let events = match kind {
+            Kind::Message => self.reply.replace_all([about]),
+            Kind::Task => {
+                self.reply.replace_all(about["artifacts"].as_array().into_iter().flatten())
+            }
+            Kind::ArtifactUpdate => self.reply.update(&about["artifact"], about["append"] == true),
+            Kind::StatusUpdate => Vec::new(),
+        };
+        // To the supervisor they are progress, which closes the question. So it is put again.
+        if self.is_asking() && !events.is_empty() {
+            self.question = None;
+        }
+        self.tell(events).await;
+        match kind {
+            Kind::Message => Err(self.replied()),
+            Kind::ArtifactUpdate => Ok(()),
+            Kind::Task | Kind::StatusUpdate => self.take_status(about).await,
+        }
+    }
+
+    async fn take_status(&mut self, holder: &Value) -> Going {
+        let (state, message) = (state_of(holder), &holder["status"]["message"]);
+        let said = self.reply.said_in(message);
+        let refused = |what: &str, advice: &str| {
+            let said = contract::text::given(&said)
+                .map(|it| format!(": “{}”", contract::text::shorten(&it, 500)));
+            Ending::Refused {
+                reason: Reason::AgentError,
+                message: format!("{what}{}. {advice}", said.unwrap_or_default()),
+            }
+        };
+        match state {
+            State::Submitted | State::Working => {
+                if self.question.take().is_some() {
+                    self.send(Update::Signal(Signal::Progress)).await;
+                }
+                let remark = self.reply.remark(message);
+                self.tell(remark).await;
+                Ok(())
+            }
+            State::InputRequired => {
+                self.ask(&holder["status"], said).await;
+                Ok(())
+            }
+            State::Completed if self.may_have_gap => {
+                self.link.cue(Cue::Look);
+                Ok(())
+            }
+            State::Completed => {
+                if self.reply.is_empty() {
+                    let is_agents =
+                        |it: &&Value| matches!(it["role"].as_str(), Some("agent" | "ROLE_AGENT"));
+                    let last = holder["history"].as_array().into_iter().flatten().rfind(is_agents);
+                    let events =
+                        self.reply.replace_all(Some(message).filter(|it| it.is_object()).or(last));
+                    self.tell(events).await;
+                }
+                Err(self.replied())
+            }
+            State::Failed if said.trim().is_empty() => {
+                Err(Ending::Error { message: "Its task failed".to_owned() })
+            }
+            State::Failed => Err(Ending::Error { message: said }),
+            State::Canceled => Err(Ending::Aborted),
+            State::Rejected => Err(refused(
+                "The agent rejected the task",
+                "Ask for something else, or ask another.",
+            )),
+            State::Unknown => {
+                Err(refused("The agent cannot tell what became of the task", "Look in its log."))
+            }
+            State::AuthRequired => Err(self
+                .abandon(refused(
+                    "The agent needs credentials",
+                    "Give them as its auth or in secret_refs.",
+                ))
+                .await),
+        }
+    }
+
+    async fn ask(&mut self, status: &Value, said: String) {
+        let is_stale =
+            self.question.as_ref().is_some_and(|Question { status: old, answered_at }| {
+                let is_same = status == old || status["message"].is_null();
+                answered_at.is_none_or(|at| is_same && at.elapsed() < ANSWER_SINKS_IN)
+            });
+        if !is_stale {
+            self.question = Some(Question { status: status.clone(), answered_at: None });
+            self.send(Update::Question(said)).await;
+        }
+    }
+
+    fn is_asking(&self) -> bool {
+        self.question.as_ref().is_some_and(|question| question.answered_at.is_none())
+    }
+
+    fn replied(&self) -> Ending {
+        Ending::Replied { text: self.reply.text(), seen: true }
+    }
+
+    /// Cancels a task that Forge will follow no further.
+    async fn abandon(&mut self, ending: Ending) -> Ending {
+        if self.link.task.get().is_some() {
+            self.link.cancel().await.ok();
+        }
+        ending
+    }
+
+    fn result_of(&self, response: Value) -> Result<Value, Failure> {
+        self.link.note_task(&response);
+        self.link.record.iter().for_each(|record| locked(record).add(&response));
+        self.link.line.result_of(response)
+    }
+
+    async fn tell(&mut self, events: impl IntoIterator<Item = EventBody, IntoIter: Send>) {
+        for event in events {
+            self.send(Update::Event(event)).await;
+        }
+    }
+
+    async fn send(&mut self, update: Update) {
+        self.updates.feed(update).await.ok();
+    }
+}
+
+async fn cued(link: &Link) {
+    while locked(&link.cue).is_none() {
+        link.cued.notified().await;
+    }
+}
+
+fn or_failure(opened: Result<Responses, Failure>) -> Responses {
+    opened.unwrap_or_else(|failure| stream::iter([Err(failure)]).boxed())
+}

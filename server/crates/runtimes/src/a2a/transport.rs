@@ -1,0 +1,262 @@
+//! The only HTTP client that talks to A2A agents. It follows redirects itself, so that no request
+//! reaches a host that is not allowed.
+
+use super::wire::TASK_NOT_FOUND;
+use contract::{Reason, text};
+use eventsource_stream::{EventStreamError, Eventsource};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use reqwest::{
+    Client, Response, StatusCode,
+    header::{self, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use rules::{
+    hosts::Hosts,
+    plans::{self, Auth},
+    secrets::{Mask, Secrets},
+    supervision::Ending,
+};
+use serde_json::Value;
+use std::{error::Error, time::Duration};
+use url::Url;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Uvicorn and Node close an idle connection after 5 s. A message sent just then would look lost.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+const MOST_REDIRECTS: usize = 5;
+/// Of one answer, or of all the events of one stream.
+const MOST_BYTES: usize = 50_000_000;
+const QUOTED_CHARS: usize = 300;
+
+pub fn client() -> reqwest::Result<Client> {
+    let builder = Client::builder()
+        .user_agent(concat!("Forge/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none());
+    builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT).build()
+}
+
+/// Its texts are sentences, with any secret masked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{message}")]
+    Passing { message: String, retry_after: Option<Duration> },
+    #[error("{message}")]
+    Rpc { code: i64, message: String },
+    /// An HTTP error that will not pass, or an answer that is not JSON.
+    #[error("{0}")]
+    Unfit(String),
+    /// Forge will not do it.
+    #[error("{0}")]
+    Barred(String),
+}
+
+impl Failure {
+    pub fn passing(message: impl Into<String>) -> Self {
+        Self::Passing { message: message.into(), retry_after: None }
+    }
+
+    pub fn is_unknown_task(&self) -> bool {
+        matches!(self, Self::Rpc { code: TASK_NOT_FOUND, .. })
+    }
+}
+
+impl From<Failure> for Ending {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Passing { message, retry_after } => Self::Passing { message, retry_after },
+            other => Self::Refused { reason: Reason::AgentError, message: other.to_string() },
+        }
+    }
+}
+
+/// Each is a whole JSON-RPC response.
+pub type Responses = BoxStream<'static, Result<Value, Failure>>;
+
+/// What goes with each request to one agent.
+pub struct Line {
+    pub http: Client,
+    pub hosts: Hosts,
+    pub mask: Mask,
+    pub credential: Result<HeaderMap, Failure>,
+}
+
+pub fn credential(auth: &Auth, secrets: &Secrets) -> Result<HeaderMap, Failure> {
+    let (name, scheme, reference) = match auth {
+        Auth::None => return Ok(HeaderMap::new()),
+        Auth::Bearer { secret_ref } => ("authorization", "Bearer ", secret_ref),
+        Auth::ApiKey { secret_ref, header } => {
+            (header.as_deref().unwrap_or("x-api-key"), "", secret_ref)
+        }
+    };
+    let secret = secrets
+        .resolve(reference)
+        .map_err(|why| Failure::Barred(format!("MISSING_SECRET: {why}")))?;
+    let header = HeaderName::try_from(name)
+        .ok()
+        .zip(HeaderValue::try_from(format!("{scheme}{secret}")).ok());
+    let variable = rules::secrets::variable(reference);
+    let (name, mut value) = header
+        .ok_or(Failure::Barred(format!("{variable} cannot be sent in the header {name}.")))?;
+    value.set_sensitive(true);
+    Ok(HeaderMap::from_iter([(name, value)]))
+}
+
+impl Line {
+    /// With a body it is a POST.
+    pub async fn request(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<&Value>,
+    ) -> Result<Responses, Failure> {
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let barred = |why: String| {
+                Failure::Barred(format!("HOST_NOT_ALLOWED: {}", self.mask.text(&why)))
+            };
+            self.hosts.check(&url).map_err(barred)?;
+            let request = body.map_or_else(
+                || self.http.get(url.clone()),
+                |body| self.http.post(url.clone()).json(body),
+            );
+            let sent =
+                request.headers(self.credential.clone()?).headers(headers.clone()).send().await;
+            let origin = self.mask.text(&url.origin().ascii_serialization());
+            let response = sent.map_err(|error| {
+                Failure::passing(format!(
+                    "The agent at {origin} did not answer ({}).",
+                    cause_of(&error)
+                ))
+            })?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .filter(|_| response.status().is_redirection());
+            match location.and_then(|it| url.join(it.to_str().ok()?).ok()) {
+                Some(next) if url.scheme() == "https" && next.scheme() != "https" => {
+                    return Err(Failure::Barred(format!(
+                        "The agent at {origin} redirects from https to http."
+                    )));
+                }
+                Some(next) => url = next,
+                None => return self.read(response, &origin).await,
+            }
+        }
+        Err(Failure::Barred(format!(
+            "The agent redirects over {MOST_REDIRECTS} times. Check its address."
+        )))
+    }
+
+    async fn read(&self, response: Response, origin: &str) -> Result<Responses, Failure> {
+        let status = response.status();
+        let header =
+            |name| response.headers().get(name).and_then(|it: &HeaderValue| it.to_str().ok());
+        let answered = format!("The agent at {origin} answered HTTP {status}");
+        if matches!(status.as_u16(), 429 | 502..=504) {
+            let retry_after = header(header::RETRY_AFTER).and_then(wait_until);
+            return Err(Failure::Passing { message: format!("{answered}."), retry_after });
+        }
+        let is_stream =
+            header(header::CONTENT_TYPE).is_some_and(|it| it.starts_with("text/event-stream"));
+        let mut chunks = capped(response);
+        if is_stream && status.is_success() {
+            let events = chunks.eventsource().filter_map(async |event| match event {
+                Ok(event) => (!event.data.trim().is_empty()).then(|| parse(event.data.as_bytes())),
+                Err(EventStreamError::Transport(failure)) => Some(Err(failure)),
+                Err(_) => Some(Err(Failure::Unfit(
+                    "The agent's stream is not one of server-sent events.".to_owned(),
+                ))),
+            });
+            return Ok(events.boxed());
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.next().await {
+            body.extend(chunk?);
+        }
+        let parsed = parse(&body);
+        if status.is_success()
+            || parsed
+                .as_ref()
+                .is_ok_and(|it| it["error"]["code"].as_i64().is_some_and(|code| code < 0))
+        {
+            return Ok(stream::iter([parsed]).boxed());
+        }
+        let said = text::headline(
+            &self.mask.text(&String::from_utf8_lossy(&body)).replace('\0', ""),
+            QUOTED_CHARS,
+        );
+        let said = if said.is_empty() { said } else { format!(": “{said}”") };
+        let advice = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "Check its auth.",
+            _ => "Check its address and its log.",
+        };
+        Err(Failure::Unfit(format!("{answered}{said}. {advice}")))
+    }
+
+    /// A response's result.
+    pub fn result_of(&self, mut response: Value) -> Result<Value, Failure> {
+        let error = &response["error"];
+        if error.is_null() {
+            let result = response.get_mut("result").map(Value::take);
+            return result.ok_or(Failure::Unfit(
+                "The agent's answer is not JSON-RPC. Check its address.".to_owned(),
+            ));
+        }
+        let (code, said) = (
+            error["code"].as_i64().unwrap_or_default(),
+            self.mask.text(error["message"].as_str().unwrap_or_default()),
+        );
+        let message = format!(
+            "The agent answered with the error {code}: “{}”. Look in its log.",
+            text::shorten(&said, QUOTED_CHARS)
+        );
+        Err(Failure::Rpc { code, message })
+    }
+}
+
+fn capped(response: Response) -> BoxStream<'static, Result<Vec<u8>, Failure>> {
+    let mut bytes = 0;
+    let count = move |chunk: reqwest::Result<_>| {
+        let chunk = Vec::from(chunk.map_err(|error| {
+            Failure::passing(format!("The agent's answer broke off ({}).", cause_of(&error)))
+        })?);
+        bytes += chunk.len();
+        match bytes > MOST_BYTES {
+            true => Err(Failure::Barred(format!(
+                "The agent's answer has over {MOST_BYTES} bytes. Have it give a link instead."
+            ))),
+            false => Ok(chunk),
+        }
+    };
+    response.bytes_stream().map(count).boxed()
+}
+
+fn parse(json: &[u8]) -> Result<Value, Failure> {
+    let value: Option<Value> = crate::json::parse(&String::from_utf8_lossy(json));
+    let value = value
+        .ok_or(Failure::Unfit("The agent's answer is not JSON. Check its address.".to_owned()))?;
+    match plans::nesting(&value) > plans::MOST_NESTED {
+        true => Err(Failure::Barred(format!(
+            "The agent's answer is nested over {} deep.",
+            plans::MOST_NESTED
+        ))),
+        false => Ok(value),
+    }
+}
+
+/// `Retry-After` is seconds or a date.
+fn wait_until(header: &str) -> Option<Duration> {
+    let date = || {
+        (chrono::DateTime::parse_from_rfc2822(header).ok()?.to_utc() - chrono::Utc::now())
+            .to_std()
+            .ok()
+    };
+    header.trim().parse().ok().map(Duration::from_secs).or_else(date)
+}
+
+fn cause_of(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause_of)
+}

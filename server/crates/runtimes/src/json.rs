@@ -1,0 +1,24 @@
+//! Reads the JSON that a runtime sends.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Postgres stores no NUL, so it is replaced here, before anything counts or compares text.
+pub fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
+    if !json.contains("\\u0000") {
+        return serde_json::from_str(json).ok();
+    }
+    serde_json::from_value(without_nul(serde_json::from_str(json).ok()?)).ok()
+}
+
+fn without_nul(value: Value) -> Value {
+    let mended = |text: String| text.replace('\0', "\u{fffd}");
+    match value {
+        Value::String(text) => mended(text).into(),
+        Value::Array(items) => items.into_iter().map(without_nul).collect(),
+        Value::Object(fields) => Value::Object(
+            fields.into_iter().map(|(name, it)| (mended(name), without_nul(it))).collect(),
+        ),
+        other => other,
+    }
+}

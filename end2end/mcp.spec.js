@@ -48,6 +48,27 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
     );
     await call("abort_run", { id: run.id }, { id: run.id });
     await call("get_run", { id: run.id, wait_seconds: 50 }, { status: "aborted" });
+
+    const planOf = (...ids) => {
+      const node = (id) => ({
+        id,
+        assigned_agent_name: "agent_researcher",
+        inputs: { request_fragment: "Go" },
+      });
+      const step_graph = { nodes: ids.map(node), edges: [] };
+      return JSON.stringify({
+        plan_id: "p",
+        required_agents: [{ name: "agent_researcher" }],
+        step_graph,
+      });
+    };
+    await call("validate_plan", { plan: planOf("A", "A") }, { valid: false });
+    await forge.api("PATCH", "settings", { paused: true });
+    const plan = { id: (await call("run_plan", { task: planOf("A") }, { status: "queued" })).id };
+    await call("pause_plan", plan, { paused: true });
+    await call("amend_plan", { ...plan, plan: planOf("A", "B") }, { version: 2 });
+    await call("resume_plan", plan, { paused: false });
+    await call("get_plan", plan, { progress: "0 of 2 steps completed" });
     expect([...uncalled.keys()]).toEqual([]);
     await Promise.all(clients.map((client) => client.close()));
   });

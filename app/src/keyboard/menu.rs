@@ -36,8 +36,8 @@ fn everything(is_paused: bool) -> Vec<Choice> {
         ("Task Runner", go_to("/runners/tasks")),
         ("Project Runner", go_to("/runners/projects")),
         ("New run", go_to("/runs/new")),
-        ("New plan", go_to("/plans/new")),
         ("New schedule", go_to("/schedules/new")),
+        ("New plan", go_to("/plans/new")),
         ("New todo", Deed::NewTodo),
         match is_paused {
             true => ("Resume everything", Deed::Send(Verb::ResumeAll)),

@@ -237,12 +237,12 @@ async fn starting_a_run_reads_no_more_once_there_are_many() {
         forge.ends(&forge.submit(stage.plan(steps, "A>B B>C")).await, "completed").await;
     };
     work().await;
-    let copies = format!(
-        r#"INSERT INTO "Run" SELECT copy.* FROM "Run" r, generate_series(1, {MANY}) AS n,
-            jsonb_populate_record(r, jsonb_build_object('id', 'run_' || n, 'origin', 'one_off', 'parentId', NULL, 'reported', true)) AS copy
-            WHERE r."runtime" = 'plan'"#
+    let history = format!(
+        r#"INSERT INTO "Run" ("id", "name", "agent", "prompt", "origin", "status", "startedAt", "completedAt", "reported")
+            SELECT 'run_' || n, 'Old', 'agent_worker', 'Go', 'one_off', 'completed', now(), now(), true
+            FROM generate_series(1, {MANY}) AS n"#
     );
-    stage.world.sql(&copies).await;
+    stage.world.sql(&history).await;
     work().await;
     forge.stop(nix::sys::signal::Signal::SIGTERM).await;
 

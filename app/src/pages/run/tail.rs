@@ -2,19 +2,23 @@
 //! and then keeps that in place.
 
 use leptos::{ev, prelude::*};
-use std::collections::VecDeque;
+use std::time::Duration;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 
 const NEAR_THE_END: f64 = 48.0;
+/// After a scroll to the end, sheets take their true heights, and the browser scrolls with them.
+const SETTLES_IN: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub struct Tail {
     pub is_possible: bool,
     following: RwSignal<bool>,
     pub unseen: RwSignal<usize>,
-    /// The page's height at each scroll to the end in the last few frames.
-    settling: StoredValue<VecDeque<f64>>,
+    /// How many scrolls to the end are still settling.
+    settling: StoredValue<u32>,
+    /// The operator has done something that may scroll up.
+    is_handled: StoredValue<bool>,
 }
 
 impl Tail {
@@ -25,6 +29,7 @@ impl Tail {
             following: RwSignal::new(follow),
             unseen: RwSignal::new(0),
             settling: StoredValue::default(),
+            is_handled: StoredValue::default(),
         };
         Effect::new(move || {
             let last_top = StoredValue::new(top());
@@ -36,9 +41,8 @@ impl Tail {
                 // Text that arrives also moves the end away, so only a move upwards stops it.
                 match (height() - top() - viewport() <= NEAR_THE_END, moved) {
                     (true, 1.0..) if shows_the_end.get_untracked() => tail.resume(),
-                    // Sheets change their heights as they come into view, and the browser scrolls with them.
                     (false, ..0.0)
-                        if tail.settling.read_value().back().is_some_and(|it| *it != height()) =>
+                        if tail.settling.get_value() > 0 && !tail.is_handled.get_value() =>
                     {
                         tail.keep_up()
                     }
@@ -46,7 +50,16 @@ impl Tail {
                     _ => {}
                 }
             });
-            on_cleanup(|| listener.remove());
+            let listeners = [
+                listener,
+                window_event_listener(ev::wheel, move |it| {
+                    tail.is_handled.set_value(it.delta_y() < 0.0)
+                }),
+                window_event_listener(ev::keydown, move |_| tail.is_handled.set_value(true)),
+                window_event_listener(ev::pointerdown, move |_| tail.is_handled.set_value(true)),
+                window_event_listener(ev::click, move |_| tail.is_handled.set_value(false)),
+            ];
+            on_cleanup(|| listeners.into_iter().for_each(WindowListenerHandle::remove));
             tail.keep_up();
         });
         tail
@@ -70,6 +83,7 @@ impl Tail {
     fn resume(self) {
         self.following.try_set(true);
         self.unseen.try_set(0);
+        request_animation_frame(move || _ = self.is_handled.try_set_value(false));
     }
 
     /// A selection would stop it again.
@@ -93,9 +107,8 @@ impl Tail {
         request_animation_frame(move || {
             if untrack(|| self.is_following()) {
                 window().scroll_to_with_x_and_y(0.0, height());
-                self.settling.write_value().push_back(height());
-                let settled = move || _ = self.settling.try_update_value(VecDeque::pop_front);
-                request_animation_frame(move || request_animation_frame(settled));
+                *self.settling.write_value() += 1;
+                set_timeout(move || _ = self.settling.try_update_value(|it| *it -= 1), SETTLES_IN);
             }
         });
     }

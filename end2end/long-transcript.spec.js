@@ -108,10 +108,13 @@ test("a live run keeps at most 600 blocks, whether it is followed or read", asyn
   await button(page, "Jump to latest, 640 new").click();
   await expect(step(page, 350)).toBeInViewport();
   for (const [gate, last] of Object.entries({ follow: 430, more: 510, last: 590 })) {
+    await page.keyboard.press("Escape");
     await librechat.openGate(gate);
     await expect(step(page, last)).toBeInViewport();
     await expect(blocks(page)).toHaveCount(600);
   }
+  await page.keyboard.press("PageUp");
+  await expect(button(page, "Jump to latest")).toBeVisible();
 });
 
 test("from an event of a live run, Load later joins the stream and misses nothing", async ({

@@ -224,6 +224,11 @@ async fn a_plan_needs_no_librechat_and_waits_while_everything_is_paused() {
     );
     forge.change_settings(json!({"paused": false})).await;
     assert_eq!(forge.ends(&run, "completed").await["output"], "A");
+    let export = forge.get(&format!("/api/runs/{run}/export?format=markdown")).await.text;
+    assert!(
+        export.contains("Do A.") && export.ends_with("### Result\n\n```text\nA\n```\n"),
+        "{export}"
+    );
 }
 
 /// The statements that start runs are planned once, perhaps while the tables are empty.

@@ -55,8 +55,12 @@ impl Tail {
                 window_event_listener(ev::wheel, move |it| {
                     tail.is_handled.set_value(it.delta_y() < 0.0)
                 }),
-                window_event_listener(ev::keydown, move |_| tail.is_handled.set_value(true)),
-                window_event_listener(ev::pointerdown, move |_| tail.is_handled.set_value(true)),
+                window_event_listener(ev::keydown, move |it| {
+                    tail.is_handled.set_value(may_lead_up(&it))
+                }),
+                window_event_listener(ev::pointerdown, move |it| {
+                    tail.is_handled.set_value(may_drag(&it))
+                }),
                 window_event_listener(ev::click, move |_| tail.is_handled.set_value(false)),
             ];
             on_cleanup(|| listeners.into_iter().for_each(WindowListenerHandle::remove));
@@ -112,6 +116,19 @@ impl Tail {
             }
         });
     }
+}
+
+/// The browser's own search counts too.
+fn may_lead_up(key: &ev::KeyboardEvent) -> bool {
+    matches!(key.key().as_str(), "ArrowUp" | "PageUp" | "Home" | " " | "Tab" | "F3")
+        || key.ctrl_key()
+        || key.meta_key()
+}
+
+/// A finger, the middle button, or the scroll bar, which belongs to the root.
+fn may_drag(press: &ev::PointerEvent) -> bool {
+    let root = document().document_element().map(Into::into);
+    press.pointer_type() != "mouse" || press.button() == 1 || press.target() == root
 }
 
 fn block(seq: u32) -> Option<Element> {

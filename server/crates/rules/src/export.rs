@@ -2,7 +2,7 @@
 //! shows it as text and loads nothing that it names.
 
 use contract::{
-    Event, Job, Run,
+    Event, Job, Run, RuntimeKind,
     transcript::{self, Content},
 };
 
@@ -13,16 +13,17 @@ pub fn markdown(run: &Run, events: &[Event]) -> String {
     let times = times
         .into_iter()
         .filter_map(|(name, at)| Some(format!("\n- {name}: {}", at?.format("%FT%TZ"))));
-    let facts = format!(
-        "- Run: `{}`\n- Agent: `{}`\n- State: {state}{}",
-        run.id,
-        run.agent,
-        times.collect::<String>()
-    );
+    let is_plan = run.runtime == RuntimeKind::Plan;
+    let agent = if is_plan { String::new() } else { format!("\n- Agent: `{}`", run.agent) };
+    let facts =
+        format!("- Run: `{}`{agent}\n- State: {state}{}", run.id, times.collect::<String>());
     let mut parts = vec![format!("# {}", escaped(&run.name)), facts];
     parts.extend(run.message.as_deref().map(fenced));
     if run.transcript_expired {
         parts.push("The transcript was older than the retention setting, and is gone.".to_owned());
+    }
+    parts.extend(is_plan.then(|| labelled("Plan, as submitted", &run.prompt)));
+    if run.transcript_expired || is_plan {
         parts.extend(run.output.as_deref().map(|output| labelled("Result", output)));
     }
     for (number, job) in (1..).zip(&run.jobs) {

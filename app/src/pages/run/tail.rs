@@ -118,9 +118,9 @@ impl Tail {
     }
 }
 
-/// The browser's own search counts too.
+/// A search counts too, the page's own or the browser's.
 fn may_lead_up(key: &ev::KeyboardEvent) -> bool {
-    matches!(key.key().as_str(), "ArrowUp" | "PageUp" | "Home" | " " | "Tab" | "F3")
+    matches!(key.key().as_str(), "ArrowUp" | "PageUp" | "Home" | " " | "Tab" | "F3" | "/")
         || key.ctrl_key()
         || key.meta_key()
 }

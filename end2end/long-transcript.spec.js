@@ -108,7 +108,7 @@ test("a live run keeps at most 600 blocks, whether it is followed or read", asyn
   await button(page, "Jump to latest, 640 new").click();
   await expect(step(page, 350)).toBeInViewport();
   for (const [gate, last] of Object.entries({ follow: 430, more: 510, last: 590 })) {
-    await page.keyboard.press("Escape");
+    await page.keyboard.press("Shift");
     await librechat.openGate(gate);
     await expect(step(page, last)).toBeInViewport();
     await expect(blocks(page)).toHaveCount(600);

@@ -2,20 +2,20 @@
 //! and then keeps that in place.
 
 use leptos::{ev, prelude::*};
-use std::time::Duration;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 
 const NEAR_THE_END: f64 = 48.0;
 /// After a scroll to the end, sheets take their true heights, and the browser scrolls with them.
-const SETTLES_IN: Duration = Duration::from_millis(500);
+/// It is counted in frames, since on a slow device one frame can outlast any timer.
+const SETTLING_FRAMES: u32 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Tail {
     pub is_possible: bool,
     following: RwSignal<bool>,
     pub unseen: RwSignal<usize>,
-    /// How many scrolls to the end are still settling.
+    /// Frames until the last scroll to the end has settled.
     settling: StoredValue<u32>,
     /// The operator has done something that may scroll up.
     is_handled: StoredValue<bool>,
@@ -111,8 +111,18 @@ impl Tail {
         request_animation_frame(move || {
             if untrack(|| self.is_following()) {
                 window().scroll_to_with_x_and_y(0.0, height());
-                *self.settling.write_value() += 1;
-                set_timeout(move || _ = self.settling.try_update_value(|it| *it -= 1), SETTLES_IN);
+                if std::mem::replace(&mut *self.settling.write_value(), SETTLING_FRAMES) == 0 {
+                    self.count_down();
+                }
+            }
+        });
+    }
+
+    fn count_down(self) {
+        request_animation_frame(move || {
+            self.settling.try_update_value(|left| *left -= 1);
+            if self.settling.try_get_value().is_some_and(|left| left > 0) {
+                self.count_down();
             }
         });
     }

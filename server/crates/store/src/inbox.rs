@@ -29,11 +29,13 @@ pub async fn newly_waiting(conn: &mut Conn) -> Result<Vec<(RunId, String, String
 }
 
 /// Returns the id of a new item. If the same trouble is unresolved, that item is brought up to date.
+/// Items of one transaction get times of their own, which keeps them in the order of their raising.
 pub async fn raise(conn: &mut Conn, concern: &Concern) -> Result<Option<InboxId>> {
     let sql = r#"
         INSERT INTO "InboxItem" AS i ("id", "kind", "subject", "title", "message", "runId", "scheduleId",
-            "projectId", "path", "digest")
-        SELECT $1, "kind", "subject", "title", "message", "runId", "scheduleId", "projectId", "path", "digest"
+            "projectId", "path", "digest", "createdAt")
+        SELECT $1, "kind", "subject", "title", "message", "runId", "scheduleId", "projectId", "path", "digest",
+            clock_timestamp()
         FROM jsonb_populate_record(NULL::"InboxItem", $2)
         ON CONFLICT ("kind", "subject") WHERE "resolvedAt" IS NULL DO UPDATE
         SET "count" = i."count" + (excluded."runId" IS NOT NULL)::int, "title" = excluded."title",

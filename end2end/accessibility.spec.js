@@ -2,7 +2,17 @@
 
 import { readFileSync } from "node:fs";
 import AxeBuilder from "@axe-core/playwright";
-import { button, ended, expect, field, LISTS, open, test, toolCall } from "./support/fixtures.js";
+import {
+  addsTodo,
+  button,
+  ended,
+  expect,
+  field,
+  LISTS,
+  open,
+  test,
+  toolCall,
+} from "./support/fixtures.js";
 
 const LOOKS = [
   [320, "dark"],
@@ -45,6 +55,8 @@ async function expectAllAccessible(page, paths) {
 
 /** Returns the addresses of what it has made. */
 async function fill(forge, librechat) {
+  await forge.addScribe();
+  await forge.addModelServer();
   const prices = { default: { input: 3, output: 15 } };
   await forge.api("PATCH", "settings", { prices, budget: { maxCostUsdPerDay: 5 } });
   const table = `|${" heading |".repeat(12)}\n|${"-|".repeat(12)}\n\n\`\`\`\n${"code".repeat(80)}\n\`\`\``;
@@ -71,11 +83,20 @@ async function fill(forge, librechat) {
   );
   const asking = async () => (await forge.list("runs?status=waiting"))[0];
   await expect.poll(asking).toBeDefined();
+  const question = await asking();
+  await librechat.scriptModel(addsTodo(WIDE_TEXT));
+  const gated = await forge.run({ agent: "scribe" });
+  await expect.poll(() => forge.list("audit?outcome=waiting")).toHaveLength(1);
+  await expect.poll(() => forge.list("runs?status=waiting&agent=scribe")).toHaveLength(1);
   return [
     ...runs,
+    `/runs/${gated.id}`,
+    `/runs/${gated.id}/approval`,
+    "/settings/model-servers/lab",
+    "/settings/model-servers/lab/remove",
     `/runs/${plan.id}`,
     `/runs/${plan.id}/amend`,
-    `/runs/${(await asking()).id}`,
+    `/runs/${question.id}`,
     `${runs[0]}?tab=details`,
     `${runs[0]}?find=word&event=1`,
     `${runs[1]}/compare`,

@@ -40,6 +40,9 @@ pub enum Verb {
     ResumePlan,
     ApprovePlan,
     RejectPlan,
+    ApproveCall,
+    CheckModelServer,
+    Remove,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -24,6 +24,15 @@ impl Question {
         Self { verb: Verb::AbortAll, subject: "all".to_owned(), name: String::new(), back }
     }
 
+    fn remove(server: String) -> Self {
+        Self {
+            verb: Verb::Remove,
+            subject: server.clone(),
+            name: server,
+            back: Some("/settings".to_owned()),
+        }
+    }
+
     fn title(&self) -> String {
         if self.verb == Verb::AbortAll {
             return "Abort every run?".to_owned();
@@ -44,6 +53,10 @@ impl Question {
             Verb::Revoke => {
                 ("Whatever uses it is refused from now on. This cannot be undone.", "Revoke token")
             }
+            Verb::Remove => (
+                "Its key is deleted, and agents that use it fail from their next turn on.",
+                "Remove server",
+            ),
             _ => (
                 "It will not fire again. Its past runs are kept, and one that has begun goes on.",
                 "Delete schedule",
@@ -166,6 +179,13 @@ pub fn RevokeButton(token: TokenId, name: String) -> impl IntoView {
 }
 
 #[component]
+pub fn RemoveButton(server: String) -> impl IntoView {
+    let page = format!("/settings/model-servers/{server}/remove");
+    let question = move || Question::remove(server.clone());
+    ask(page, question, view! { <button class="button danger">"Remove"</button> }.into_any())
+}
+
+#[component]
 pub fn ConfirmPage() -> impl IntoView {
     let id = path_id();
     loaded(
@@ -188,6 +208,9 @@ async fn load_question(subject: String) -> Result<Question, Fault> {
         return Ok(Question::abort_all(Some("/".to_owned())));
     }
     let engine = crate::server::engine();
+    if engine.model_servers().await?.iter().any(|it| it.stored && it.name == subject) {
+        return Ok(Question::remove(subject));
+    }
     let (verb, name, back) = match subject.parse() {
         Ok(schedule) => {
             (Verb::Delete, engine.schedule(&schedule).await?.spec.name, "/schedules".to_owned())

@@ -27,6 +27,7 @@ const GROUPS: [&[Destination]; 2] = [
     &[
         ("/agents", "Agents", shapes::ROBOT),
         ("/skills", "Skills", shapes::BOOK),
+        ("/audit", "Audit", shapes::SHIELD),
         ("/settings", "Settings", shapes::SLIDERS),
     ],
 ];

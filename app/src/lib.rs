@@ -47,6 +47,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/runs/new") view=NewRunPage />
                     <Route path=path!("/runs/:id") view=RunPage />
                     <Route path=path!("/runs/:id/abort") view=confirm::ConfirmPage />
+                    <Route path=path!("/runs/:id/approval") view=ApprovalPage />
                     <Route path=path!("/plans/new") view=PlanFormPage />
                     <Route path=path!("/runs/:id/amend") view=PlanFormPage />
                     <Route path=path!("/schedules") view=SchedulesPage />
@@ -54,6 +55,10 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/schedules/:id") view=EditorPage />
                     <Route path=path!("/schedules/:id/delete") view=confirm::ConfirmPage />
                     <Route path=path!("/settings/tokens/:id/revoke") view=confirm::ConfirmPage />
+                    <Route path=path!("/settings/add-model-server") view=ModelServerPage />
+                    <Route path=path!("/settings/model-servers/:id") view=ModelServerPage />
+                    <Route path=path!("/settings/model-servers/:id/remove") view=confirm::ConfirmPage />
+                    <Route path=path!("/audit") view=AuditPage />
                     <Route path=path!("/todos") view=TodosPage />
                     <Route path=path!("/todos/:id") view=TodoPage />
                     <Route path=path!("/projects") view=ProjectsPage />

@@ -28,6 +28,9 @@ pub enum Kind {
     /// A new one, or with a subject, an amendment.
     Plan,
     Answer,
+    /// On a tool call. It is approved unless `overwrite` is `deny`.
+    Decision,
+    ModelServer,
 }
 
 /// Marks a runner among the agents that a schedule can run.
@@ -61,8 +64,10 @@ pub struct WorkForm {
     pub files: String,
     pub todos: String,
     pub lock: String,
-    /// Those of a todo, or of the lists' agents.
+    /// Those of a todo, a model server or a decision, or the lists' agents.
     pub fields: BTreeMap<String, String>,
+    /// It is never shown again, nor kept with a draft.
+    pub secret: String,
     pub mode: String,
     pub overlap: String,
     pub missed: String,
@@ -86,12 +91,13 @@ pub struct Draft {
 #[server(prefix = "/ui", endpoint = "submit")]
 pub async fn submit(form: WorkForm) -> Result<Outcome, Fault> {
     use crate::server::{forms, respond, send_back};
+    let (sent, form) = (form.clone(), WorkForm { secret: String::new(), ..form });
     if let Some(cron) = form.preview.clone() {
         let cron = if cron.is_empty() { form.cron } else { cron };
         return send_back(Draft { form: WorkForm { cron, preview: None, ..form }, fault: None })
             .await;
     }
-    respond(forms::submit(&form).await, Some(form)).await
+    respond(forms::submit(&sent).await, Some(form)).await
 }
 
 /// A form's first values, and what was wrong when it was last sent.
@@ -127,6 +133,9 @@ impl Filling {
             ["copy", "agent", "block"].map(|name| query(name).get_untracked()).concat()
         );
         let unsent = expect_context::<Unsent>().0.read_value().get(&address).cloned();
+        // The same address shows a run's next call, which must not get the last one's arguments.
+        let unsent =
+            unsent.filter(|it| fresh.kind != Kind::Decision || it.subject == fresh.subject);
         let Draft { form, fault } =
             draft.unwrap_or(Draft { form: unsent.unwrap_or(fresh), fault: None });
         let (typed, address) = (RwSignal::new(form.clone()), StoredValue::new(address));
@@ -214,6 +223,7 @@ pub fn WorkFormFrame(
             {children()}
             <div role="alert" class="empty:hidden">{move || filling.fault.get().map(summary)}</div>
             <button class="button" class:primary=!is_secondary disabled=action.pending()>{label}</button>
+            {(form.kind == Kind::Decision).then(|| view! { <button class="button danger ml-2" name="form[overwrite]" value="deny" disabled=action.pending()>"Deny"</button> })}
         </ActionForm>
     }
     .into_any()

@@ -63,6 +63,8 @@ export const LISTS = [
   "/projects",
   "/skills",
   "/agents",
+  "/audit",
+  "/settings/add-model-server",
   "/runners/tasks",
   "/runners/projects",
 ];
@@ -82,6 +84,9 @@ export async function ended(forge, run) {
     .not.toBeNull();
   return run;
 }
+
+/** A model's reply that adds a todo. */
+export const addsTodo = (title) => [{ call: ["create_item", JSON.stringify({ title })] }];
 
 export function toolCall(
   number,

@@ -32,6 +32,11 @@ export class LibreChat {
     return this.control({ scriptNext: steps });
   }
 
+  /** The next replies of the simulated model server. */
+  scriptModel(...replies) {
+    return this.control({ scriptModel: replies });
+  }
+
   openGate(name) {
     return this.control({ openGate: name });
   }
@@ -55,6 +60,7 @@ export class Forge {
     chmodSync(this.folder, 0o755);
     this.agent = account.agent;
     this.remoteUrl = account.a2a;
+    this.modelUrl = account.model;
     this.env = {
       PATH: process.env.PATH,
       PORT: "0",
@@ -100,11 +106,25 @@ export class Forge {
     return response.status === 204 ? null : response.json();
   }
 
-  /** Writes a file into the demo's workspace. */
+  /** Writes a file into the workspace, which only the demo has at first. */
   write(file, text) {
     const target = path.join(this.folder, "demo/workspace", file);
     mkdirSync(path.dirname(target), { recursive: true });
     writeFileSync(target, text);
+  }
+
+  /** Starts again with a workspace. Its agent `scribe` is on the model runtime, and asks before it adds a todo. */
+  async addScribe() {
+    const file = "runtime: model\ntools: [create_item]\nneedsApproval: [create_item]";
+    this.write(".forge/agents/scribe.yaml", file);
+    await this.stop();
+    this.env.FORGE_WORKSPACE = path.join(this.folder, "demo/workspace");
+    await this.start();
+    await this.api("POST", "workspace/refresh");
+  }
+
+  addModelServer() {
+    return this.api("PUT", "model-servers/lab", { url: this.modelUrl });
   }
 
   /** Changes a todo as an agent does. */

@@ -68,7 +68,9 @@ async fn sync(engine: &Engine, mode: SyncMode, is_dry_run: bool, accept: bool) -
     }
     let reports = engine.sync_agents(mode, is_dry_run).await?;
     if reports.is_empty() && is_well {
-        println!("There are no files in .forge/agents. To begin, run: forge init");
+        println!(
+            "No file in .forge/agents defines an agent in LibreChat. For examples, run: forge init"
+        );
     }
     for SyncReport { name, result, details } in reports {
         is_well &= result != SyncResult::Failed;

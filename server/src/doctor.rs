@@ -30,6 +30,10 @@ async fn check_all(flags: Flags, report: &mut Report) -> Option<()> {
                 "it can be read",
             );
         }
+        engine.diagnose_models().await?.into_iter().for_each(|finding| report.add(finding));
+        if settings.librechat.is_none() && !engine.model_servers().await?.is_empty() {
+            return Ok(());
+        }
         let findings = engine.diagnose().await?;
         let is_signed_in = engine.connection().health == Health::Good;
         findings.into_iter().for_each(|finding| report.add(finding));

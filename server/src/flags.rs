@@ -56,6 +56,15 @@ pub struct Flags {
     /// Conversations at once, across all Forge processes [default: 2]
     #[arg(long, global = true, env = "LIBRECHAT_MAX_CONCURRENT")]
     pub librechat_max_concurrent: Option<String>,
+    /// An OpenAI-compatible server for the model runtime, such as http://localhost:1234/v1
+    #[arg(long, global = true, env = "OPENAI_API_BASE", hide_env_values = true)]
+    pub openai_api_base: Option<String>,
+    /// That server's key
+    #[arg(long, global = true, env = "OPENAI_API_KEY", hide_env_values = true)]
+    pub openai_api_key: Option<String>,
+    /// The model for agents that name none [default: the one that the server has loaded]
+    #[arg(long, global = true, env = "OPENAI_MODEL_NAME")]
+    pub openai_model_name: Option<String>,
     /// A folder or a git URL, with your projects, skills and agent files
     #[arg(long, global = true, env = "FORGE_WORKSPACE", hide_env_values = true)]
     pub workspace: Option<String>,

@@ -66,6 +66,7 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
         demo.add_schedules(&engine, zone).await?;
         demo.add_work(&engine, &public_url, zone).await?;
         demo.add_plan(&engine, zone).await?;
+        demo.add_stock_keeping(&engine, zone).await?;
     }
     engine.start();
 

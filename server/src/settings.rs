@@ -3,11 +3,12 @@
 use crate::flags::Flags;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono_tz::Tz;
-use engine::{PlanSettings, Webhook};
+use contract::{DEFAULT_SERVER, ModelServer, ModelServerSpec};
+use engine::{ModelSettings, PlanSettings, Webhook};
 use gateway::IpNet;
 use nix::unistd::Uid;
 use rules::{hosts::Hosts, secrets::Secrets};
-use runtimes::librechat;
+use runtimes::{librechat, model::Server};
 use secrecy::SecretString;
 use std::{
     net::IpAddr,
@@ -29,6 +30,7 @@ pub struct Settings {
     pub api_key: Option<SecretString>,
     pub librechat: Option<librechat::Settings>,
     pub plans: PlanSettings,
+    pub models: ModelSettings,
     pub workspace: Option<Workspace>,
     pub postgres_bin: Option<PathBuf>,
     pub postgres_mirror: Option<Url>,
@@ -78,6 +80,7 @@ impl Settings {
             api_key: api_key(&flags)?,
             librechat: librechat(&flags)?,
             plans: plans(&flags)?,
+            models: models(&flags)?,
             postgres_bin,
             postgres_mirror: web_address("FORGE_POSTGRES_MIRROR", &flags.postgres_mirror)?,
             zone: zone(),
@@ -180,6 +183,47 @@ fn plans(flags: &Flags) -> Result<PlanSettings> {
             .map_err(|_| anyhow!("MAX_REPLANS must be a whole number, 0 or more."))?,
         trajectory_dir: given(&flags.trajectory_dir).map(folder),
         secrets: Secrets::among(environment),
+    })
+}
+
+/// A key with no address is another program's: many machines have one set.
+fn models(flags: &Flags) -> Result<ModelSettings> {
+    let key = given(&flags.openai_api_key);
+    let server = given(&flags.openai_api_base).map(|url| {
+        let spec = ModelServerSpec {
+            url: url.to_owned(),
+            key: key.map(str::to_owned),
+            ..Default::default()
+        };
+        let settings =
+            rules::models::servers::server(DEFAULT_SERVER, &spec).map_err(|problems| {
+                let name =
+                    if problems[0].field == "key" { "OPENAI_API_KEY" } else { "OPENAI_API_BASE" };
+                anyhow!("{name} cannot be used. {}", problems[0].message)
+            })?;
+        anyhow::Ok(Server {
+            settings: ModelServer { stored: false, ..settings },
+            key: key.map(Into::into),
+        })
+    });
+    let own = [
+        &flags.api_key,
+        &flags.password,
+        &flags.encryption_key,
+        &flags.librechat_password,
+        &flags.librechat_api_key,
+        &flags.git_token,
+        &flags.openai_api_key,
+        &flags.alert_url,
+        &flags.heartbeat_url,
+    ];
+    let addresses =
+        [&flags.db_url, &flags.workspace].into_iter().filter_map(given).flat_map(Url::parse);
+    let passwords = addresses.filter_map(|url| url.password().map(Into::into));
+    Ok(ModelSettings {
+        server: server.transpose()?,
+        default_model: given(&flags.openai_model_name).map(str::to_owned),
+        own_secrets: own.into_iter().filter_map(secret).chain(passwords).collect(),
     })
 }
 

@@ -2,12 +2,13 @@
 
 use crate::settings::Settings;
 use anyhow::{Context, Result};
-use engine::{Channels, Database, Engine, NewerDatabase};
+use engine::{Channels, Cipher, Database, Engine, Models, NewerDatabase};
 use private_postgres::{InUse, Options, PrivatePostgres};
-use runtimes::{Platform, a2a::A2a, librechat::LibreChat};
+use runtimes::{Platform, a2a::A2a, librechat::LibreChat, mcp::Router, model};
 use secrecy::{ExposeSecret, SecretString};
 use std::{fs, io::Write, path::Path, sync::Arc};
 use url::Url;
+use workspace::Workspace;
 
 pub async fn start_postgres(settings: &Settings, afresh: bool) -> Result<Option<PrivatePostgres>> {
     if settings.db_url.is_some() {
@@ -63,31 +64,35 @@ pub async fn engine(
     database: Database,
     public_url: Option<Url>,
 ) -> Result<Engine> {
+    let key = settings.encryption_key.clone().map_or_else(|| stored_key(&settings.data_dir), Ok);
+    let cipher = key.as_ref().map(Cipher::new).map_err(|error| {
+        format!(
+            "Forge cannot keep a key in FORGE_DATA_DIR ({error}). Set FORGE_ENCRYPTION_KEY instead."
+        )
+    });
     let runtime: Option<Arc<dyn Platform>> = match settings.librechat.clone() {
         Some(librechat) => {
-            let key =
-                settings.encryption_key.clone().map_or_else(|| stored_key(&settings.data_dir), Ok);
-            let key = key
-                .context("cannot keep a key in FORGE_DATA_DIR; set FORGE_ENCRYPTION_KEY instead")?;
-            Some(Arc::new(LibreChat::new(librechat, database.commons(&key))?))
+            let commons = database.commons(cipher.clone().map_err(anyhow::Error::msg)?);
+            Some(Arc::new(LibreChat::new(librechat, commons)?))
         }
         None => None,
     };
+    let folder = match &settings.workspace {
+        Some(Workspace::Folder(folder)) => Some(folder.clone()),
+        _ => None,
+    };
+    let (router, mut for_models) =
+        (Router::new(settings.plans.secrets.clone(), folder), settings.models.clone());
+    for_models.own_secrets.extend(key.ok());
+    let models = Models::new(for_models, cipher, model::Client::new()?, router);
     let channels = Channels {
         webhook: settings.webhook.clone(),
         heartbeat: settings.heartbeat.clone(),
         public_url,
     };
-    let for_plans = (A2a::new()?, settings.plans.clone());
-    Ok(Engine::new(
-        database,
-        runtime,
-        for_plans,
-        settings.workspace.clone(),
-        settings.zone,
-        channels,
-    )
-    .await?)
+    let others = (A2a::new()?, settings.plans.clone(), models);
+    Ok(Engine::new(database, runtime, others, settings.workspace.clone(), settings.zone, channels)
+        .await?)
 }
 
 /// Of two processes that start together, one makes the key and both read it.

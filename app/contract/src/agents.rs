@@ -1,4 +1,4 @@
-use crate::{RunMark, Time};
+use crate::{RunMark, RuntimeKind, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,7 @@ pub struct AgentOverview {
     pub title: String,
     pub description: Option<String>,
     pub remote_id: Option<String>,
+    pub runtime: RuntimeKind,
     /// Set for an A2A agent.
     pub url: Option<String>,
     /// These three are for an agent with a file. `details` is the drift, or why the sync failed.

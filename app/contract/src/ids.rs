@@ -55,6 +55,7 @@ macro_rules! id {
 }
 
 id!(RunId, "run", "run");
+id!(AuditId, "aud", "audit entry");
 id!(InboxId, "inb", "inbox item");
 id!(JobId, "agt", "job");
 id!(ProjectId, "prj", "project");

@@ -1,4 +1,4 @@
-use crate::{InboxId, ProjectId, RunId, ScheduleId, Time};
+use crate::{AuditId, InboxId, ProjectId, RunId, ScheduleId, Time};
 use serde::{Deserialize, Serialize};
 
 /// Something that waits for the operator. It is open until it is dismissed or resolved.
@@ -22,6 +22,8 @@ pub struct InboxItem {
     pub digest: Option<String>,
     /// Where a run that waits can be answered.
     pub conversation_url: Option<String>,
+    /// The tool call that it asks about.
+    pub call: Option<AwaitedCall>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub created_at: Time,
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
@@ -32,12 +34,24 @@ pub struct InboxItem {
     pub resolution: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct AwaitedCall {
+    pub id: AuditId,
+    pub tool: String,
+    /// Exactly what the tool would be sent, as JSON text.
+    pub arguments: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub expires_at: Time,
+}
+
 word_enum! {
     /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, the
     /// runtime cannot be used, a document is in review, a change under `.forge/` waits, an A2A
-    /// agent asks something, or a planner's new plan waits for approval.
+    /// agent asks something, or a planner's new plan or a model's tool call waits for approval.
     pub enum InboxKind {
-        Waiting, Failure, Paused, Budget, Outage, Approval, Change, Question, Replan,
+        Waiting, Failure, Paused, Budget, Outage, Approval, Change, Question, Replan, ToolCall,
     }
 }
 
@@ -49,6 +63,6 @@ impl InboxKind {
 
     /// Its run goes no further until it is answered.
     pub fn holds_a_run(self) -> bool {
-        matches!(self, Self::Waiting | Self::Question | Self::Replan)
+        matches!(self, Self::Waiting | Self::Question | Self::Replan | Self::ToolCall)
     }
 }

@@ -14,12 +14,14 @@ macro_rules! word_enum {
 }
 
 mod agents;
+mod audit;
 mod events;
 mod ids;
 mod inbox;
 mod limits;
 mod lists;
 mod live;
+mod models;
 mod pictures;
 mod plans;
 mod preferences;
@@ -36,12 +38,14 @@ mod workspace;
 mod zone;
 
 pub use agents::*;
+pub use audit::*;
 pub use events::*;
 pub use ids::*;
 pub use inbox::*;
 pub use limits::*;
 pub use lists::*;
 pub use live::*;
+pub use models::*;
 pub use pictures::*;
 pub use plans::*;
 pub use preferences::*;

@@ -158,7 +158,7 @@ word_enum! {
 word_enum! {
     /// What carries a run out.
     #[derive(Default)]
-    pub enum RuntimeKind { #[default] Librechat, A2a, Plan }
+    pub enum RuntimeKind { #[default] Librechat, A2a, Plan, Model }
 }
 
 word_enum! {

@@ -24,6 +24,9 @@ pub struct Today {
     /// The oldest fire that is overdue: nothing has checked the schedules since.
     pub silent_since: Option<Time>,
     pub connection: Connection,
+    pub has_model_server: bool,
+    /// LibreChat's, and those that files define.
+    pub agent_count: u32,
     /// Why no run can start just now.
     pub hold: Option<String>,
     pub is_first_use: bool,

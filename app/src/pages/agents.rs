@@ -7,7 +7,9 @@ use crate::{
     time::clock,
     ui::{Callout, Empty, HistoryStrip, Icon, PageHeader, State, Tone, WorkspaceTrouble, shapes},
 };
-use contract::{AgentOverview, Health, Proposal, RunMark, SyncState, Time, WorkspaceState};
+use contract::{
+    AgentOverview, Health, Proposal, RunMark, RuntimeKind, SyncState, Time, WorkspaceState,
+};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +48,11 @@ pub fn AgentsPage() -> impl IntoView {
 
 fn show(all: Memo<Agents>) -> AnyView {
     let (clock, proposals) = (clock(), part(all, |it| it.proposals.clone()));
-    let has_files = part(all, |it| it.agents.iter().any(|agent| agent.path.is_some()));
+    let has_files = part(all, |it| {
+        it.agents
+            .iter()
+            .any(|agent| agent.path.is_some() && agent.runtime == RuntimeKind::Librechat)
+    });
     let outage = move || {
         let Agents { health: Health::Bad(why), listed_at, .. } = all.get() else { return None };
         let age = listed_at.map(|at| format!(" This list is from {}.", clock.moment(at)));
@@ -82,10 +88,11 @@ fn proposal(Proposal { path, digest, widenings }: Proposal) -> AnyView {
 }
 
 fn row(
-    AgentOverview { name, title, description, url, path, sync, details, history, .. }: AgentOverview,
+    AgentOverview { name, title, description, runtime, url, path, sync, details, history, .. }: AgentOverview,
 ) -> AnyView {
     let (tone, shape, word) = match sync {
         _ if url.is_some() => (Tone::Grey, shapes::OUTWARD, "A2A"),
+        _ if runtime == RuntimeKind::Model => (Tone::Grey, shapes::CHIP, "In Forge"),
         None => (Tone::Grey, shapes::RING, "No file"),
         Some(SyncState::Pending) => (Tone::Grey, shapes::CLOCK, "Not synced yet"),
         Some(SyncState::Synced) => (Tone::Green, shapes::TICK, "Synced"),

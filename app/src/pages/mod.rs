@@ -1,4 +1,6 @@
 mod agents;
+mod approval;
+mod audit;
 mod editor;
 mod inbox;
 mod plan;
@@ -13,6 +15,8 @@ mod today;
 mod todos;
 
 pub use agents::AgentsPage;
+pub use approval::ApprovalPage;
+pub use audit::AuditPage;
 pub use editor::{EditorPage, NewRunPage};
 pub use inbox::InboxPage;
 pub use plan::PlanFormPage;
@@ -21,7 +25,7 @@ pub use run::{ComparePage, RunPage};
 pub use runner::RunnerPage;
 pub use runs::RunsPage;
 pub use schedules::SchedulesPage;
-pub use settings::SettingsPage;
+pub use settings::{ModelServerPage, SettingsPage};
 pub use skills::{SkillPage, SkillsPage};
 pub use today::TodayPage;
 pub use todos::{NEW_TODO, TodoPage, TodosPage};

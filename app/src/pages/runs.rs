@@ -99,10 +99,7 @@ async fn find(
 
     let given = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
     let schedule = given(&filters.schedule).map(|id| id.parse()).transpose();
-    let day = given(&filters.date)
-        .map(|date| date.parse::<NaiveDate>().ok().filter(|_| date.len() == 10).ok_or(()));
-    let day =
-        day.transpose().map_err(|()| FieldProblem::new("date", "Write a date as 2027-01-31."))?;
+    let (from, before) = crate::server::day(engine, &filters.date)?;
     let filter = RunFilter {
         statuses: contract::read_words("status", &filters.status)?,
         schedule_id: schedule
@@ -117,8 +114,8 @@ async fn find(
         without_children: filters.agent.is_empty() && filters.status.is_empty(),
         agent: given(&filters.agent),
         text: given(&filters.q),
-        from: day.and_then(|day| engine.start_of_day(day)),
-        before: day.and_then(|day| engine.start_of_day(day.succ_opt()?)),
+        from,
+        before,
     };
     let cursor = given(&filters.cursor);
     let window =

@@ -6,8 +6,8 @@ use crate::{
     fault::Fault,
 };
 use axum::http::{HeaderValue, header};
-use contract::{Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text};
-use engine::{Caller, Engine, Order, SyncMode};
+use contract::{Health, Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text};
+use engine::{Caller, Decision, Engine, Order, SyncMode};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
 
@@ -102,8 +102,12 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
             say("Accepted.".to_owned())
         }
         Verb::CheckAgents => {
-            if engine.workspace_state().await?.source.is_some() {
-                sync_agents(&engine, SyncMode::KeepEdits).await?;
+            match engine.workspace_state().await?.source {
+                Some(_) if engine.connection().health == Health::NotConfigured => {
+                    engine.refresh_workspace().await?
+                }
+                Some(_) => _ = sync_agents(&engine, SyncMode::KeepEdits).await?,
+                None => {}
             }
             engine.diagnose().await.map(|_| say("The list is up to date.".to_owned()))?
         }
@@ -134,6 +138,17 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
             engine.order_plan(&Caller::operator(), &run.parse()?, order).await?;
             Outcome::default()
         }
+        Verb::ApproveCall => {
+            engine
+                .decide_call(&subject.parse()?, Decision { approve: true, ..Decision::default() })
+                .await?;
+            say("Approved. The call is on its way.".to_owned())
+        }
+        Verb::CheckModelServer => say(engine.check_model_server(subject).await?),
+        Verb::Remove => engine
+            .remove_model_server(subject)
+            .await
+            .map(|()| say(format!("Removed “{subject}”.")))?,
         Verb::SetTheme => {
             set_cookie(THEME_COOKIE, THEMES.into_iter().find(|theme| *theme == subject));
             Outcome::default()

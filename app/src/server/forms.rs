@@ -6,14 +6,15 @@ use super::{
     numbers::{self, Typed},
 };
 use crate::{
-    commands::Outcome,
+    commands::{Notice, Outcome},
     fault::Fault,
     work_form::{A_PLAN, Kind, RUNNER_PREFIX, WorkForm},
 };
 use contract::{
-    Check, FieldProblem, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec, text,
+    Check, FieldProblem, ModelServerSpec, NewRun, Preferences, Schedule, ScheduleId, ScheduleSpec,
+    text,
 };
-use engine::{Caller, Engine, Order};
+use engine::{Caller, Decision, Engine, Order};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -90,6 +91,8 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
             engine.answer_question(&form.subject.parse()?, &work.prompt).await?;
             return Ok(say("Your answer is on its way.".to_owned()));
         }
+        Kind::Decision => return decide(&engine, form).await,
+        Kind::ModelServer => return save_model_server(&engine, form).await,
         Kind::Settings => {
             engine.update_preferences(|old| Ok::<_, Fault>(preferences(form, old))).await?;
             return Ok(Outcome { zone: Some(engine.display_zone()), ..say("Saved.".to_owned()) });
@@ -124,6 +127,49 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
     };
     let saved = say(format!("Saved. {}", next_run(&engine, &schedule)));
     Ok(Outcome { go_to: Some("/schedules".to_owned()), ..saved })
+}
+
+async fn decide(engine: &Engine, form: &WorkForm) -> Result<Outcome, Fault> {
+    let (approve, arguments) =
+        (form.overwrite.as_deref() != Some("deny"), form.fields.get("arguments").cloned());
+    let item = engine
+        .decide_call(
+            &form.subject.parse()?,
+            Decision { approve, note: form.prompt.clone(), arguments },
+        )
+        .await?;
+    let go_to = item.run_id.map(|run| format!("/runs/{run}"));
+    Ok(Outcome { go_to, ..say(item.resolution.unwrap_or_default()) })
+}
+
+async fn save_model_server(engine: &Engine, form: &WorkForm) -> Result<Outcome, Fault> {
+    let (typed, name) = (Typed(&form.numbers), form.name.trim());
+    let field = |name: &str| form.fields.get(name).map_or("", String::as_str);
+    if form.subject.is_empty()
+        && engine.model_servers().await?.iter().any(|it| it.stored && it.name == name)
+    {
+        return Err(engine::Error::from(FieldProblem::new(
+            "name",
+            "A server has this name already.",
+        ))
+        .into());
+    }
+    let spec = ModelServerSpec {
+        url: field("url").to_owned(),
+        key: text::given(&form.secret).or((field("keyless") == "yes").then(String::new)),
+        local: field("local").parse().ok(),
+        max_concurrent: typed.get("maxConcurrent"),
+        context_tokens: typed.get("contextTokens"),
+    };
+    engine.set_model_server(name, spec).await?;
+    let checked =
+        engine.check_model_server(name).await.map_err(|error| Fault::from(error).sentence());
+    let notice = Notice {
+        is_error: checked.is_err(),
+        text: format!("Saved. {}", checked.unwrap_or_else(|why| why)),
+        undo: None,
+    };
+    Ok(Outcome { go_to: Some("/settings".to_owned()), notice: Some(notice), zone: None })
 }
 
 async fn submit_plan(engine: &Engine, form: &WorkForm, key: &str) -> Result<Outcome, Fault> {

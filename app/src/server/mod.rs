@@ -3,7 +3,7 @@
 pub(crate) mod commands;
 mod document;
 pub(crate) mod forms;
-mod numbers;
+pub(crate) mod numbers;
 mod todo_commands;
 pub(crate) mod todo_form;
 
@@ -23,7 +23,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use contract::{MadeToken, NewToken};
+use contract::{FieldProblem, MadeToken, NewToken, Time, text};
 use engine::Engine;
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
@@ -132,6 +132,14 @@ pub(crate) fn engine() -> Engine {
 
 fn clock(engine: &Engine) -> Clock {
     Clock::new(engine.display_zone(), chrono::Utc::now())
+}
+
+/// The start and end of the day that a filter names, if it names one.
+pub(crate) fn day(engine: &Engine, written: &str) -> engine::Result<(Option<Time>, Option<Time>)> {
+    let Some(date) = text::given(written) else { return Ok((None, None)) };
+    let day = date.parse::<chrono::NaiveDate>().ok().filter(|_| date.len() == 10);
+    let day = day.ok_or_else(|| FieldProblem::new("date", "Write a date as 2027-01-31."))?;
+    Ok((engine.start_of_day(day), day.succ_opt().and_then(|next| engine.start_of_day(next))))
 }
 
 pub(crate) fn set_status(status: u16) {

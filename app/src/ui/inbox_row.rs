@@ -7,7 +7,7 @@ use crate::{
     loading::rows,
     time::clock,
 };
-use contract::{InboxItem, InboxKind, RunStatus};
+use contract::{AwaitedCall, InboxItem, InboxKind, RunStatus};
 use leptos::prelude::*;
 
 #[component]
@@ -28,6 +28,7 @@ fn body(item: InboxItem) -> AnyView {
         | InboxKind::Approval
         | InboxKind::Change
         | InboxKind::Question
+        | InboxKind::ToolCall
         | InboxKind::Replan => view! { <StateIcon status=RunStatus::Waiting /> }.into_any(),
         InboxKind::Failure | InboxKind::Budget | InboxKind::Outage => {
             view! { <StateIcon status=RunStatus::Failed /> }.into_any()
@@ -45,10 +46,21 @@ fn body(item: InboxItem) -> AnyView {
             <div class="min-w-0 flex-1 space-y-0.5">
                 <p><a class="font-medium hover:underline" href=page>{item.title}</a></p>
                 <p class="text-muted" class=("line-clamp-4", !matches!(item.kind, InboxKind::Change | InboxKind::Replan))>{item.message}</p>
+                {item.call.filter(|_| is_open).map(|call| view! { <AskedCall call /> })}
                 <p class="text-xs text-muted">{move || clock.ago(at)}{repeats}</p>
             </div>
             {foot}
         </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn AskedCall(call: AwaitedCall) -> impl IntoView {
+    let clock = clock();
+    view! {
+        <pre class="output my-2! max-h-80 overflow-y-auto break-all whitespace-pre-wrap" tabindex="0" role="group" aria-label=format!("Arguments to {}", call.tool)>{call.arguments}</pre>
+        <p class="text-muted">{move || format!("It expires {}.", clock.coming(call.expires_at))}</p>
     }
     .into_any()
 }
@@ -83,6 +95,13 @@ fn actions(item: &InboxItem) -> Vec<AnyView> {
         }
         InboxKind::Change => {
             Some(command(Verb::Accept, format!("{digest} {path}"), "Accept change"))
+        }
+        InboxKind::ToolCall => {
+            let other = view! { <a class="button" href=format!("{}/approval", page(item))>"Edit or deny"</a> };
+            return vec![
+                command(Verb::ApproveCall, item.id.to_string(), "Approve"),
+                other.into_any(),
+            ];
         }
         InboxKind::Replan => {
             let subject =

@@ -32,3 +32,5 @@ pub const GRIP: &str = "M6 4v.01M10 4v.01M6 8v.01M10 8v.01M6 12v.01M10 12v.01";
 pub const FOLDER: &str = "M1.75 3.25H6l1.5 1.75h6.75v7.75H1.75z";
 pub const ROBOT: &str = "M2.75 5.25h10.5v8H2.75zM8 5.25v-3M6 8.5v1M10 8.5v1";
 pub const BOOK: &str = "M8 4.25C6.5 3 4 2.75 1.75 3.25v9c2.25-.5 4.75-.25 6.25 1c1.5-1.25 4-1.5 6.25-1v-9C12 2.75 9.5 3 8 4.25v9";
+pub const CHIP: &str = "M4 4h8v8H4zM6.5 1.75V4M9.5 1.75V4M6.5 12v2.25M9.5 12v2.25M1.75 6.5H4M1.75 9.5H4M12 6.5h2.25M12 9.5h2.25";
+pub const SHIELD: &str = "M8 1.75l5.25 2v4c0 3-2.25 5.25-5.25 6.5c-3-1.25-5.25-3.5-5.25-6.5v-4z";

@@ -1,6 +1,7 @@
-//! `forge demo`: the real Forge, with a simulated LibreChat and a database that starts empty.
+//! `forge demo`: the real Forge, with simulated agents and models, and a database that starts empty.
 
 mod agents;
+mod model;
 mod plan;
 mod work;
 
@@ -29,7 +30,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
         ..Options::default()
     };
     let librechat = LibreChat::start(options).await?;
-    let remote = plan::start_agent().await?;
+    let (remote, model) = (plan::start_agent().await?, model::start().await?);
     // Whatever names the operator's own database, LibreChat or monitors is left out.
     let mut settings = Settings::read(Flags {
         db_url: None,
@@ -38,6 +39,9 @@ pub async fn serve(flags: Flags) -> Result<()> {
         heartbeat_url: None,
         workspace: None,
         trajectory_dir: None,
+        openai_api_base: Some(model.url().to_owned()),
+        openai_api_key: None,
+        openai_model_name: None,
         agent_hosts: Some(remote.host().to_owned()),
         librechat_api_key: Some(API_KEY.to_owned()),
         librechat_url: Some(librechat.url()),

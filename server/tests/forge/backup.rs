@@ -2,8 +2,12 @@
 
 use crate::support::*;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use harness::librechat::{Options, Step};
+use harness::{
+    librechat::{Options, Step},
+    model::{Model, Move},
+};
 use nix::sys::signal::Signal;
+use reqwest::Method;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use std::{collections::BTreeMap, fs, io::Read, os::unix::fs::PermissionsExt, path::Path};
@@ -68,6 +72,7 @@ async fn fill(world: &World) {
         "---\nname: bake\ndescription: Bakes bread\n---\nBake.\n",
     );
     workspace.write(".forge/agents/baker.yaml", "name: baker\ninstructions: Bake.\n");
+    workspace.write(".forge/agents/scribe.yaml", "runtime: model\ntools: [list_items]\n");
     let forge = workspace.forge(world).await;
     forge.change_settings(json!({"prices": {"default": {"input": 3.1, "output": 15.7}}})).await;
     let tool = Step::tool("search", r#"{"q":"ovens"}"#, AWKWARD, Step::Pause(Default::default()));
@@ -94,6 +99,13 @@ async fn fill(world: &World) {
     world.librechat.script_next(workspace.writes("Spec.md", &document("review")));
     forge.ends(id(&forge.tick("projects").await[0]), "completed").await;
     forge.once("/api/inbox", |inbox| inbox.to_string().contains("approval")).await;
+    let model = Model::start().await.unwrap();
+    forge
+        .send(Method::PUT, "/api/model-servers/lab", json!({"url": model.url()}))
+        .await
+        .expect(200);
+    model.script([vec![Move::call("list_items", json!({}))], vec![Move::say(AWKWARD)]]);
+    forge.ends(&forge.ask("Go").await, "completed").await;
     forge.sign_in().await;
     forge.try_sign_in("wrong").await;
     forge.stop(Signal::SIGTERM).await;

@@ -106,6 +106,21 @@ pub fn overall() -> Vec<Number> {
     [budget(), others].concat()
 }
 
+pub fn model_server() -> Vec<Number> {
+    let unset = |path, label, hint| Number {
+        placeholder: String::new(),
+        ..number(path, label, hint, None)
+    };
+    vec![
+        unset(
+            "maxConcurrent",
+            "Calls at once",
+            "Empty means 1 for a local server, and 8 for a hosted one.",
+        ),
+        unset("contextTokens", "Context in tokens", "Empty means what the server reports."),
+    ]
+}
+
 pub fn retention() -> Number {
     let days = Some(Preferences::default().retention_days.into());
     number(

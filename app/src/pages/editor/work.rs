@@ -26,7 +26,7 @@ pub fn Work(filling: Filling, connection: Connection, hint: &'static str) -> imp
     let list_hint = match (&connection.health, connection.listed_at) {
         (Health::Good, _) => String::new(),
         (Health::NotConfigured, _) => {
-            "LibreChat is not configured, so there is no list.".to_owned()
+            "LibreChat is not configured, so only agents with a file are listed.".to_owned()
         }
         (_, Some(at)) => {
             format!("LibreChat does not answer. This list is from {}.", clock().moment(at))

@@ -4,7 +4,7 @@ use crate::{
     time::clock,
     ui::{State, job_cost},
 };
-use contract::{Check, Job, Limit, Origin, Run, VariantArray};
+use contract::{Check, Job, Limit, Origin, Run, RuntimeKind, VariantArray};
 use leptos::prelude::*;
 
 pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
@@ -81,6 +81,7 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
         ),
         ("Limits", limits.filter(|limits| !limits.is_empty()).map(IntoAny::into_any)),
         ("Plan", run.is_plan().then(|| view! { <a class="link" rel="external" href=format!("/api/plans/{}/versions", run.id)>"Every version, as JSON"</a> }.into_any())),
+        ("Audit", (run.runtime == RuntimeKind::Model).then(|| link(format!("/audit?run={}", run.id), "Its tool calls"))),
         ("Export", Some([export("markdown", "Markdown"), export("json", "JSON")].into_any())),
     ];
     let fact = |(name, value): (&'static str, Option<AnyView>)| {

@@ -170,9 +170,16 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
     let children = keep_fresh(children, move |_| load_children(id.clone()));
     let is_asking =
         part(run, |run| run.status == RunStatus::Waiting && run.runtime == RuntimeKind::A2a);
+    let awaits_approval =
+        part(run, |run| run.status == RunStatus::Waiting && run.runtime == RuntimeKind::Model);
     let shows_details = part(query("tab"), |tab| tab == "details");
     let can_reply = part(run, |run| {
-        run.status.has_ended() && run.jobs.iter().any(|job| job.conversation_url.is_some())
+        let is_kept = run.runtime == RuntimeKind::Model && !run.transcript_expired;
+        run.status.has_ended()
+            && run
+                .jobs
+                .iter()
+                .any(|job| job.conversation_url.is_some() || (is_kept && job.usage.is_some()))
     });
     let has_transcript = part(run, |run| !run.jobs.is_empty() && !run.transcript_expired);
     view! {
@@ -181,6 +188,7 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
             <div class="min-w-0 flex-1 space-y-4 text-base lg:max-w-[72ch] *:text-sm">
                 <Verdict run />
                 <Show when=move || is_asking.get()><Answer run /></Show>
+                <Show when=move || awaits_approval.get()><a class="button primary" href=format!("/runs/{}/approval", run.read_untracked().id)>"Review the call"</a></Show>
                 <Show when=move || !children.read().is_empty()><section aria-label="Runs that it started"><RunList runs=children /></section></Show>
                 <PaneTabs run shows_details />
                 <div class="space-y-4" class=("max-lg:hidden", shows_details)>

@@ -1,6 +1,9 @@
 //! The health of what Forge depends on, the switches for everything, and what the operator tunes.
 
 mod access;
+mod models;
+
+pub use models::ModelServerPage;
 
 use super::editor::numbers::{self, Number};
 use crate::{
@@ -13,7 +16,7 @@ use crate::{
     ui::{Field, Icon, PageHeader, Section, StateIcon, TextInput, shapes},
     work_form::{Filling, WorkForm, WorkFormFrame},
 };
-use contract::{Limits, RunStatus};
+use contract::{Limits, ModelServer, RunStatus};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +30,7 @@ pub struct Connected {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     connections: Vec<Connected>,
+    model_servers: Vec<ModelServer>,
     access: access::Access,
     form: WorkForm,
     /// The key and name of each price that can be set.
@@ -54,7 +58,16 @@ async fn load_settings() -> Result<Settings, Fault> {
         vec![(contract::ANY_AGENT.to_owned(), "Any agent with no price of its own".to_owned())];
     let listed = engine.connection().agents.into_iter().map(|agent| agent.id);
     let scheduled = engine.scheduled_agents().into_iter().filter(|it| it.starts_with("agent_"));
-    for id in listed.chain(scheduled).chain(preferences.prices.keys().cloned()) {
+    let on_models = engine
+        .agent_overviews()
+        .await?
+        .into_iter()
+        .filter(|it| it.runtime == contract::RuntimeKind::Model);
+    for id in listed
+        .chain(scheduled)
+        .chain(on_models.map(|it| it.name))
+        .chain(preferences.prices.keys().cloned())
+    {
         if !priced.iter().any(|(key, _)| *key == id) {
             priced.push((id.clone(), engine.agent_name(&id).unwrap_or(id)));
         }
@@ -62,6 +75,7 @@ async fn load_settings() -> Result<Settings, Fault> {
     let form = crate::server::forms::of_preferences(&preferences);
     Ok(Settings {
         connections: load_connections().await?,
+        model_servers: models::load_model_servers().await?,
         access: access::load_access().await?,
         form,
         priced,
@@ -74,7 +88,7 @@ pub fn SettingsPage() -> impl IntoView {
     loaded(|| (), |()| load_settings(), show)
 }
 
-fn show(Settings { connections, access, form, priced, zones }: Settings) -> AnyView {
+fn show(Settings { connections, model_servers, access, form, priced, zones }: Settings) -> AnyView {
     let (connections, filling) =
         (keep_fresh(connections, |_| load_connections()), Filling::new(form));
     let group = move |title, numbers: Vec<Number>| {
@@ -88,6 +102,7 @@ fn show(Settings { connections, access, form, priced, zones }: Settings) -> AnyV
             <Section title="Connections">
                 <ul class="card divide-y">{move || connections.get().into_iter().map(connection).collect_view()}</ul>
             </Section>
+            {models::model_servers(model_servers)}
             {access::access(access)}
             <ShortcutSettings />
             <WorkFormFrame filling label="Save settings">
@@ -95,7 +110,7 @@ fn show(Settings { connections, access, form, priced, zones }: Settings) -> AnyV
                 {group("Limits on all runs", numbers::overall())}
                 <Section title="Prices">
                     <div class="card space-y-4 p-4">
-                        <p class="text-muted">"US dollars for a million tokens. With no price, cost shows as not reported, and limits on cost assume a high one."</p>
+                        <p class="text-muted">"US dollars for a million tokens. With no price, cost shows as not reported, and limits on cost assume a high one. An agent on a local model server costs nothing unless it has a price of its own."</p>
                         {priced.into_iter().map(|(key, name)| prices(filling, &key, name)).collect_view()}
                     </div>
                 </Section>

@@ -14,7 +14,7 @@ pub fn WhatToSet() -> impl IntoView {
         <pre class="output text-text" tabindex="0">
             "LIBRECHAT_URL=https://chat.example.com\nLIBRECHAT_EMAIL=forge@example.com\nLIBRECHAT_PASSWORD='the account’s password'"
         </pre>
-        <p>"Use an account that only Forge signs in to. To look around without LibreChat, run " <code class="font-mono text-code">"forge demo"</code> "."</p>
+        <p>"Use an account that only Forge signs in to. For a local model in place of LibreChat, " <a class="link" href="/settings/add-model-server">"add a model server"</a> ". To look around with neither, run " <code class="font-mono text-code">"forge demo"</code> "."</p>
     }
     .into_any()
 }
@@ -22,19 +22,24 @@ pub fn WhatToSet() -> impl IntoView {
 #[component]
 pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
     let found = part(today, |today| {
-        (today.connection.health.clone(), today.connection.agents.len() as u64)
+        (today.connection.health.clone(), today.has_model_server, today.agent_count)
     });
     let steps = move || {
-        let (health, agents) = found.get();
+        let (health, has_model_server, agents) = found.get();
+        let is_on_models = has_model_server && health == Health::NotConfigured;
         let connect = match health {
+            _ if is_on_models => view! { <p>"A model server is set."</p> }.into_any(),
             Health::NotConfigured => WhatToSet().into_any(),
             Health::Unchecked => view! { <p>"Forge is signing in."</p> }.into_any(),
             Health::Bad(_) => view! { <p>"Mend the problem above."</p> }.into_any(),
             Health::Good => view! { <p>"Forge is signed in."</p> }.into_any(),
         };
         let choose = match agents {
+            0 if is_on_models => {
+                "In your workspace, write a file in .forge/agents with runtime: model.".to_owned()
+            }
             0 => "In LibreChat, share an agent with Forge's account.".to_owned(),
-            _ => format!("Forge's account sees {}.", text::count(agents, "agent")),
+            _ => format!("Forge sees {}.", text::count(agents, "agent")),
         };
         let create = view! {
             <p>"Give an agent a prompt and a timetable, or try it once first."</p>
@@ -44,7 +49,7 @@ pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
             </p>
         };
         [
-            step(1, "Connect LibreChat", health == Health::Good, connect),
+            step(1, "Connect a runtime", is_on_models || health == Health::Good, connect),
             step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }.into_any()),
             step(3, "Create a schedule", false, create.into_any()),
         ]

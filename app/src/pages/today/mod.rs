@@ -149,7 +149,9 @@ fn Warnings(today: Memo<Today>) -> impl IntoView {
     let clock = clock();
     let silent_since = part(today, |today| today.silent_since);
     let is_unset = part(today, |today| {
-        today.connection.health == Health::NotConfigured && !today.is_first_use
+        today.connection.health == Health::NotConfigured
+            && !today.has_model_server
+            && !today.is_first_use
     });
     let trouble = part(today, |today| match &today.connection.health {
         // It is said below, among what needs the operator.

@@ -42,6 +42,7 @@ pub struct Bus {
     pub survey: Notify,
     pub ticks: Notify,
     pub plans: Notify,
+    pub line: Notify,
     /// The plans that may have something to do. None stands for any.
     pub stirred_plans: Mutex<HashSet<Option<RunId>>>,
     pub agents: Notify,
@@ -84,6 +85,7 @@ impl Bus {
                 self.lists.send_replace(());
             }
             Notice::Queue => self.queue.notify_one(),
+            Notice::Line => self.line.notify_one(),
             Notice::Ticks => self.ticks.notify_one(),
             Notice::Plan(id) => {
                 locked(&self.stirred_plans).insert(id);
@@ -129,6 +131,7 @@ impl Bus {
                     Notice::Settings,
                     Notice::Inbox,
                     Notice::Agents,
+                    Notice::Line,
                 ] {
                     self.deliver(notice);
                 }

@@ -1,9 +1,12 @@
 //! Who is asking: tokens, and the run behind an MCP call.
 
 use crate::{Engine, Error, Result};
-use contract::{FieldProblem, MadeToken, McpCall, NewToken, RunId, Scope, Token, TokenId};
-use rules::validation;
+use contract::{
+    FieldProblem, MadeToken, McpCall, NewToken, OPERATOR, RunId, Scope, Token, TokenId,
+};
+use rules::{audit::Deed, validation};
 use store::{
+    audit,
     children::{self, Calling},
     tokens,
 };
@@ -21,7 +24,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn operator() -> Self {
-        Self { name: "Operator".to_owned(), is_by_hand: true, has_operator_rights: true, run: None }
+        Self { name: OPERATOR.to_owned(), is_by_hand: true, has_operator_rights: true, run: None }
     }
 
     pub(crate) fn forge() -> Self {
@@ -73,14 +76,17 @@ impl Engine {
             .collect();
         // With 244 random bits there is nothing to guess, so a quick hash will do.
         let secret = format!("forge_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
-        let token = tokens::create(
-            &mut *self.db.conn().await?,
-            &new,
-            &workspace::digest(secret.as_bytes()),
+        let mut tx = self.db.begin().await?;
+        let token = tokens::create(&mut tx, &new, &workspace::digest(secret.as_bytes())).await?;
+        let token =
+            token.ok_or_else(|| FieldProblem::new("name", "A token has this name already."))?;
+        audit::record(
+            &mut tx,
+            &Deed::new("token.create").on(&token.id, &token.name).changing((), new),
         )
         .await?;
-        let taken = || FieldProblem::new("name", "A token has this name already.");
-        Ok(MadeToken { token: token.ok_or_else(taken)?, secret })
+        tx.commit().await?;
+        Ok(MadeToken { token, secret })
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
@@ -88,7 +94,11 @@ impl Engine {
     }
 
     pub async fn revoke_token(&self, id: &TokenId) -> Result<Token> {
-        tokens::revoke(&mut *self.db.conn().await?, id).await?.ok_or(Error::NotFound("token"))
+        let mut tx = self.db.begin().await?;
+        let token = tokens::revoke(&mut tx, id).await?.ok_or(Error::NotFound("token"))?;
+        audit::record(&mut tx, &Deed::new("token.revoke").on(id, &token.name)).await?;
+        tx.commit().await?;
+        Ok(token)
     }
 
     pub async fn grant_of(&self, secret: &str) -> Result<Option<Grant>> {
@@ -119,6 +129,18 @@ impl Engine {
         let caller = Caller { name, is_by_hand: false, has_operator_rights, run };
         tokens::record_call(conn, server, tool, &caller.name, caller.run_id()).await?;
         Ok(caller)
+    }
+
+    /// The agent of a job on the model runtime.
+    pub(crate) async fn caller_in(&self, conversation: &str) -> Result<Caller> {
+        let run = children::calling(&mut *self.db.conn().await?, conversation).await?;
+        let run = run.ok_or(Error::NotFound("run"))?;
+        Ok(Caller {
+            name: run.agent.clone(),
+            is_by_hand: false,
+            has_operator_rights: false,
+            run: Some(run),
+        })
     }
 
     /// Each MCP server, what `librechat.yaml` should call it, and its last call.

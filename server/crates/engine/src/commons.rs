@@ -1,17 +1,12 @@
 //! What runtimes keep in the database: their sign-in, and what they have learned of their limits.
 
+use crate::Cipher;
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use chacha20poly1305::{
-    AeadCore, KeyInit, XChaCha20Poly1305, XNonce,
-    aead::{Aead, OsRng},
-};
 use chrono::TimeDelta;
 use contract::Time;
 use runtimes::{Commons, Trouble};
-use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sha2::{Digest, Sha256};
 use std::{sync::Arc, time::Duration};
 use store::{Conn, Db, settings};
 
@@ -25,7 +20,6 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 const LASTING_HOLD: TimeDelta = TimeDelta::seconds(90);
 /// Long enough for the start that follows a hold to be refused in its turn.
 const BETWEEN_HOLDS: TimeDelta = TimeDelta::seconds(30);
-const NONCE_BYTES: usize = 24;
 
 /// An open database with its migrations applied.
 #[derive(Clone)]
@@ -42,8 +36,7 @@ impl Database {
         Ok(Self(db))
     }
 
-    pub fn commons(&self, encryption_key: &SecretString) -> Arc<dyn Commons> {
-        let cipher = XChaCha20Poly1305::new(&Sha256::digest(encryption_key.expose_secret()));
+    pub fn commons(&self, cipher: Cipher) -> Arc<dyn Commons> {
         Arc::new(Stored { db: self.0.clone(), cipher })
     }
 }
@@ -109,22 +102,10 @@ pub(crate) async fn forget_limits(conn: &mut Conn) -> store::Result<()> {
 
 struct Stored {
     db: Db,
-    cipher: XChaCha20Poly1305,
+    cipher: Cipher,
 }
 
 impl Stored {
-    fn seal(&self, secret: &[u8]) -> Option<String> {
-        let nonce = XChaCha20Poly1305::generate_nonce(OsRng);
-        Some(hex::encode([&nonce[..], &self.cipher.encrypt(&nonce, secret).ok()?].concat()))
-    }
-
-    /// None under another key, which costs one new sign-in.
-    fn unseal(&self, sealed: &str) -> Option<Vec<u8>> {
-        let bytes = hex::decode(sealed).ok()?;
-        let (nonce, secret) = bytes.split_at_checked(NONCE_BYTES)?;
-        self.cipher.decrypt(XNonce::from_slice(nonce), secret).ok()
-    }
-
     async fn lock_and_read(&self) -> store::Result<Option<String>> {
         while !settings::try_lock(&mut *self.db.conn().await?, SIGN_IN, SIGN_IN_LOCK).await? {
             tokio::time::sleep(LOCK_POLL).await;
@@ -147,11 +128,12 @@ impl Commons for Stored {
             message: format!("Forge could not read its stored sign-in ({error})."),
             retry_after: crate::PAUSE_AFTER_ERROR,
         })?;
-        Ok(sealed.and_then(|sealed| self.unseal(&sealed)))
+        // Another key costs one new sign-in.
+        Ok(sealed.and_then(|sealed| self.cipher.unseal(&sealed)))
     }
 
     async fn unlock_secret(&self, new_value: Option<Vec<u8>>) {
-        let sealed = new_value.and_then(|secret| self.seal(&secret));
+        let sealed = new_value.map(|secret| self.cipher.seal(&secret));
         self.write("the sign-in", async |conn| {
             if let Some(sealed) = sealed {
                 settings::set(conn, SIGN_IN, &sealed).await?;

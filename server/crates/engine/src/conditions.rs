@@ -10,8 +10,8 @@ use serde_json::Value;
 use std::time::Duration;
 use store::{intake::Leave, queue::Outlook};
 
-/// Each holds a connection open.
-const MOST_A2A_RUNS: u32 = 1_000;
+/// For A2A agents, and for the model runtime. Each holds a connection open, or waits to.
+const MOST_OTHER_RUNS: u32 = 1_000;
 
 pub struct Conditions {
     pub preferences: Preferences,
@@ -43,9 +43,9 @@ impl Conditions {
     /// The runtimes whose runs this process can supervise.
     pub fn runtimes(&self) -> &'static [RuntimeKind] {
         if self.capacity == 0 {
-            &[RuntimeKind::A2a]
+            &[RuntimeKind::A2a, RuntimeKind::Model]
         } else {
-            &[RuntimeKind::Librechat, RuntimeKind::A2a]
+            &[RuntimeKind::Librechat, RuntimeKind::A2a, RuntimeKind::Model]
         }
     }
 
@@ -75,13 +75,15 @@ impl Conditions {
         times.flatten().map(until).fold(SAFETY_POLL, Duration::min)
     }
 
+    pub fn other_capacity(&self) -> u32 {
+        MOST_OTHER_RUNS.min(self.preferences.max_concurrent.unwrap_or(u32::MAX))
+    }
+
     /// 0 while none of its runs may start.
     pub fn slots(&self, runtime: RuntimeKind) -> u32 {
         match runtime {
             _ if self.preferences.paused => 0,
-            RuntimeKind::A2a => {
-                MOST_A2A_RUNS.min(self.preferences.max_concurrent.unwrap_or(u32::MAX))
-            }
+            RuntimeKind::A2a | RuntimeKind::Model => self.other_capacity(),
             _ if self.hold.is_some() => 0,
             _ => self.capacity,
         }

@@ -2,7 +2,7 @@
 
 use crate::{Engine, Result, commons, locked};
 use chrono::Utc;
-use contract::{Agent, Connection, Health};
+use contract::{Agent, Connection, Health, RuntimeKind};
 use runtimes::{Finding, Platform, Trouble};
 use std::{
     collections::BTreeMap,
@@ -123,7 +123,7 @@ impl Engine {
         for name in store::schedules::agents_in_use(&mut conn).await? {
             let defined =
                 all.iter().find(|it| it.spec.name == name || it.remote_id.as_ref() == Some(&name));
-            if defined.is_some_and(|it| it.spec.remote().is_some()) {
+            if defined.is_some_and(|it| it.spec.runtime() != RuntimeKind::Librechat) {
                 continue;
             }
             let problem = crate::agents::unusable(&name, defined);

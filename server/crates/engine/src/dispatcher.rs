@@ -169,12 +169,12 @@ impl Engine {
             hand_off: run.hand_off.as_deref().filter(|_| remote.is_none() || run.errand.is_none()),
             children: &children,
             checks: &run.done_when,
-            must_push: self.workspace_is_git(),
+            // The file tools push what they write.
+            must_push: self.workspace_is_git() && run.runtime != RuntimeKind::Model,
         });
         let mut job = new_job(&run.lease.run, run.job_count + 1, run.remote_agent(), prompt, now);
         job.retry_count = run.spent.attempts;
-        job.metadata =
-            Metadata { for_plan: remote.is_some() && run.errand.is_some(), remote, task: None };
+        job.metadata = Metadata::new(run.runtime, remote, run.errand.is_some());
         if let Some(turn) = &run.continues {
             job.turn.conversation_id = turn.conversation_id.clone();
         }
@@ -199,7 +199,7 @@ impl Engine {
 async fn needless_or_unusable(tx: &mut Conn, run: &Claimed) -> store::Result<Option<RunEnd>> {
     let failed = |message| RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, message);
     let is_remote = run.remote().is_some();
-    let has_moved = is_remote != (run.runtime == RuntimeKind::A2a);
+    let has_moved = run.present_runtime() != run.runtime;
     let moved =
         || format!("The runtime of {} has changed since this run was queued. Retry it.", run.agent);
     let unusable = agents::unusable(&run.agent, run.defined.as_ref()).filter(|_| !is_remote);

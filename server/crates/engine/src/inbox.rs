@@ -1,10 +1,10 @@
 //! What the operator does with the inbox.
 
-use crate::{Caller, Engine, Error, Order, Result, read_cursor};
-use contract::{InboxId, InboxItem, InboxKind, Page, RunId};
-use rules::validation;
+use crate::{Caller, Decision, Engine, Error, Order, Result, read_cursor};
+use contract::{InboxId, InboxItem, InboxKind, Page, RunId, RuntimeKind};
+use rules::{audit::Deed, validation};
 use store::{
-    Cursor,
+    Cursor, audit,
     inbox::{self, Which},
     leases,
 };
@@ -25,7 +25,7 @@ impl Engine {
     }
 
     /// A yes approves a document or accepts a change, and a no sends the document back with `text`.
-    /// They also settle a replan. An agent's question gets `text`, or with none, the yes or no. Any
+    /// They also settle a replan or a tool call. An agent's question gets `text`, or with none, the yes or no. Any
     /// other answer only dismisses the item.
     pub async fn answer(&self, id: &InboxId, approve: bool, text: &str) -> Result<InboxItem> {
         let item = self.item(id).await?;
@@ -41,6 +41,11 @@ impl Engine {
                 let word = if approve { "Yes." } else { "No." };
                 self.answer_question(run, if text.trim().is_empty() { word } else { text }).await?;
                 return self.item(id).await;
+            }
+            (InboxKind::ToolCall, _) => {
+                return self
+                    .decide_call(id, Decision { approve, note: text.to_owned(), arguments: None })
+                    .await;
             }
             (InboxKind::Replan, Some(run)) => {
                 let replan = item.digest.as_ref().and_then(|number| number.parse().ok());
@@ -66,15 +71,16 @@ impl Engine {
     pub async fn answer_question(&self, run: &RunId, text: &str) -> Result<()> {
         validation::prompt("text", text).map_or(Ok(()), Err)?;
         let mut tx = self.db.begin().await?;
-        if !leases::set_answer(&mut tx, run, text).await? {
+        if !leases::set_answer(&mut tx, run, RuntimeKind::A2a, text).await? {
             return Err(Error::Conflict("This run waits for no answer.".to_owned()));
         }
         inbox::resolve(&mut tx, Which::AskedBy(InboxKind::Question, run), "You answered it.")
             .await?;
+        audit::record(&mut tx, &Deed::new("run.answer").on_run(run)).await?;
         Ok(tx.commit().await?)
     }
 
-    async fn item(&self, id: &InboxId) -> Result<InboxItem> {
+    pub async fn item(&self, id: &InboxId) -> Result<InboxItem> {
         let found = inbox::get(&mut *self.db.conn().await?, id).await?;
         found.map(|(item, _)| item).ok_or(Error::NotFound("inbox item"))
     }
@@ -90,7 +96,12 @@ impl Engine {
             };
             return Err(Error::Conflict(why.to_owned()));
         }
-        inbox::dismiss(&mut *self.db.conn().await?, id).await?;
+        if item.dismissed_at.is_none() && item.resolved_at.is_none() {
+            let mut tx = self.db.begin().await?;
+            inbox::dismiss(&mut tx, id).await?;
+            audit::record(&mut tx, &Deed::new("inbox.dismiss").on(id, &item.title)).await?;
+            tx.commit().await?;
+        }
         self.item(id).await
     }
 

@@ -117,6 +117,6 @@ impl Engine {
         let job =
             new_job(&draft.id, 1, &draft.agent, prompts::for_attempt(attempt), Default::default());
         let remote = draft.errand.as_ref().and_then(|errand| errand.remote.clone());
-        LiveJob { metadata: Metadata { for_plan: remote.is_some(), remote, task: None }, ..job }
+        LiveJob { metadata: Metadata::new(draft.runtime, remote, draft.errand.is_some()), ..job }
     }
 }

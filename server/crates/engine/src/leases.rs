@@ -95,8 +95,9 @@ impl Engine {
     async fn hold_to_limits(&self, conn: &mut Conn, leases: &[Lease]) -> store::Result<()> {
         let outlook = store::queue::outlook(conn).await?;
         let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
-        let (Conditions { preferences, capacity, .. }, now) =
-            (Conditions::read(&outlook, configured)?, outlook.now);
+        let (conditions, now) = (Conditions::read(&outlook, configured)?, outlook.now);
+        let (preferences, capacity) =
+            (&conditions.preferences, (conditions.capacity, conditions.other_capacity()));
         let runs: Vec<&str> = leases.iter().map(|lease| lease.run.as_str()).collect();
         let mut over_budget = self.over_budget(conn, &runs, preferences.budget, false, now).await?;
 

@@ -3,11 +3,13 @@
 
 mod agents;
 mod alerts;
+mod audit;
 pub mod backup;
 mod batches;
 mod budgets;
 mod bus;
 mod callers;
+mod cipher;
 mod commons;
 mod conditions;
 mod connection;
@@ -22,6 +24,7 @@ mod intake;
 mod journal;
 mod leases;
 mod live;
+mod models;
 mod plans;
 mod preferences;
 mod projects;
@@ -37,6 +40,7 @@ mod tallies;
 mod timeline;
 mod today;
 mod todos;
+pub mod tools;
 mod transcripts;
 mod workspace;
 mod zones;
@@ -44,10 +48,12 @@ mod zones;
 pub use agents::SyncMode;
 pub use alerts::{AlertFormat, Channels, Webhook};
 pub use callers::{Caller, Grant};
+pub use cipher::Cipher;
 pub use commons::{Database, NewerDatabase};
 pub use credentials::Credentials;
 pub use error::{Error, Result};
 pub use health::Dependency;
+pub use models::{Decision, ModelSettings, Models};
 pub use plans::{Incoming, Order, PlanSettings, Submission};
 pub use runs::RunWindow;
 pub use sign_in::SIGN_IN_WINDOW;
@@ -86,6 +92,7 @@ pub struct Core {
     runtime: Option<Arc<dyn Platform>>,
     a2a: A2a,
     plans: plans::Plans,
+    models: Models,
     workspace: Option<Workspace>,
     last_reading: workspace::LastReading,
     server_zone: Tz,
@@ -120,7 +127,7 @@ impl Engine {
     pub async fn new(
         database: Database,
         runtime: Option<Arc<dyn Platform>>,
-        (a2a, plans): (A2a, PlanSettings),
+        (a2a, plans, models): (A2a, PlanSettings, Models),
         workspace: Option<Workspace>,
         server_zone: Tz,
         channels: Channels,
@@ -132,6 +139,7 @@ impl Engine {
             runtime,
             a2a,
             plans: plans::Plans::new(plans),
+            models,
             workspace,
             last_reading: Default::default(),
             server_zone,
@@ -163,6 +171,7 @@ impl Engine {
         self.spawn(self.clone().prune());
         self.spawn(self.clone().run_ticks());
         self.spawn(self.clone().renew_leases());
+        self.spawn(self.clone().keep_line());
         self.tasks.spawn(self.clone().dispatch());
         self.tasks.spawn(self.clone().drive_plans());
         if let Some(workspace) = &self.workspace {

@@ -3,10 +3,11 @@
 use crate::{Engine, Error, Result};
 use chrono_tz::Tz;
 use contract::{Preferences, Reason, Standing};
-use rules::{supervision::RunEnd, validation};
+use rules::{audit::Deed, supervision::RunEnd, validation};
 use store::{
     Conn,
     aborts::AbortTarget,
+    audit,
     locks::{self, Lock},
     settings,
 };
@@ -45,6 +46,11 @@ impl Engine {
             crate::agents::check_known(&mut tx, field, &agent).await?;
         }
         settings::set(&mut tx, PREFERENCES, &new).await.map_err(Error::from)?;
+        if new != old {
+            audit::record(&mut tx, &Deed::new("settings.change").changing(&old, &new))
+                .await
+                .map_err(Error::from)?;
+        }
         tx.commit().await.map_err(Error::from)?;
         self.adopt_zone(&new);
         self.intake.forget();
@@ -66,6 +72,11 @@ impl Engine {
         let count =
             store::aborts::abort(&mut tx, AbortTarget::All, &RunEnd::aborted(Reason::Operator))
                 .await?;
+        audit::record(
+            &mut tx,
+            &Deed::new("run.abort_all").with(serde_json::json!({"runs": count})),
+        )
+        .await?;
         tx.commit().await?;
         Ok(count)
     }

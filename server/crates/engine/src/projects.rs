@@ -5,7 +5,7 @@ use contract::{
     Document, DocumentStatus, FieldProblem, Origin, Page, Project, ProjectFilter, ProjectId, Run,
     Runner, text,
 };
-use rules::{definitions::Phase, phases, validation};
+use rules::{audit::Deed, definitions::Phase, phases, validation};
 use store::{Conn, inbox, projects, ticks};
 
 impl Engine {
@@ -48,7 +48,12 @@ impl Engine {
     }
 
     pub async fn opt_in(&self, id: &ProjectId, opted_in: bool) -> Result<Project> {
-        projects::set_opted_in(&mut *self.db.conn().await?, id, opted_in).await?;
+        let mut tx = self.db.begin().await?;
+        let project = existing(&mut tx, id).await?;
+        projects::set_opted_in(&mut tx, id, opted_in).await?;
+        let action = if opted_in { "project.opt_in" } else { "project.opt_out" };
+        store::audit::record(&mut tx, &Deed::new(action).on(id, &project.label())).await?;
+        tx.commit().await?;
         self.project(id).await
     }
 
@@ -70,6 +75,7 @@ impl Engine {
         // If this reading fails, the next one finds the approval.
         self.refresh_workspace().await.ok();
         written?;
+        self.record_deed(Deed::new("document.approve").on(id, path)).await?;
         self.project(id).await
     }
 
@@ -102,7 +108,7 @@ impl Engine {
         let mut draft =
             self.phase_run(&mut tx, &project, phase, Some((path, comment.trim())), None).await?;
         draft.origin = Origin::SentBack;
-        let run = Once::new(None, ())?.enqueue(&mut tx, draft).await?;
+        let run = Once::new(None, ())?.order(&mut tx, "document.send_back", draft).await?;
         inbox::answer(&mut tx, path, "You sent it back.").await?;
         tx.commit().await?;
         self.run(&run).await
@@ -121,7 +127,7 @@ impl Engine {
         let phase = staffed(&phases, Some(&project.phase))?;
         let mut draft = self.phase_run(&mut tx, &project, phase, None, None).await?;
         draft.origin = Origin::RunNow;
-        let run = once.enqueue(&mut tx, draft).await?;
+        let run = once.order(&mut tx, "project.start_phase", draft).await?;
         tx.commit().await?;
         self.run(&run).await
     }

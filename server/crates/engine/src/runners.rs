@@ -46,7 +46,9 @@ type Found = (Draft, Option<Stored>);
 impl Engine {
     pub async fn run_runner(&self, runner: Runner, key: Option<&str>) -> Result<Run> {
         let once = Once::new(key, ("tick", runner))?;
-        let id = once.enqueue(&mut *self.db.conn().await?, tick(runner, Origin::RunNow)).await?;
+        let mut tx = self.db.begin().await?;
+        let id = once.order(&mut tx, "runner.run_now", tick(runner, Origin::RunNow)).await?;
+        tx.commit().await?;
         self.run(&id).await
     }
 

@@ -8,13 +8,13 @@ use contract::{
     Check, FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus,
     RuntimeKind, SyncState, Time, TodoId, TodoState, text,
 };
-use rules::{supervision::RunEnd, validation};
+use rules::{audit::Deed, supervision::RunEnd, validation};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use store::{
     Conn, Cursor,
     aborts::AbortTarget,
-    jobs, queue,
+    audit, jobs, queue,
     run_lists::{self, Start},
     runs::{self, Draft},
 };
@@ -74,7 +74,7 @@ impl Engine {
         if is_plan {
             draft.prompt = store::plans::text(&mut tx, id).await?;
         }
-        let run = once.enqueue(&mut tx, draft).await?;
+        let run = once.order(&mut tx, "run.retry", draft).await?;
         if is_plan && !has_completed && run == new {
             store::steps::inherit(&mut tx, &run, id).await?;
         }
@@ -101,8 +101,9 @@ impl Engine {
         let fresh = self.todo_run(&mut tx, &todo.todo, &preferences, None).await?;
         let fresh = fresh.ok_or_else(|| refusal("has no agent"))?;
         let (limits, lock) = (fresh.limits.or(earlier.limits), fresh.lock.clone().or(earlier.lock));
-        let run =
-            once.enqueue(&mut tx, Draft { origin: Origin::Retry, limits, lock, ..fresh }).await?;
+        let run = once
+            .order(&mut tx, "run.retry", Draft { origin: Origin::Retry, limits, lock, ..fresh })
+            .await?;
         todos::hold(&mut tx, &todo, &run).await?;
         tx.commit().await?;
         Ok(run)
@@ -113,9 +114,10 @@ impl Engine {
         validation::prompt("text", &text).map_or(Ok(()), Err)?;
         let once = Once::new(key, ("reply", id, &text))?;
         let earlier = self.ended_run(id, "replied to").await?;
-        if earlier.runtime != RuntimeKind::Librechat {
+        if !matches!(earlier.runtime, RuntimeKind::Librechat | RuntimeKind::Model) {
             return Err(Error::Conflict(
-                "Only a conversation in LibreChat can be continued.".to_owned(),
+                "Only a conversation in LibreChat or on the model runtime can be continued."
+                    .to_owned(),
             ));
         }
         let draft = follow_up(earlier, Origin::Reply);
@@ -124,8 +126,8 @@ impl Engine {
                 "A synchronous run leaves no conversation to continue.".to_owned(),
             ));
         }
-        let mut conn = self.db.conn().await?;
-        let turn = jobs::last_turn(&mut conn, id).await?.ok_or_else(|| {
+        let mut tx = self.db.begin().await?;
+        let turn = jobs::last_turn(&mut tx, id).await?.ok_or_else(|| {
             Error::Conflict("This run never began a conversation. Retry it instead.".to_owned())
         })?;
         let lane = Some(turn.conversation_id.clone());
@@ -139,8 +141,8 @@ impl Engine {
             lane,
             ..draft
         };
-        let id = once.enqueue(&mut conn, draft).await?;
-        drop(conn);
+        let id = once.order(&mut tx, "run.reply", draft).await?;
+        tx.commit().await?;
         self.run(&id).await
     }
 
@@ -149,7 +151,9 @@ impl Engine {
     pub async fn abort(&self, id: &RunId) -> Result<Run> {
         let end = RunEnd::aborted(Reason::Operator);
         let mut tx = self.db.begin().await?;
-        store::aborts::abort(&mut tx, AbortTarget::Run(id), &end).await?;
+        if store::aborts::abort(&mut tx, AbortTarget::Run(id), &end).await? > 0 {
+            audit::record(&mut tx, &Deed::new("run.abort").on_run(id)).await?;
+        }
         tx.commit().await?;
         self.run(id).await
     }
@@ -222,7 +226,9 @@ impl Engine {
 
     pub(crate) async fn checked_work(&self, work: NewRun) -> Result<NewRun> {
         let work = validation::run(work)?;
-        self.check_mode(work.mode)?;
+        if work.mode == Mode::Sync {
+            self.check_synchronous(&mut *self.db.conn().await?, &work.agent).await?;
+        }
         if !validation::is_runtime_id(&work.agent) || !work.done_when.is_empty() {
             self.check_named(&mut *self.db.conn().await?, &work.agent, &work.done_when).await?;
         }
@@ -260,8 +266,13 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn check_mode(&self, mode: Mode) -> Result<()> {
-        let lack = self.runtime.as_ref().and_then(|runtime| runtime.lacks(mode));
+    pub(crate) async fn check_synchronous(&self, conn: &mut Conn, agent: &str) -> Result<()> {
+        let lack = match agents::spec_of(conn, agent).await?.runtime() {
+            RuntimeKind::Librechat => {
+                self.runtime.as_ref().and_then(|runtime| runtime.lacks(Mode::Sync))
+            }
+            _ => Some("Only an agent in LibreChat can be called synchronously. Leave this out."),
+        };
         lack.map_or(Ok(()), |lack| Err(FieldProblem::new("mode", lack).into()))
     }
 
@@ -406,6 +417,15 @@ impl Once {
     fn stamp(&self, draft: Draft) -> Draft {
         let request_digest = self.key.as_ref().map(|_| self.digest.clone());
         Draft { request_digest, idempotency_key: self.key.clone(), ..draft }
+    }
+
+    /// Enqueues what the operator has asked for, and audits it as `action` the first time.
+    pub async fn order(&self, tx: &mut Conn, action: &str, draft: Draft) -> Result<RunId> {
+        let (new, run) = (draft.id.clone(), self.enqueue(tx, draft).await?);
+        if run == new {
+            audit::record(tx, &Deed::new(action).on_run(&run)).await?;
+        }
+        Ok(run)
     }
 
     pub async fn enqueue(&self, conn: &mut Conn, draft: Draft) -> Result<RunId> {

@@ -5,10 +5,11 @@ use contract::{
     FieldProblem, Origin, Page, Preview, Reason, Run, RunStatus, Schedule, ScheduleId,
     ScheduleOverview, ScheduleSpec, Time,
 };
-use rules::{fires, supervision::RunEnd, timetable::Timetable, validation};
+use rules::{audit::Deed, fires, supervision::RunEnd, timetable::Timetable, validation};
 use store::{
     Conn, Cursor, Tx,
     aborts::AbortTarget,
+    audit,
     inbox::{self, Which},
     schedules::{self, Troubles},
 };
@@ -30,7 +31,8 @@ impl Engine {
     ) -> Result<Schedule> {
         let mut tx = self.db.begin().await?;
         let now = store::now(&mut tx).await?;
-        self.save(tx, &id, spec, now).await
+        let old = schedules::get(&mut tx, &id).await?;
+        self.save(tx, (&id, old.as_ref()), spec, now).await
     }
 
     /// `change` gets the schedule as it is now, and returns what it should become.
@@ -41,18 +43,20 @@ impl Engine {
     ) -> std::result::Result<Schedule, E> {
         let mut tx = self.db.begin().await.map_err(Error::from)?;
         let (old, now) = self.lock_existing(&mut tx, id).await?;
-        Ok(self.save(tx, id, change(&old)?, now).await?)
+        Ok(self.save(tx, (id, Some(&old)), change(&old)?, now).await?)
     }
 
     async fn save(
         &self,
         mut tx: Tx,
-        id: &ScheduleId,
+        (id, old): (&ScheduleId, Option<&Schedule>),
         spec: ScheduleSpec,
         now: Time,
     ) -> Result<Schedule> {
         let (mut spec, timetable) = validation::schedule(spec, now)?;
-        self.check_mode(spec.mode)?;
+        if spec.mode == contract::Mode::Sync {
+            self.check_synchronous(&mut tx, &spec.agent).await?;
+        }
         // One whose agent is gone can still be paused.
         if let Some(plan) = &spec.plan {
             spec.plan = Some(self.plan_to_save(&mut tx, plan, spec.enabled).await?);
@@ -66,6 +70,11 @@ impl Engine {
             skip_backlog(&mut tx, id).await?;
         }
         let schedule = schedules::save(&mut tx, id, &spec, next).await?;
+        let action = if old.is_some() { "schedule.change" } else { "schedule.create" };
+        let deed = Deed::new(action).on(id, &spec.name).changing(old.map(|it| &it.spec), &spec);
+        if deed.has_changes() {
+            audit::record(&mut tx, &deed).await?;
+        }
         tx.commit().await?;
         self.bus.survey.notify_one();
         Ok(schedule)
@@ -80,6 +89,11 @@ impl Engine {
         store::aborts::abort(&mut tx, AbortTarget::UnbegunOf(id), &end).await?;
         inbox::resolve(&mut tx, Which::Pause(id), "You deleted it.").await?;
         schedules::delete(&mut tx, id).await?;
+        audit::record(
+            &mut tx,
+            &Deed::new("schedule.delete").on(id, &schedule.spec.name).changing(&schedule.spec, ()),
+        )
+        .await?;
         tx.commit().await?;
         Ok(schedule)
     }
@@ -99,7 +113,7 @@ impl Engine {
                 let mut draft =
                     scheduler::drafts(&mut tx, &schedule, zone, vec![(now, fate)]).await?.remove(0);
                 (draft.origin, draft.due_at) = (Origin::RunNow, None);
-                once.enqueue(&mut tx, draft).await?
+                once.order(&mut tx, "schedule.run_now", draft).await?
             }
         };
         tx.commit().await?;

@@ -45,6 +45,8 @@ impl Engine {
             silent_since: overdue(&up_next, now),
             up_next,
             connection: self.connection(),
+            has_model_server: !self.servers(conn).await?.is_empty(),
+            agent_count: self.choices(conn).await?.len() as u32,
             hold: commons::hold(conn, now).await?.map(|hold| hold.message).or(fault),
             is_first_use: summaries::is_first_use(conn).await?,
         })

@@ -110,11 +110,24 @@ impl<S: Send + Sync, T: FromStr<Err = contract::BadId>> FromRequestParts<S> for 
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
-        let id = Path::<String>::from_request_parts(parts, state).await.map(|id| id.0);
-        id.unwrap_or_default()
-            .parse()
-            .map(Self)
-            .map_err(|why| Refusal::new(404, format!("This is {why}.")))
+        let Name(id) = Name::from_request_parts(parts, state).await?;
+        id.parse().map(Self).map_err(|why| Refusal::new(404, format!("This is {why}.")))
+    }
+}
+
+/// The name in the path. One that is not UTF-8 is empty, and so names nothing.
+pub struct Name(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        Ok(Self(
+            Path::<String>::from_request_parts(parts, state)
+                .await
+                .map(|it| it.0)
+                .unwrap_or_default(),
+        ))
     }
 }
 

@@ -5,8 +5,9 @@ use crate::{
 };
 use axum::{Json, extract::State};
 use contract::{InboxId, InboxItem, Page};
-use engine::Engine;
+use engine::{Decision, Engine};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -29,12 +30,16 @@ async fn list_inbox(
 struct ItemAnswer {
     approve: bool,
     text: Option<String>,
+    /// For a tool call that is approved: what to send in place of the model's arguments.
+    #[schema(value_type = Option<Object>)]
+    arguments: Option<Map<String, Value>>,
 }
 
 /// Answer an inbox item
 ///
 /// Yes approves a document or accepts a change. No sends a document back, with `text` as the comment.
 /// They also settle a replan. An A2A agent's question is sent `text`, or with none, "Yes." or "No.".
+/// A tool call is approved or denied, and the model reads `text`.
 /// Any answer dismisses an alert. A run that waits in LibreChat is answered there, so this is a 409.
 #[utoipa::path(post, path = "/api/inbox/{id}/answer", tag = "inbox", params(("id" = String, Path)),
     request_body = ItemAnswer, responses((status = 200, description = "The item", body = InboxItem)))]
@@ -43,6 +48,11 @@ async fn answer_item(
     Id(id): Id<InboxId>,
     body: Fields,
 ) -> Answer<Json<InboxItem>> {
-    let ItemAnswer { approve, text } = body.read()?;
-    Ok(Json(engine.answer(&id, approve, &text.unwrap_or_default()).await?))
+    let ItemAnswer { approve, text, arguments } = body.read()?;
+    let (note, arguments) =
+        (text.unwrap_or_default(), arguments.map(|it| Value::from(it).to_string()));
+    Ok(Json(match arguments {
+        Some(_) => engine.decide_call(&id, Decision { approve, note, arguments }).await?,
+        None => engine.answer(&id, approve, &note).await?,
+    }))
 }

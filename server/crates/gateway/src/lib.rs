@@ -2,6 +2,7 @@
 
 mod a2a;
 mod agents;
+mod audit;
 mod client_address;
 mod extract;
 mod guard;
@@ -11,6 +12,7 @@ mod inbox;
 mod live;
 mod mcp;
 mod metrics;
+mod model_servers;
 mod openapi;
 mod plans;
 mod preferences;
@@ -100,6 +102,8 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(workspace::routes())
         .merge(runners::routes())
         .merge(tokens::routes())
+        .merge(model_servers::routes())
+        .merge(audit::routes())
         .merge(preferences::routes())
         .merge(metrics::routes())
         .merge(live::routes());

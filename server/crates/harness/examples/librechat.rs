@@ -1,4 +1,4 @@
-//! Runs the simulated LibreChat and an A2A agent until its input ends:
+//! Runs the simulated LibreChat, an A2A agent and a model server until its input ends:
 //! `cargo run -p harness --example librechat`.
 //!
 //! It prints one line of JSON that says how to reach it. Then it obeys one [`Control`] a line, and
@@ -7,8 +7,8 @@
 
 use std::io;
 
-use harness::a2a;
 use harness::librechat::{AGENT, EMAIL, LibreChat, Options, PASSWORD, Step, Version};
+use harness::{a2a, model};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
@@ -17,6 +17,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 #[serde(rename_all = "camelCase")]
 enum Control {
     ScriptNext(Vec<Step>),
+    ScriptModel(Vec<Vec<model::Move>>),
     OpenGate(String),
     SetDown(bool),
     Report,
@@ -36,14 +37,16 @@ async fn main() -> io::Result<()> {
             .unwrap_or(vec![a2a::Move::Say("Done.".to_owned())])
     };
     let remote = a2a::Agent::start(a2a::Options::default(), moves).await?;
+    let model = model::Model::start().await?;
     println!(
         "{}",
-        json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT, "a2a": remote.url()})
+        json!({"url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT, "a2a": remote.url(), "model": model.url()})
     );
     let mut lines = BufReader::new(stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         match serde_json::from_str(&line)? {
             Control::ScriptNext(steps) => librechat.script_next(steps),
+            Control::ScriptModel(replies) => model.script(replies),
             Control::OpenGate(name) => {
                 librechat.open_gate(&name);
                 remote.open_gate(&name);
@@ -53,9 +56,11 @@ async fn main() -> io::Result<()> {
         }
         let stats = librechat.stats();
         let prompts: Vec<_> = stats.starts.iter().map(|start| &start.text).collect();
+        let asked = model.asked().pop();
+        let results = asked.as_ref().map(|asked| asked.said_by("tool"));
         println!(
             "{}",
-            json!({"active": stats.active, "aborted": stats.aborted, "prompts": prompts})
+            json!({"active": stats.active, "aborted": stats.aborted, "prompts": prompts, "toolResults": results})
         );
     }
     Ok(())

@@ -1,6 +1,13 @@
-//! A simulated LibreChat and A2A agent for the tests and the demo, and the recorded traffic that
-//! they imitate.
+//! The outside services, simulated for the tests and the demo, and the recorded traffic that they imitate.
 
 pub mod a2a;
 pub mod librechat;
+pub mod mcp;
+pub mod model;
 pub mod recordings;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,4 +1,4 @@
-//! Reads the traffic of real LibreChat servers. `recordings/README.md` describes the format.
+//! Reads the traffic of real servers. `recordings/README.md` describes the format.
 //!
 //! The files are read from the source tree, so this module is for tests. It panics on a bad file.
 
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::librechat::Version;
+use crate::model::Verbatim;
 
 #[derive(Clone, Debug)]
 pub struct Recording {
@@ -66,6 +67,19 @@ pub fn all(version: Version) -> Vec<Recording> {
         .collect();
     names.sort();
     names.iter().map(|name| load(version, name)).collect()
+}
+
+/// One response of a model server. `name` is as in `ollama/text`.
+pub fn of_model(name: &str) -> Verbatim {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("recordings/models/{name}.txt"));
+    let text = fs::read_to_string(path).expect(name);
+    let (head, body) = text.split_once('\n').expect(name);
+    let (status, content_type) = head.split_once(' ').expect(name);
+    Verbatim {
+        status: status.parse().expect(name),
+        content_type: content_type.to_owned(),
+        body: body.to_owned(),
+    }
 }
 
 fn folder(version: Version) -> PathBuf {

@@ -2,7 +2,7 @@
 //! shows it as text and loads nothing that it names.
 
 use contract::{
-    Event, Job, Run, RuntimeKind,
+    Event, Job, Run,
     transcript::{self, Content},
 };
 
@@ -13,7 +13,7 @@ pub fn markdown(run: &Run, events: &[Event]) -> String {
     let times = times
         .into_iter()
         .filter_map(|(name, at)| Some(format!("\n- {name}: {}", at?.format("%FT%TZ"))));
-    let is_plan = run.runtime == RuntimeKind::Plan;
+    let is_plan = run.is_plan();
     let agent = if is_plan { String::new() } else { format!("\n- Agent: `{}`", run.agent) };
     let facts =
         format!("- Run: `{}`{agent}\n- State: {state}{}", run.id, times.collect::<String>());

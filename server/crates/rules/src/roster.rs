@@ -104,6 +104,11 @@ pub fn server_of(tool: &str) -> Option<&str> {
     tool.split_once(JOINT).map(|(_, server)| server)
 }
 
+/// The server in LibreChat's name for a tool, and the tool, unless it stands for them all.
+pub fn parts(name: &str) -> Option<(&str, Option<&str>)> {
+    name.split_once(JOINT).map(|(tool, server)| (server, Some(tool).filter(|it| *it != ALL_TOOLS)))
+}
+
 impl Blueprint {
     /// `id_of` gives the runtime's id of an agent that is handed off to.
     pub fn of(

@@ -12,11 +12,23 @@ const PREFIX: &str = "SECRET_";
 /// A shorter one is masked only where it has been sent, since it may be part of any text.
 const ALWAYS_MASKED_BYTES: usize = 6;
 
+/// Local servers are often given a word such as `ollama` for a key.
+const OTHERS_MASKED_BYTES: usize = 12;
+
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeMap<String, String>);
 
 pub fn variable(reference: &str) -> String {
     format!("{PREFIX}{}", reference.to_uppercase().replace(['/', '-'], "_"))
+}
+
+/// The name in each `${NAME}`.
+pub fn references(template: &str) -> impl Iterator<Item = &str> {
+    template.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+}
+
+pub fn is_variable(name: &str) -> bool {
+    name.starts_with(PREFIX)
 }
 
 impl Secrets {
@@ -35,6 +47,20 @@ impl Secrets {
             .get(&name)
             .map(String::as_str)
             .ok_or_else(|| format!("{name} is not set. Set it, then restart Forge."))
+    }
+
+    /// For a model, which is sent none. `others` are those that Forge itself holds.
+    pub fn mask_with<'a>(&self, others: impl IntoIterator<Item = &'a str>) -> Mask {
+        let long = others.into_iter().filter(|value| value.len() >= OTHERS_MASKED_BYTES);
+        Mask(self.mask([]).0.into_iter().chain(long.map(Spelling::of)).collect())
+    }
+
+    /// Puts the values in place of each `${SECRET_NAME}`.
+    pub fn fill(&self, template: &str) -> Result<String, String> {
+        references(template).try_fold(template.to_owned(), |text, name| {
+            let value = self.resolve(name.strip_prefix(PREFIX).unwrap_or(name))?;
+            Ok(text.replace(&format!("${{{name}}}"), value))
+        })
     }
 
     /// For an agent that is sent the secrets with these references.

@@ -1,10 +1,12 @@
 //! What a change does to a todo, and to the run that holds it.
 
+use crate::audit::Deed;
 use crate::validation::{self, Problems};
 use contract::{
-    DEFAULT_LIST, FieldChange, FieldProblem, Preferences, RunStatus, Todo, TodoEdit, TodoState,
-    text,
+    DEFAULT_LIST, FieldChange, FieldProblem, Preferences, RunStatus, Todo, TodoAction, TodoEdit,
+    TodoState, text,
 };
+use std::collections::BTreeMap;
 
 pub const NO_REASON: &str = "No reason was given.";
 const MAX_TITLE_CHARS: usize = 500;
@@ -73,6 +75,22 @@ pub fn differences(old: &Todo, new: &Todo) -> Vec<FieldChange> {
     changed
         .map(|((field, from), (_, to))| FieldChange { field: field.to_owned(), from, to })
         .collect()
+}
+
+/// The operator's edit, for the audit trail.
+pub fn deed(action: TodoAction, todo: &Todo, changes: &[FieldChange], note: Option<&str>) -> Deed {
+    let verb = match action {
+        TodoAction::Created => "create",
+        TodoAction::Changed => "change",
+        TodoAction::Deleted => "delete",
+        TodoAction::Restored => "restore",
+    };
+    let before =
+        BTreeMap::from_iter(changes.iter().map(|it| (it.field.as_str(), it.from.as_str())));
+    let after = changes.iter().map(|it| (it.field.as_str(), it.to.as_str()));
+    let after = BTreeMap::from_iter(after.chain(note.map(|note| ("note", note))));
+    let before = (action != TodoAction::Created).then_some(before);
+    Deed::new(format!("todo.{verb}")).on(&todo.id, &todo.title).changing(before, after)
 }
 
 fn fields(todo: &Todo) -> [(&'static str, String); 8] {

@@ -86,10 +86,7 @@ pub fn preferences(mut it: Preferences) -> Result<Preferences, Problems> {
     }
     for (agent, price) in it.prices.iter().take(MAX_PRICES) {
         if agent != ANY_AGENT {
-            let message =
-                "A price is for `default`, or for a LibreChat id, which starts with agent_.";
-            let is_id = is_runtime_id(agent) && self::agent("prices", agent).is_none();
-            problems.extend((!is_id).then(|| FieldProblem::new("prices", message)));
+            problems.extend(self::agent("prices", agent));
         }
         problems.extend(within(&format!("prices.{agent}.input"), Some(price.input), DOLLARS));
         problems.extend(within(&format!("prices.{agent}.output"), Some(price.output), DOLLARS));

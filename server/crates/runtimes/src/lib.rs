@@ -3,9 +3,11 @@
 pub mod a2a;
 pub mod json;
 pub mod librechat;
+pub mod mcp;
+pub mod model;
 
 use async_trait::async_trait;
-use contract::{Agent, EventBody, Mode, Time, Usage};
+use contract::{Agent, AuditId, EventBody, Mode, Time, Usage};
 use futures::stream::BoxStream;
 use rules::{
     roster::{Blueprint, Offered},
@@ -13,6 +15,7 @@ use rules::{
 };
 use serde_json::Value;
 use std::{
+    error::Error,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -27,6 +30,11 @@ pub trait Runtime: Send + Sync {
     fn follow(&self, follow: Follow) -> BoxStream<'static, Update>;
 
     async fn stop(&self, conversation_id: &str) -> Stop;
+
+    /// Whether a stop can end another conversation than the one that it names.
+    fn may_stop_another(&self) -> bool {
+        false
+    }
 }
 
 /// A runtime that keeps agents and conversations of its own, as LibreChat does.
@@ -114,11 +122,26 @@ pub struct Follow {
 pub enum Update {
     Event(EventBody),
     Signal(Signal),
-    /// The agent goes no further until this is answered.
-    Question(String),
+    /// It goes no further for now, and no clock runs.
+    Waits(Wait),
+    /// It goes on once all before this is stored, unless that has breached a limit.
+    Checkpoint,
     /// The reply's data parts, just before its end.
     Data(Vec<Value>),
     Ended(Ending, Option<Usage>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    /// To this question.
+    Answer(String),
+    Approval {
+        call: AuditId,
+        tool: String,
+        why: String,
+    },
+    /// At the model server of this name.
+    Turn(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -163,6 +186,11 @@ pub trait Commons: Send + Sync {
 
     /// The runtime turns out to allow fewer conversations at once than was configured.
     async fn lower_capacity(&self, configured: u32, allowed: u32);
+}
+
+/// An HTTP client's own words hold the address, and hide what went wrong.
+fn cause_of(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause_of)
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

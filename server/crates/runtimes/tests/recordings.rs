@@ -118,7 +118,7 @@ async fn hear(body: &str, size: usize, transcript: Vec<EventBody>) -> Heard {
         match tokio::time::timeout(Duration::from_secs(120), updates.next()).await.unwrap().unwrap()
         {
             Update::Event(event) => event.append_to(&mut events),
-            Update::Signal(_) | Update::Question(_) | Update::Data(_) => {}
+            Update::Signal(_) | Update::Waits(_) | Update::Checkpoint | Update::Data(_) => {}
             Update::Ended(ending, usage) => return Heard { events, ending, usage },
         }
     }

@@ -1,7 +1,7 @@
 //! The agents that files define.
 
 use crate::{Conn, Result, new_id, unwrap_json};
-use contract::{RunMark, SyncState};
+use contract::{RunMark, RuntimeKind, SyncState};
 use rules::{definitions::AgentSpec, roster::Blueprint};
 use serde::Deserialize;
 use sqlx::types::Json;
@@ -27,7 +27,11 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<Defined>> {
 
 /// Those that are kept in LibreChat.
 pub async fn to_sync(conn: &mut Conn) -> Result<Vec<Defined>> {
-    Ok(all(conn).await?.into_iter().filter(|agent| agent.spec.remote().is_none()).collect())
+    Ok(all(conn)
+        .await?
+        .into_iter()
+        .filter(|agent| agent.spec.runtime() == RuntimeKind::Librechat)
+        .collect())
 }
 
 /// By its name, or by the runtime's id.
@@ -36,8 +40,8 @@ pub async fn called(conn: &mut Conn, name: &str) -> Result<Option<Defined>> {
     Ok(unwrap_json(sqlx::query_scalar(sql).bind(name).fetch_all(conn).await?).pop())
 }
 
-/// An agent that is new or has changed becomes `pending`, and so does any if `resync` is set. An
-/// A2A agent has nothing to sync.
+/// An agent that is new or has changed becomes `pending`, and so does any if `resync` is set. Only
+/// LibreChat's have anything to sync.
 pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -> Result<()> {
     let sql = r#"
         INSERT INTO "Agent" AS a ("id", "name", "path", "spec", "sync") VALUES ($1, $2, $3, $4, $6)
@@ -46,7 +50,11 @@ pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -
             ($3, $4, a."revision" + 1, $6, '[]', NULL, now())
         WHERE $5 OR (a."path", a."spec") <> ($3, $4) OR a."removedAt" IS NOT NULL"#;
     let query = sqlx::query(sql).bind(new_id("agn")).bind(&spec.name).bind(path).bind(Json(spec));
-    let sync = if spec.remote().is_some() { SyncState::Synced } else { SyncState::Pending };
+    let sync = if spec.runtime() == RuntimeKind::Librechat {
+        SyncState::Pending
+    } else {
+        SyncState::Synced
+    };
     query.bind(resync).bind(<&str>::from(sync)).execute(tx).await.map(drop)
 }
 

@@ -47,24 +47,26 @@ pub async fn descends_from(conn: &mut Conn, run: &RunId, ancestor: &RunId) -> Re
 /// may have, or the child's lock. It is given `grace` from its last start to make more.
 pub async fn parent_in_the_way(
     conn: &mut Conn,
-    capacity: u32,
+    (in_librechat, on_models): (u32, u32),
     per_agent: Option<u32>,
     grace: Duration,
 ) -> Result<Option<RunId>> {
     let sql = r#"
         WITH parents AS (
-            SELECT r."id", r."agent", r."lock", max(child."createdAt") AS since
+            SELECT r."id", r."agent", r."lock", r."runtime", max(child."createdAt") AS since
             FROM "Run" r JOIN "Run" child ON child."parentId" = r."id" AND child."completedAt" IS NULL
-            WHERE r."status" IN ('running', 'waiting') AND r."runtime" = 'librechat' GROUP BY r."id")
+            WHERE r."status" IN ('running', 'waiting') AND r."runtime" IN ('librechat', 'model') GROUP BY r."id")
         SELECT to_jsonb(p."id") FROM parents p WHERE since < now() - $3 AND EXISTS (
             SELECT FROM "Run" q
             WHERE q."status" = 'queued' AND q."parentId" IS NOT NULL AND q."notBefore" <= now()
                 AND NOT EXISTS (SELECT FROM "Run" WHERE "parentId" = q."id" AND "completedAt" IS NULL)
                 AND (q."lock" = p."lock"
-                    OR (q."runtime" = 'librechat' AND (SELECT count(*) FROM parents)
-                        + (SELECT count(*) FROM "Stray" WHERE "runtime" = 'librechat') >= $1)
+                    OR (q."runtime" = p."runtime" AND (SELECT count(*) FROM parents WHERE "runtime" = p."runtime")
+                        + (SELECT count(*) FROM "Stray" WHERE "runtime" = p."runtime")
+                        >= CASE p."runtime" WHEN 'model' THEN $4 ELSE $1 END)
                     OR (q."agent" = p."agent" AND (SELECT count(*) FROM parents WHERE "agent" = q."agent") >= $2)))
         ORDER BY since, p."id" LIMIT 1"#;
-    let query = sqlx::query_scalar(sql).bind(i64::from(capacity)).bind(per_agent.map(i64::from));
-    Ok(unwrap_json(query.bind(grace).fetch_all(conn).await?).pop())
+    let query =
+        sqlx::query_scalar(sql).bind(i64::from(in_librechat)).bind(per_agent.map(i64::from));
+    Ok(unwrap_json(query.bind(grace).bind(i64::from(on_models)).fetch_all(conn).await?).pop())
 }

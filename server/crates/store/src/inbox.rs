@@ -131,7 +131,9 @@ pub type Listed = (InboxItem, Option<String>);
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_scalar(concat!(
-            r#"SELECT jsonb_build_array(to_jsonb(i) || jsonb_build_object('runName', r."name"), (
+            r#"SELECT jsonb_build_array(to_jsonb(i) || jsonb_build_object('runName', r."name", 'call', (
+                SELECT jsonb_build_object('id', "id", 'tool', "action", 'arguments', "arguments", 'expiresAt', "expiresAt")
+                FROM "AuditEntry" WHERE i."kind" = 'tool_call' AND "id" = i."digest")), (
                 SELECT "conversationId" FROM "AgentJob"
                 WHERE "runId" = r."id" AND "status" = 'running' AND i."kind" = 'waiting'))
             FROM "InboxItem" i LEFT JOIN "Run" r ON r."id" = i."runId" WHERE "#,
@@ -142,6 +144,13 @@ macro_rules! select {
 
 pub async fn get(conn: &mut Conn, id: &InboxId) -> Result<Option<Listed>> {
     Ok(unwrap_json(select!(r#"i."id" = $1"#).bind(id.as_str()).fetch_all(conn).await?).pop())
+}
+
+/// The last item that asked about one of this run's tool calls.
+pub async fn last_call_of(conn: &mut Conn, run: &RunId) -> Result<Option<Listed>> {
+    let query =
+        select!(r#"i."runId" = $1 AND i."kind" = 'tool_call' ORDER BY i."createdAt" DESC LIMIT 1"#);
+    Ok(unwrap_json(query.bind(run.as_str()).fetch_all(conn).await?).pop())
 }
 
 /// Oldest first.

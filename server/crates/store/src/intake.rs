@@ -44,7 +44,7 @@ pub async fn submit(
                 WHEN "runtime" = 'a2a' THEN true
                 WHEN defined."id" IS NULL THEN starts_with("agent", 'agent_')
                 ELSE defined."sync" = 'synced' AND defined."spec"->>'lock' IS NULL
-                    AND defined."spec"->>'runtime' IS DISTINCT FROM 'a2a' END"#,
+                    AND coalesce(defined."spec"->>'runtime', 'librechat') = 'librechat' END"#,
             "$7::text, clock_timestamp() + $8"
         ),
         r#" RETURNING run.*, (SELECT to_jsonb(a) FROM "agentCalled"(run."agent") a) AS "defined"

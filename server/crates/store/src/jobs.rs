@@ -2,7 +2,7 @@
 //! that is news about the runtime, and is true whoever brings it.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{JobId, RunId, Time};
+use contract::{JobId, RunId, RuntimeKind, Time};
 use rules::{
     plans::{Remote, RemoteTask},
     supervision::{JobEnd, StopCause},
@@ -39,7 +39,7 @@ pub struct LiveJob {
     pub metadata: Metadata,
 }
 
-/// Empty but for a job with an A2A agent. It is all that is needed to find the task again.
+/// Empty for LibreChat's jobs. For an A2A agent's, it is all that is needed to find the task again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -50,6 +50,15 @@ pub struct Metadata {
     pub for_plan: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<RemoteTask>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub on_model: bool,
+}
+
+impl Metadata {
+    pub fn new(runtime: RuntimeKind, remote: Option<Remote>, is_step: bool) -> Self {
+        let (for_plan, on_model) = (remote.is_some() && is_step, runtime == RuntimeKind::Model);
+        Self { remote, for_plan, task: None, on_model }
+    }
 }
 
 pub async fn live(conn: &mut Conn, run: &RunId) -> Result<LiveJob> {
@@ -168,6 +177,6 @@ pub async fn mark_not_live(conn: &mut Conn, id: &JobId) -> Result<()> {
 /// By LibreChat.
 pub async fn any_accepted_since(conn: &mut Conn, since: Time) -> Result<bool> {
     let sql = r#"SELECT EXISTS (SELECT FROM "AgentJob"
-        WHERE "acceptedAt" > $1 AND NOT "metadata" ? 'remote' AND ("status" = 'running' OR "completedAt" > $1))"#;
+        WHERE "acceptedAt" > $1 AND NOT "metadata" ?| '{remote,onModel}' AND ("status" = 'running' OR "completedAt" > $1))"#;
     sqlx::query_scalar(sql).bind(since).fetch_one(conn).await
 }

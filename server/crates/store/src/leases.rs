@@ -2,7 +2,7 @@
 //! process that was frozen and replaced changes nothing when it wakes.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{Reason, RunId, RunStatus};
+use contract::{Reason, RunId, RunStatus, RuntimeKind};
 use rules::supervision::{Next, Spent};
 use serde::Deserialize;
 use serde_json::json;
@@ -75,22 +75,37 @@ pub async fn lock_free(tx: &mut Conn, leases: &[&Lease]) -> Result<Vec<Held>> {
     sqlx::query_scalar(sql).bind(runs).bind(tokens).fetch_all(tx).await.map(unwrap_json)
 }
 
-/// `waiting_for` is the message of a run that waits for a person, or None once it goes on.
-pub async fn set_waiting(tx: &mut Conn, held: &Held, waiting_for: Option<&str>) -> Result<()> {
-    let status = if waiting_for.is_some() { RunStatus::Waiting } else { RunStatus::Running };
+/// `message` says what a live run waits for.
+pub async fn set_status(
+    tx: &mut Conn,
+    held: &Held,
+    status: RunStatus,
+    message: Option<&str>,
+) -> Result<()> {
     let sql = r#"UPDATE "Run" SET "status" = $2, "message" = $3, "answer" = NULL, "updatedAt" = now() WHERE "id" = $1"#;
     let query = sqlx::query(sql).bind(held.lease.run.as_str()).bind(<&str>::from(status));
-    query.bind(waiting_for).execute(tx).await.map(drop)
+    query.bind(message).execute(tx).await.map(drop)
 }
 
 /// Leaves it for the run's supervisor. False if the run asks nothing, or has its answer.
-pub async fn set_answer(tx: &mut Conn, run: &RunId, answer: &str) -> Result<bool> {
+pub async fn set_answer(
+    tx: &mut Conn,
+    run: &RunId,
+    runtime: RuntimeKind,
+    answer: &str,
+) -> Result<bool> {
     let sql = r#"
         WITH answered AS (
-            UPDATE "Run" SET "answer" = $2 WHERE "id" = $1 AND "status" = 'waiting' AND "runtime" = 'a2a'
+            UPDATE "Run" SET "answer" = $2 WHERE "id" = $1 AND "status" = 'waiting' AND "runtime" = $3
                 AND "answer" IS NULL AND "abortReason" IS NULL RETURNING "id")
         SELECT pg_notify('forge', 'abort') FROM answered"#;
-    Ok(sqlx::query(sql).bind(run.as_str()).bind(answer).fetch_optional(tx).await?.is_some())
+    Ok(sqlx::query(sql)
+        .bind(run.as_str())
+        .bind(answer)
+        .bind(<&str>::from(runtime))
+        .fetch_optional(tx)
+        .await?
+        .is_some())
 }
 
 /// Where a run goes as it lets go of its lease.

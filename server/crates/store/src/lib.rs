@@ -4,18 +4,23 @@
 
 pub mod aborts;
 pub mod agents;
+pub mod audit;
 pub mod backup;
+pub mod calls;
 pub mod children;
 pub mod credentials;
 pub mod deliveries;
 pub mod events;
+pub mod history;
 pub mod inbox;
 pub mod intake;
 pub mod jobs;
 pub mod leases;
+pub mod line;
 pub mod locks;
 pub mod migrations;
 pub mod mirror;
+pub mod model_servers;
 pub mod notices;
 pub mod plans;
 pub mod projects;

@@ -13,6 +13,7 @@ pub enum Lock {
     Reports = 4,
     /// Two changes that are each sound could together make a circle.
     Dependencies = 5,
+    Line = 6,
 }
 
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {

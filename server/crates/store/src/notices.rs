@@ -12,6 +12,8 @@ pub enum Notice {
     /// A run may have become startable.
     Queue,
     Ticks,
+    /// The line for a model server has moved.
+    Line,
     /// This plan may have something to do. With none, any may.
     Plan(Option<RunId>),
     Abort,
@@ -55,6 +57,7 @@ fn parse(payload: &str) -> Option<Notice> {
         }
         ("plan" | "plans", id) => Some(Notice::Plan(id.parse().ok())),
         ("ticks", _) => Some(Notice::Ticks),
+        ("line", _) => Some(Notice::Line),
         ("queue", _) => Some(Notice::Queue),
         ("abort", _) => Some(Notice::Abort),
         ("schedules", _) => Some(Notice::Schedules),

@@ -52,7 +52,14 @@ pub struct Claimed {
 impl Claimed {
     /// What the runtime calls its agent.
     pub fn remote_agent(&self) -> &str {
-        self.defined.as_ref().and_then(|it| it.remote_id.as_deref()).unwrap_or(&self.agent)
+        let in_librechat = self.defined.as_ref().filter(|_| self.runtime != RuntimeKind::Model);
+        in_librechat.and_then(|it| it.remote_id.as_deref()).unwrap_or(&self.agent)
+    }
+
+    /// The runtime that its plan or its agent's file now names.
+    pub fn present_runtime(&self) -> RuntimeKind {
+        let of_file = self.defined.as_ref().map(|it| it.spec.runtime()).unwrap_or_default();
+        if self.remote().is_some() { RuntimeKind::A2a } else { of_file }
     }
 
     /// Set if its plan or its agent's file says that it is an A2A agent.
@@ -82,6 +89,7 @@ pub struct Outlook {
     pub settings: String,
     librechat: Pool,
     a2a: Pool,
+    model: Pool,
     /// Also those that may never have begun.
     pub has_strays: bool,
     pub has_reviews: bool,
@@ -101,7 +109,11 @@ pub struct Pool {
 
 impl Outlook {
     pub fn of(&self, runtime: RuntimeKind) -> &Pool {
-        if runtime == RuntimeKind::A2a { &self.a2a } else { &self.librechat }
+        match runtime {
+            RuntimeKind::A2a => &self.a2a,
+            RuntimeKind::Model => &self.model,
+            RuntimeKind::Librechat | RuntimeKind::Plan => &self.librechat,
+        }
     }
 }
 
@@ -133,6 +145,7 @@ pub async fn outlook(conn: &mut Conn) -> Result<Outlook> {
             SELECT clock_timestamp() AS "now", (TABLE "StartSetting") AS "settings", "#,
         pool!("librechat"),
         pool!("a2a"),
+        pool!("model"),
         r#"(SELECT max("completedAt") FROM "AgentJob" WHERE "mayBeLive") > now() - interval '1 day'
                     IS TRUE AS "hasStrays",
                 (SELECT "id" FROM "Run" WHERE "review" IS NOT NULL AND "status" = 'queued'

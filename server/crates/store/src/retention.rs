@@ -15,6 +15,13 @@ pub async fn prune(conn: &mut Conn, days: u32, limit: u32) -> Result<u32> {
             DELETE FROM "Event" WHERE "runId" IN (TABLE expired)
         ), texts AS (
             DELETE FROM "SearchText" WHERE "jobId" IN (SELECT "id" FROM "AgentJob" WHERE "runId" IN (TABLE expired))
+        ), histories AS (
+            DELETE FROM "HistoryEntry" WHERE "jobId" IN (SELECT "id" FROM "AgentJob" WHERE "runId" IN (TABLE expired))
+        ), audited AS (
+            DELETE FROM "AuditEntry" WHERE "id" = ANY(ARRAY(
+                SELECT "id" FROM "AuditEntry" e WHERE "createdAt" < now() - make_interval(days => $1)
+                    AND NOT EXISTS (SELECT FROM "Run" WHERE "id" = e."runId" AND "completedAt" IS NULL OFFSET 0)
+                ORDER BY "createdAt" LIMIT 20 * $2))
         ), ticks AS (
             DELETE FROM "Run" r WHERE "runner" IS NOT NULL AND "reason" = 'no_work'
                 AND "completedAt" < now() - interval '1 day'

@@ -21,7 +21,7 @@ pub(crate) const SELECT: &str = r#"
 pub struct Draft {
     pub id: RunId,
     pub name: String,
-    /// It becomes A2A by itself where its agent's file says so.
+    /// Its agent's file comes before the default.
     pub runtime: RuntimeKind,
     pub errand: Option<Errand>,
     pub agent: String,
@@ -66,7 +66,7 @@ macro_rules! enqueuing {
                 "followsId", "continues", "lane", "dueAt", "idempotencyKey", "requestDigest",
                 "mode", "parentId", "reason", "message", "runner", "tickId", "todoId", "projectId", "phase",
                 "depth", "errand",
-                CASE WHEN "runtime" = 'librechat' AND defined."spec"->>'runtime' = 'a2a' THEN 'a2a' ELSE "runtime" END,
+                CASE WHEN "runtime" = 'librechat' AND defined."spec" ? 'runtime' THEN defined."spec"->>'runtime' ELSE "runtime" END,
                 now() + CASE WHEN "origin" = 'step' THEN new.ordinality ELSE 0 END * interval '1 microsecond',
                 coalesce("lock", defined."spec"->>'lock'),
                 coalesce("scheduleId", (SELECT "chargedTo" FROM "Run"

@@ -64,7 +64,7 @@ fn stem(name: &str) -> &str {
 
 fn config(root: &Root, path: &str) -> Result<Definition, String> {
     let config: Config = parse(root, path)?.unwrap_or_default();
-    refuse(path, config.problems()).map(|()| Definition::Config(config))
+    refuse(path, config.problems()).map(|()| Definition::Config(Box::new(config)))
 }
 
 fn agent(root: &Root, path: &str, stem: &str) -> Result<Definition, String> {

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Root(PathBuf);
 
@@ -41,6 +41,33 @@ impl Root {
             Ok(within) if !within.iter().any(|part| part == ".git") => Ok(real),
             _ => Err(io::Error::other("it leads outside the workspace")),
         }
+    }
+
+    /// Where a path really leads, from the workspace's top. Its end need not exist yet.
+    pub fn locate(&self, path: &Path) -> io::Result<PathBuf> {
+        let exists = |part: &&Path| self.0.join(part).symlink_metadata().is_ok();
+        let existing = path.ancestors().find(exists).unwrap_or(Path::new(""));
+        let real = self.resolve(&existing.to_string_lossy())?;
+        let within = real.strip_prefix(&self.0).unwrap_or(&real);
+        Ok(within.iter().chain(path.iter().skip(existing.iter().count())).collect())
+    }
+
+    /// The files at or under a path, in order. Hidden ones and links are left out.
+    pub fn files(&self, path: &Path) -> impl Iterator<Item = String> {
+        let walk = walkdir::WalkDir::new(self.0.join(path)).sort_by_file_name().into_iter();
+        let shown = walk.filter_entry(|it| {
+            it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".")
+        });
+        let files = shown.flatten().filter(|entry| entry.file_type().is_file());
+        files
+            .filter_map(|entry| Some(entry.path().strip_prefix(&self.0).ok()?.to_str()?.to_owned()))
+    }
+
+    /// Makes an empty file and its folders, unless it exists.
+    pub fn touch(&self, path: &Path) -> io::Result<()> {
+        let real = self.0.join(path);
+        fs::create_dir_all(real.parent().unwrap_or(&self.0))?;
+        File::options().append(true).create(true).open(real).map(drop)
     }
 
     /// A pipe or a device would never be read to its end.

@@ -182,16 +182,13 @@ impl Checkout<'_> {
     }
 
     pub async fn commit(&self, file: &str, message: &str) -> Result<(), Error> {
+        self.git(&["add", "--force", "--", file]).await?;
         self.git(&["commit", "--quiet", "--only", "--message", message, "--", file]).await.map(drop)
     }
 
     pub async fn push(&self) -> Result<(), Error> {
         let (url, target) = (self.remote.url.expose_secret(), format!("HEAD:{}", self.branch));
-        self.git(&["push", "--quiet", "--", url, &target]).await.map(drop).map_err(|error| {
-            Error::Outside(format!(
-                "{error} The approval was not pushed, so the document still waits."
-            ))
-        })
+        self.git(&["push", "--quiet", "--", url, &target]).await.map(drop)
     }
 
     async fn git(&self, arguments: &[&str]) -> Result<String, Error> {

@@ -1,4 +1,5 @@
-//! Reads the operator's repository. The one thing that it writes there is his approval.
+//! Reads the operator's repository. It writes there only his approvals, and what an agent on the
+//! model runtime writes in the folders that it is granted.
 
 mod approval;
 mod definitions;
@@ -6,6 +7,7 @@ mod documents;
 mod files;
 mod frontmatter;
 mod git;
+mod granted;
 mod scan;
 mod skills;
 mod yaml;
@@ -14,6 +16,7 @@ pub use definitions::write_agent;
 pub use documents::FoundDocument;
 pub use files::digest;
 pub use git::Remote;
+pub use granted::Granted;
 pub use scan::{FoundProject, Snapshot};
 
 use files::Root;
@@ -104,7 +107,11 @@ impl Workspace {
             match checkout.push().await {
                 // Most often someone has pushed meanwhile, and a fresh pull mends it.
                 Err(_) if tries < git::PUSH_TRIES => {}
-                pushed => return Ok(pushed?),
+                Err(error) => {
+                    let waits = "The approval was not pushed, so the document still waits.";
+                    return Err(Error::Outside(format!("{error} {waits}")).into());
+                }
+                Ok(()) => return Ok(()),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod client;
+pub mod models;
 pub mod plans;
 mod process;
 mod program;

@@ -6,7 +6,7 @@ mod tools;
 pub use sync::SyncMode;
 
 use crate::{Engine, Error, Result, workspace::config};
-use contract::{Agent, AgentOverview, FieldProblem, Limits};
+use contract::{Agent, AgentOverview, FieldProblem, Limits, RuntimeKind};
 use rules::{definitions::AgentSpec, validation};
 use store::{
     Conn,
@@ -87,6 +87,7 @@ impl Engine {
             defined.into_iter().map(|Defined { path, spec, remote_id, sync, details, .. }| {
                 AgentOverview {
                     title: spec.title().to_owned(),
+                    runtime: spec.runtime(),
                     url: spec.remote().map(|remote| remote.url),
                     name: spec.name,
                     description: spec.description,
@@ -147,7 +148,9 @@ pub(crate) fn unusable(name: &str, defined: Option<&Defined>) -> Option<String> 
         None => {
             Some(format!("No file in force defines the agent {name}. Look on the Agents page."))
         }
-        Some(agent) if agent.synced.is_some() || agent.spec.remote().is_some() => None,
+        Some(agent) if agent.synced.is_some() || agent.spec.runtime() != RuntimeKind::Librechat => {
+            None
+        }
         Some(agent) => Some(format!(
             "The agent {name} has not been synced to LibreChat. {}",
             agent.details.join(" ")

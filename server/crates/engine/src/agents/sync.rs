@@ -59,6 +59,10 @@ impl From<RosterError> for Stop {
 
 impl Engine {
     pub async fn sync_agents(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
+        if self.runtime.is_none() && agents::to_sync(&mut *self.db.conn().await?).await?.is_empty()
+        {
+            return Ok(Vec::new());
+        }
         self.runtime()?;
         while !settings::try_lock(&mut *self.db.conn().await?, LOCK, LOCK_SPAN).await? {
             sleep(LOCK_POLL).await;
@@ -66,6 +70,9 @@ impl Engine {
         let reports = self.sync_all(mode, is_dry_run).await;
         settings::unlock(&mut *self.db.conn().await?, LOCK).await?;
         self.bus.survey.notify_one();
+        if reports.is_ok() && mode != SyncMode::KeepEdits && !is_dry_run {
+            self.record_deed(rules::audit::Deed::new("agents.sync")).await?;
+        }
         reports
     }
 

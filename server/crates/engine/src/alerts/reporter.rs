@@ -39,7 +39,7 @@ impl Engine {
         }
         todos::release_orphans(&mut tx).await?;
         self.ask_for_approvals(&mut tx).await?;
-        for kind in [InboxKind::Waiting, InboxKind::Question] {
+        for kind in [InboxKind::Waiting, InboxKind::Question, InboxKind::ToolCall] {
             inbox::resolve(&mut tx, Which::StaleWaits(kind), "The run waits no longer.").await?;
         }
         for (run, name, message) in inbox::newly_waiting(&mut tx).await? {

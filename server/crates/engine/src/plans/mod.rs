@@ -75,8 +75,9 @@ impl Engine {
             Some(parent) => Some(self.delegate(parent, draft(plan, Origin::Delegation)).await?),
             None if !caller.has_operator_rights => return Err(delegation::no_run()),
             None => {
-                let id =
-                    once.enqueue(&mut *self.db.conn().await?, draft(plan, Origin::OneOff)).await?;
+                let mut tx = self.db.begin().await?;
+                let id = once.order(&mut tx, "plan.submit", draft(plan, Origin::OneOff)).await?;
+                tx.commit().await?;
                 Some(self.run(&id).await?)
             }
         };

@@ -43,6 +43,18 @@ pub enum Order {
     },
 }
 
+impl Order {
+    fn action(&self) -> &'static str {
+        match self {
+            Self::Pause => "plan.pause",
+            Self::Resume => "plan.resume",
+            Self::Decide { approve: true, .. } => "plan.approve",
+            Self::Decide { approve: false, .. } => "plan.reject",
+            Self::Amend { .. } => "plan.amend",
+        }
+    }
+}
+
 impl Engine {
     /// A turn is never cut off: a step that it has started gets a supervisor.
     pub(crate) async fn drive_plans(self) {
@@ -129,7 +141,11 @@ impl Engine {
         abort.into_iter().for_each(|reason| progress.abort(reason));
         let mut resolution = "The plan has ended.";
         if let Some((order, is_agent)) = order {
+            let deed = rules::audit::Deed::new(order.action()).on_run(id);
             resolution = self.obey(&mut tx, &mut progress, order, is_agent).await?;
+            if !is_agent {
+                store::audit::record(&mut tx, &deed).await?;
+            }
         }
         let attempts: HashMap<_, _> =
             ended.iter().map(|step| (step.name.clone(), step.spent.attempts)).collect();

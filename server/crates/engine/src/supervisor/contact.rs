@@ -1,6 +1,6 @@
 //! Chooses the runtime for a job, and puts together what a plan sends with its request.
 
-use crate::{Engine, plans};
+use crate::{Engine, models::Session, plans};
 use contract::{Reason, RuntimeKind};
 use rules::{
     plans::{Errand, Outputs},
@@ -12,25 +12,46 @@ use runtimes::{
 };
 use serde_json::Value;
 use std::sync::Arc;
-use store::jobs::{LiveJob, Metadata};
+use store::{
+    jobs::{LiveJob, Metadata},
+    queue::Claimed,
+};
 
 #[derive(Clone)]
 pub struct Contact {
     pub runtime: Arc<dyn Runtime>,
     /// The same, if it is an A2A agent.
     pub call: Option<Call>,
+    /// The same, if it is the model runtime.
+    pub session: Option<Session>,
+    /// It is on a local model server.
+    pub is_free: bool,
+}
+
+impl Contact {
+    fn new(runtime: Arc<dyn Runtime>) -> Self {
+        Self { runtime, call: None, session: None, is_free: false }
+    }
 }
 
 impl Engine {
-    /// None if it is LibreChat's job, and this process has no LibreChat.
+    /// None if it is LibreChat's job, and this process has no LibreChat. With no `run`, it serves only
+    /// to stop the job.
     pub(crate) async fn contact(
         &self,
         job: &LiveJob,
-        errand: Option<&Errand>,
+        run: Option<&Claimed>,
     ) -> store::Result<Option<Contact>> {
-        let Metadata { remote: Some(remote), for_plan, task } = &job.metadata else {
-            return Ok(self.runtime.clone().map(|runtime| Contact { runtime, call: None }));
+        if job.metadata.on_model {
+            let Some(run) = run else { return Ok(None) };
+            let session = Session::new(self.clone(), run.clone(), job.clone());
+            let (runtime, is_free) = (Arc::new(session.clone()), session.is_local().await?);
+            return Ok(Some(Contact { session: Some(session), is_free, ..Contact::new(runtime) }));
+        }
+        let Metadata { remote: Some(remote), for_plan, task, .. } = &job.metadata else {
+            return Ok(self.runtime.clone().map(|runtime| Contact::new(runtime)));
         };
+        let errand = run.and_then(|run| run.errand.as_ref());
         let settings = &self.plans.settings;
         let hosts = match &settings.hosts {
             Some(hosts) => hosts.clone(),
@@ -51,7 +72,7 @@ impl Engine {
             task: task.clone(),
             keeps_record: errand.is_some() && settings.trajectory_dir.is_some(),
         });
-        Ok(Some(Contact { runtime: Arc::new(call.clone()), call: Some(call) }))
+        Ok(Some(Contact { call: Some(call.clone()), ..Contact::new(Arc::new(call)) }))
     }
 
     /// The data part for an A2A agent, with its secrets' values.

@@ -124,10 +124,18 @@ impl Driver {
         Ok(())
     }
 
-    async fn conclude(&self, conclusion: Conclusion) -> Result<(), Halt> {
+    async fn conclude(&mut self, mut conclusion: Conclusion) -> Result<(), Halt> {
+        // On the model runtime, this is the end of the agent.
+        self.feed = None;
+        conclusion.job.iter_mut().for_each(|job| job.may_be_live &= !self.job.metadata.on_model);
         // First, so that the files are there once the plan has ended.
         if let Some(trajectory) = Trajectory::of(&self.engine, &self.run) {
             trajectory.note_end(&conclusion, self.contact.call.as_ref()).await;
+        }
+        if self.contact.session.is_some() {
+            let (mut tx, _) = self.lock().await?;
+            store::calls::abort_open(&mut tx, &self.job.run_id, &self.job.id).await?;
+            tx.commit().await?;
         }
         let Conclusion { job, run, spent } = self.record_conclusion(conclusion).await?;
         match run {

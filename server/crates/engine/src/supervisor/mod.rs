@@ -7,22 +7,22 @@
 mod checks;
 mod contact;
 mod effects;
-mod questions;
 mod records;
 mod stops;
 mod trajectory;
 mod updates;
+mod waits;
 
 pub(crate) use stops::stop_job;
 
 use crate::{Engine, PAUSE_AFTER_ERROR, leases::Grip};
 use chrono::TimeDelta;
 use contact::Contact;
-use contract::{Limits, Preferences, RuntimeKind, Time};
+use contract::{Limits, Preferences, Price, RuntimeKind, Time};
 use futures::future::OptionFuture;
 use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
 use rules::{cost::Bill, excess::Allowance};
-use runtimes::Stop;
+use runtimes::{Stop, Wait};
 use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
 use store::{
     events::{self, Entry},
@@ -49,6 +49,8 @@ pub struct Assignment {
     run: Claimed,
     job: LiveJob,
     terms: Terms,
+    /// Its agent has a price of its own.
+    is_priced: bool,
     /// Another process began the job.
     inherited: bool,
 }
@@ -80,7 +82,13 @@ impl Assignment {
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),
         };
-        Self { run, job, terms, inherited }
+        Self {
+            is_priced: preferences.prices.contains_key(&job.agent_id),
+            run,
+            job,
+            terms,
+            inherited,
+        }
     }
 }
 
@@ -131,9 +139,11 @@ struct Driver {
     /// Never cancelled: its answer may name a conversation that it hit by mistake.
     stopping: Option<JoinHandle<Stop>>,
     feed: Option<Feed>,
-    /// What an A2A agent has last asked, and an answer that is on its way to it.
-    question: Option<String>,
+    /// What the job has last begun to wait for, and an answer that is on its way to it.
+    wait: Option<Wait>,
     answer: Option<String>,
+    /// The job goes on once it is told that what it has reported is stored.
+    is_at_checkpoint: bool,
     /// The number of the run's last event.
     last_seq: u32,
     allowance: Allowance,
@@ -155,7 +165,7 @@ impl Engine {
 
     pub(crate) fn supervise(
         &self,
-        Assignment { run, job, terms, inherited }: Assignment,
+        Assignment { run, job, mut terms, is_priced, inherited }: Assignment,
         clock: Clock,
         leasing: Leasing,
     ) {
@@ -176,12 +186,15 @@ impl Engine {
         let engine = self.clone();
         let supervise = async move {
             // Without one the lease runs out, and the run is taken over.
-            let contact = match Box::pin(engine.contact(&job, run.errand.as_ref())).await {
+            let contact = match Box::pin(engine.contact(&job, Some(&run))).await {
                 Ok(Some(contact)) => contact,
                 Ok(None) => return,
                 Err(error) => return tracing::warn!(%error, "Leaving the run to be taken over"),
             };
-            let (starting, stopping, feed, question, answer, allowance) = Default::default();
+            if contact.is_free && !is_priced {
+                terms.price = Some(Price { input: 0.0, output: 0.0 });
+            }
+            let (starting, stopping, feed, wait, answer, allowance) = Default::default();
             let (last_seq, billed) = (run.last_seq, (None, Instant::now()));
             let driver = Driver {
                 engine,
@@ -194,8 +207,9 @@ impl Engine {
                 starting,
                 stopping,
                 feed,
-                question,
+                wait,
                 answer,
+                is_at_checkpoint: false,
                 last_seq,
                 allowance,
                 billed,
@@ -233,6 +247,12 @@ impl Driver {
             for effect in effects {
                 // Boxed, or each live run would hold room for the largest of these.
                 Box::pin(self.perform(effect)).await?;
+            }
+            if let Some(session) = &self.contact.session
+                && std::mem::take(&mut self.is_at_checkpoint)
+                && self.job.stop_cause.is_none()
+            {
+                session.go_on();
             }
             if let Some(bill) = self.due_bill(&supervisor, 2 * BILL_EVERY) {
                 self.record(Entry { bill: Some(bill), ..self.entry() }).await?;

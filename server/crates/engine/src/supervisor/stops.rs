@@ -14,8 +14,7 @@ const ANSWER_WINDOW: Duration = Duration::from_secs(25);
 const ANSWER_POLL: Duration = Duration::from_millis(50);
 
 pub(crate) async fn stop_job(engine: Engine, runtime: Arc<dyn Runtime>, job: LiveJob) -> Stop {
-    // An A2A agent's task has an id of its own.
-    if job.metadata.remote.is_some() {
+    if !runtime.may_stop_another() {
         return runtime.stop(&job.turn.conversation_id).await;
     }
     let recorded = async { jobs::mark_stop_sent(&mut *engine.db.conn().await?, &job.id).await };
@@ -48,7 +47,10 @@ impl Driver {
                 | Ending::Vanished
                 | Ending::Replied { seen: false, .. }
         );
-        if !may_be_cut_short || self.job.stop_cause.is_some() || self.contact.call.is_some() {
+        if !may_be_cut_short
+            || self.job.stop_cause.is_some()
+            || !self.contact.runtime.may_stop_another()
+        {
             return Ok(false);
         }
         let mut suspect = None;

@@ -46,7 +46,7 @@ impl Feed {
         loop {
             let is_ripe = match self.batch.last() {
                 None => false,
-                Some(Update::Ended(..)) => true,
+                Some(Update::Ended(..) | Update::Checkpoint) => true,
                 Some(_) => self.batch.len() >= LARGEST_BATCH || Instant::now() >= self.next_at,
             };
             if is_ripe {
@@ -81,9 +81,13 @@ impl Driver {
             let input = match &update {
                 Update::Event(event) => Input::Events(std::slice::from_ref(event)),
                 Update::Signal(signal) => Input::Signal(*signal),
-                Update::Question(question) => {
-                    self.question = Some(question.clone());
+                Update::Waits(wait) => {
+                    self.wait = Some(wait.clone());
                     Input::Signal(Signal::Paused)
+                }
+                Update::Checkpoint => {
+                    self.is_at_checkpoint = true;
+                    Input::Tick
                 }
                 Update::Data(data) => {
                     supervisor.note_data(data.clone());

@@ -156,6 +156,9 @@ pub(super) async fn record(
                 caller.has_operator_rights && !caller.is_by_hand && new.held != old.held
             });
         let (todo_id, run_id) = (&new.todo.id, caller.run_id().or(own_run));
+        if caller.is_by_hand {
+            store::audit::record(tx, &rules::todos::deed(action, &new.todo, &fields, note)).await?;
+        }
         let fields = if action == TodoAction::Created { Vec::new() } else { fields };
         todo_history::add(tx, Entry { todo_id, actor: &caller.name, run_id, action, fields, note })
             .await?;

@@ -2,7 +2,7 @@
 
 use crate::{Engine, Error, Result};
 use contract::{InboxKind, Proposal, text};
-use rules::{alerts::Concern, definitions::Definitions};
+use rules::{alerts::Concern, audit::Deed, definitions::Definitions};
 use store::{Conn, agents, inbox, workspace};
 
 impl Engine {
@@ -24,7 +24,12 @@ impl Engine {
         let entry = new.0.get_mut(path).filter(|_| is_current).ok_or_else(|| {
             Error::Conflict(format!("That change to {} waits no longer.", text::shorten(path, 200)))
         })?;
-        entry.accepted = entry.proposed.take().map(|(definition, _)| definition);
+        let (accepted, widenings) = entry.proposed.take().unzip();
+        entry.accepted = accepted;
+        let deed = Deed::new("change.accept")
+            .named(path)
+            .with(serde_json::json!({"widenings": widenings}));
+        store::audit::record(&mut tx, &deed).await?;
         inbox::answer(&mut tx, path, "You accepted it.").await?;
         self.put_in_force(&mut tx, &old, &new).await?;
         tx.commit().await?;

@@ -3,13 +3,14 @@
 mod routes;
 mod tasks;
 
+use crate::locked;
 use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 use std::{
     collections::{HashMap, HashSet},
     io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::{net::TcpListener, sync::watch};
@@ -125,8 +126,4 @@ impl Agent {
     pub fn forget_tasks(&self) {
         locked(&self.world.tasks).drain().for_each(|(_, task)| task.cut_off());
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

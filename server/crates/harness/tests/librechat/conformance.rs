@@ -7,8 +7,8 @@ use harness::librechat::{
 use harness::recordings::{self, Ending};
 use serde_json::json;
 
-use crate::mcp_server::{McpServer, TOKEN};
 use crate::replay::{Replay, options, seconds};
+use harness::mcp::{McpServer, TOKEN};
 
 async fn check(version: Version, name: &str, load_time: f64) {
     Replay::new(name, options(version, load_time)).await.finish().await;

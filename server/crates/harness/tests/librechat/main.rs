@@ -6,6 +6,5 @@ mod compare;
 mod conformance;
 mod controls;
 mod mcp;
-mod mcp_server;
 mod replay;
 mod scripts;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, connect};
 use crate::controls::FIRST;
-use crate::mcp_server::{McpServer, TOKEN};
+use harness::mcp::{McpServer, TOKEN};
 
 const HANDSHAKE: [&str; 3] = ["initialize", "notifications/initialized", "tools/list"];
 

@@ -6,11 +6,22 @@ use crate::{
     plans::{Auth, Remote},
     validation::{self, Problems},
 };
-use contract::{FieldProblem, Limit, Limits, VariantArray};
+use contract::{FieldProblem, Limit, Limits, RuntimeKind, Tier, VariantArray};
 use serde::{Deserialize, Serialize};
 
 /// LibreChat's own, for an agent that sets none.
 const DEFAULT_STEP_LIMIT: u32 = 50;
+const MODEL_FIELDS: [&str; 9] = [
+    "server",
+    "type",
+    "role",
+    "maxTier",
+    "needsApproval",
+    "approvalSeconds",
+    "folders",
+    "readOnlyFolders",
+    "domains",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -35,6 +46,29 @@ pub struct AgentSpec {
     pub instructions: Option<String>,
     #[serde(skip_serializing_if = "Names::is_empty")]
     pub tools: Names,
+    /// From here to `domains`, for the model runtime.
+    #[serde(deserialize_with = "trimmed", skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    #[serde(
+        rename = "type",
+        deserialize_with = "trimmed",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tier: Option<Tier>,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub needs_approval: Names,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub folders: Names,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub read_only_folders: Names,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub domains: Names,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step_limit: Option<u32>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
@@ -55,6 +89,15 @@ pub enum RuntimeName {
     LibreChat,
     #[serde(alias = "A2A")]
     A2a,
+    #[serde(alias = "Model")]
+    Model,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Supervisor,
+    Worker,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +118,18 @@ impl AgentSpec {
         self.title.as_deref().unwrap_or(&self.name)
     }
 
+    pub fn runtime(&self) -> RuntimeKind {
+        match self.runtime {
+            RuntimeName::LibreChat => RuntimeKind::Librechat,
+            RuntimeName::A2a => RuntimeKind::A2a,
+            RuntimeName::Model => RuntimeKind::Model,
+        }
+    }
+
+    pub fn most_steps(&self) -> u32 {
+        self.step_limit.unwrap_or(DEFAULT_STEP_LIMIT)
+    }
+
     /// Set for an A2A agent.
     pub fn remote(&self) -> Option<Remote> {
         let url = self.url.clone().filter(|_| self.runtime == RuntimeName::A2a)?;
@@ -82,29 +137,24 @@ impl AgentSpec {
     }
 
     fn runtime_problems(&self) -> Problems {
-        let is_a2a = self.runtime == RuntimeName::A2a;
-        let (foreign, message): (&[_], _) = match is_a2a {
-            false => (
-                &[("url", self.url.is_some()), ("auth", self.auth.is_some())],
-                "This goes with `runtime: a2a`.",
-            ),
-            true => (
-                &[
-                    ("provider", self.provider.is_some()),
-                    ("model", self.model.is_some()),
-                    ("instructions", self.instructions.is_some()),
-                    ("tools", !self.tools.is_empty()),
-                    ("stepLimit", self.step_limit.is_some()),
-                    ("handOffs", !self.hand_offs.is_empty()),
-                    ("shareWith", !self.share_with.is_empty()),
-                ],
-                "An A2A agent's own server decides this. Leave it out.",
-            ),
-        };
-        let set = foreign
-            .iter()
-            .filter(|(_, is_set)| *is_set)
-            .map(|(field, _)| FieldProblem::new(*field, message));
+        use RuntimeName::{A2a, LibreChat, Model};
+        let is_a2a = self.runtime == A2a;
+        let groups: [(&[_], _, &[_]); 4] = [
+            (&[A2a], "a2a", &["url", "auth"]),
+            (&[LibreChat], "librechat", &["provider", "handOffs", "shareWith"]),
+            (&[LibreChat, Model], "model", &["model", "instructions", "tools", "stepLimit"]),
+            (&[Model], "model", &MODEL_FIELDS),
+        ];
+        let written = serde_json::json!(self);
+        let foreign = groups.into_iter().filter(|(runtimes, ..)| !runtimes.contains(&self.runtime));
+        let set = foreign.flat_map(|(_, runtime, fields)| {
+            let message = match is_a2a {
+                true => "An A2A agent's own server decides this. Leave it out.".to_owned(),
+                false => format!("This goes with `runtime: {runtime}`."),
+            };
+            let set = fields.iter().filter(|field| written.get(**field).is_some());
+            set.map(move |field| FieldProblem::new(*field, message.clone()))
+        });
         let address =
             hosts::agent_url(self.url.as_deref().unwrap_or_default()).err().filter(|_| is_a2a);
         set.chain(address.map(|why| FieldProblem::new("url", why))).collect()
@@ -113,6 +163,7 @@ impl AgentSpec {
     pub fn problems(&self) -> Problems {
         let mut problems = validation::limits(self.limits);
         problems.extend(self.runtime_problems());
+        problems.extend(self.problems_with_rights());
         problems.extend(validation::agent("name", &self.name));
         if validation::is_runtime_id(&self.name) {
             let message = "Only LibreChat's own ids begin with agent_.";
@@ -142,6 +193,7 @@ impl AgentSpec {
             let secret = auth.secret_ref().map(|it| format!(", with the secret {it}"));
             wider.push(format!("It calls {url}{}.", secret.unwrap_or_default()));
         }
+        wider.extend(self.wider_rights(old));
         let is_new = |new: &&HandOff| !old.hand_offs.iter().any(|old| old.to == new.to);
         let hand_offs = self.hand_offs.iter().filter(is_new);
         wider.extend(hand_offs.map(|new| format!("It adds a hand-off to {}.", new.to)));
@@ -162,7 +214,7 @@ impl AgentSpec {
         let whole = Limit::VARIANTS.iter().filter(|limit| **limit != Limit::RetryDelaySeconds);
         let others = [
             ("maxCostUsd", limits.max_cost_usd.unwrap_or(f64::INFINITY)),
-            ("stepLimit", self.step_limit.unwrap_or(DEFAULT_STEP_LIMIT).into()),
+            ("stepLimit", self.most_steps().into()),
         ];
         whole.map(|limit| (limit.name(), limits.value(*limit).into())).chain(others).collect()
     }

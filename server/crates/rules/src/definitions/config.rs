@@ -1,6 +1,6 @@
 //! `forge.yaml`.
 
-use super::{Names, lock_change, or_default, trimmed, trimmed_or_empty};
+use super::{McpServer, Names, lock_change, or_default, trimmed, trimmed_or_empty};
 use crate::validation::{self, Problems};
 use contract::{FieldProblem, Scope};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ const DEFAULT_PHASES: [&str; 6] =
 const MAX_PHASES: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
     /// Written into the documents that the operator approves.
     #[serde(deserialize_with = "trimmed")]
@@ -23,6 +23,34 @@ pub struct Config {
     pub tools: BTreeMap<String, Names>,
     #[serde(deserialize_with = "or_default")]
     phases: Vec<Phase>,
+    /// These three are for the model runtime.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "Models::is_unset")]
+    pub models: Models,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp_servers: BTreeMap<String, McpServer>,
+    /// Regular expressions by name. A tool call whose arguments match one is refused.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub data_loss: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Models {
+    #[serde(deserialize_with = "trimmed")]
+    pub default: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub worker: Option<String>,
+    /// By an agent's type, the best first.
+    #[serde(deserialize_with = "or_default")]
+    pub registry: BTreeMap<String, Names>,
+    /// The starts of names that a local server has, though they look like a hosted model's.
+    pub local_names: Names,
+}
+
+impl Models {
+    fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,6 +140,15 @@ impl Config {
             let message = "A server's name has only letters, digits, - and _.";
             problems.push(FieldProblem::new("librechat.servers", message));
         }
+        problems.extend(self.mcp_servers.iter().flat_map(|(name, server)| server.problems(name)));
+        for (name, rule) in &self.data_loss {
+            let why = match regex_lite::Regex::new(rule) {
+                Ok(rule) if !rule.is_match("") => continue,
+                Ok(_) => "It matches empty text, so it would refuse every call.".to_owned(),
+                Err(error) => format!("This is no regular expression: {error}."),
+            };
+            problems.push(FieldProblem::new(format!("dataLoss.{name}"), why));
+        }
         if self.phases.len() > MAX_PHASES {
             return vec![FieldProblem::new("phases", format!("List at most {MAX_PHASES}."))];
         }
@@ -147,6 +184,14 @@ impl Config {
                 wider.push(format!("It sends Forge's {server} tools to the server {name}."));
             }
         }
+        for (name, server) in &self.mcp_servers {
+            wider.extend(server.widenings(name, old.mcp_servers.get(name)));
+        }
+        let loosened =
+            old.data_loss.iter().filter(|(name, rule)| self.data_loss.get(*name) != Some(rule));
+        wider.extend(
+            loosened.map(|(name, _)| format!("It changes or drops the data-loss rule {name}.")),
+        );
         wider.extend(phase_widenings(&old.phases(), &self.phases()));
         wider
     }

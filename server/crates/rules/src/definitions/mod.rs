@@ -5,9 +5,12 @@
 
 mod agent;
 mod config;
+mod mcp_server;
+mod rights;
 
-pub use agent::{AgentSpec, HandOff, RuntimeName};
-pub use config::{Config, Phase};
+pub use agent::{AgentSpec, HandOff, Role, RuntimeName};
+pub use config::{Config, Models, Phase};
+pub use mcp_server::McpServer;
 
 use contract::Limits;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -18,7 +21,7 @@ pub const CONFIG_PATH: &str = ".forge/forge.yaml";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Definition {
-    Config(Config),
+    Config(Box<Config>),
     Agent(Box<AgentSpec>),
 }
 
@@ -40,7 +43,7 @@ impl Definitions {
     /// `defaults` are the limits that hold where a file sets none.
     pub fn reread(&self, mut found: Found, is_first_import: bool, defaults: Limits) -> Self {
         // Deleting it brings the defaults back, which is a change like any other.
-        found.entry(CONFIG_PATH.to_owned()).or_insert(Ok(Definition::Config(Config::default())));
+        found.entry(CONFIG_PATH.to_owned()).or_insert(Ok(Definition::Config(Box::default())));
         let mut names = BTreeMap::new();
         let mut entries = BTreeMap::new();
         for (path, read) in found {
@@ -68,7 +71,11 @@ impl Definitions {
 
     fn widenings(&self, new: &Definition, defaults: Limits) -> Vec<String> {
         match new {
-            Definition::Config(config) => config.widenings(&self.config()),
+            Definition::Config(config) => {
+                let (old, agents) = (self.config(), self.agents());
+                let freed = agents.values().flat_map(|(_, agent)| agent.freed_by(&old, config));
+                config.widenings(&old).into_iter().chain(freed).collect()
+            }
             Definition::Agent(agent) => {
                 let old = self.agents().remove(agent.name.as_str()).map(|(_, old)| old);
                 agent.widenings(old.unwrap_or(&AgentSpec::default()), defaults)
@@ -78,7 +85,7 @@ impl Definitions {
 
     pub fn config(&self) -> Config {
         match self.0.get(CONFIG_PATH).and_then(|entry| entry.accepted.as_ref()) {
-            Some(Definition::Config(config)) => config.clone(),
+            Some(Definition::Config(config)) => Config::clone(config),
             _ => Config::default(),
         }
     }
@@ -130,7 +137,7 @@ impl<'de> Deserialize<'de> for Names {
 }
 
 impl Names {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

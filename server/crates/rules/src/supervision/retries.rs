@@ -106,6 +106,7 @@ pub fn out_of_time(terms: &Terms, was_blind: bool) -> RunEnd {
 pub fn timed_out(terms: &Terms, was_blind: bool) -> Fault {
     let advice = match (was_blind, terms.runtime) {
         (true, RuntimeKind::A2a) => "Forge could not see the agent at work: check its server.",
+        (true, RuntimeKind::Model) => "Check its model server and its MCP servers.",
         (true, _) => "Forge could not see the agent at work: check LibreChat.",
         _ if terms.yields.is_some() => "Raise its timeout_seconds, or split the work.",
         _ => "Raise timeoutSeconds, or split the work.",

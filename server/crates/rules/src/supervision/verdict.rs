@@ -54,7 +54,11 @@ impl Judge<'_> {
             )),
             (Ending::Passing { message, retry_after }, _) => {
                 let wait = retry_after.unwrap_or_default().min(retries::MAX_RETRY_AFTER);
-                let fault = fault(Reason::Unreachable, &message, "Check the agent's server.");
+                let advice = match self.terms.runtime {
+                    RuntimeKind::Model => "Check that server, and its address in Settings.",
+                    _ => "Check the agent's server.",
+                };
+                let fault = fault(Reason::Unreachable, &message, advice);
                 self.retry_after(fault, TimeDelta::from_std(wait).unwrap_or_default())
             }
             (Ending::Aborted, None) if hit_by_mistake => self.restart_free(
@@ -260,9 +264,11 @@ impl Judge<'_> {
         if spent.worked_ms >= span(self.terms, Limit::TimeoutSeconds).num_milliseconds() {
             return self.end(retries::out_of_time(self.terms, true));
         }
-        let message =
-            "LibreChat did not take the start, or never got it. Forge tries again.".to_owned();
-        Conclusion { spent, ..self.deferred(message) }
+        let what = match self.terms.runtime {
+            RuntimeKind::Librechat => "LibreChat did not take the start, or never got it.",
+            _ => "The start was cut off.",
+        };
+        Conclusion { spent, ..self.deferred(format!("{what} Forge tries again.")) }
     }
 
     fn restart_free(&self, what: &str, next: &str) -> Conclusion {
@@ -308,8 +314,12 @@ impl Judge<'_> {
         let busy_tool =
             self.clocks.busy_tool(self.terms).filter(|_| end.status != RunStatus::Completed);
         if let Some((tool, _)) = busy_tool {
-            let warning =
-                format!(" Its call to {tool} was not cancelled, and may still be at work.");
+            let warning = match self.terms.runtime {
+                RuntimeKind::Model => {
+                    format!(" Its call to {tool} was cut off, and may have taken effect.")
+                }
+                _ => format!(" Its call to {tool} was not cancelled, and may still be at work."),
+            };
             end.message.get_or_insert_default().push_str(&warning);
         }
         let status = match end.status {

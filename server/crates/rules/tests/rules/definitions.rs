@@ -81,3 +81,50 @@ fn phases_are_not_reordered_or_given_to_other_agents_unasked() {
         ]
     );
 }
+
+#[test]
+fn more_rights_on_the_model_runtime_wait_too() {
+    let agent = json!({"name": "a", "runtime": "model", "tools": ["web__post"], "needsApproval": ["web__post"], "folders": ["Notes"]});
+    let config = json!({"mcpServers": {"web": {"command": "serve", "write": ["post"]}}, "dataLoss": {"card": "4111"}});
+    let cases = [
+        (
+            "agent",
+            "/maxTier",
+            json!("dangerous"),
+            Some("It raises maxTier from write to dangerous."),
+        ),
+        ("agent", "/needsApproval", json!([]), Some("It calls web__post without your approval.")),
+        ("agent", "/folders", json!(["."]), Some("It may write in ..")),
+        ("agent", "/readOnlyFolders", json!(["Pay"]), Some("It may read Pay.")),
+        ("agent", "/domains", json!(["a.test"]), Some("It adds the domain a.test.")),
+        ("agent", "/server", json!("cloud"), Some("It sends its work to the model server cloud.")),
+        ("agent", "/maxTier", json!("read"), None),
+        ("agent", "/readOnlyFolders", json!(["Notes"]), None),
+        (
+            "config",
+            "/mcpServers/web/args",
+            json!(["${SECRET_A}"]),
+            Some("The MCP server web runs `serve ${SECRET_A}`. It is given SECRET_A."),
+        ),
+        ("config", "/mcpServers/web/read", json!(["get"]), Some("It counts web's get as read.")),
+        (
+            "config",
+            "/dataLoss/card",
+            json!("0000"),
+            Some("It changes or drops the data-loss rule card."),
+        ),
+        ("config", "/dataLoss/pin", json!("0000"), None),
+    ];
+    for (kind, place, value, expected) in cases {
+        let (path, mut file) =
+            if kind == "agent" { (PATH, agent.clone()) } else { (CONFIG_PATH, config.clone()) };
+        let first = reread(&Definitions::default(), path, json!({kind: file}));
+        let (parent, field) = place.rsplit_once('/').unwrap();
+        file.pointer_mut(parent).unwrap()[field] = value;
+        assert_eq!(
+            widenings(&reread(&first, path, json!({kind: file}))),
+            Vec::from_iter(expected),
+            "{place}"
+        );
+    }
+}

@@ -1,7 +1,11 @@
+mod compaction;
 mod cost;
 mod definitions;
 mod export;
 mod fires;
+mod gates;
+mod line;
+mod model_choice;
 mod phases;
 mod plan_format;
 mod plan_progress;

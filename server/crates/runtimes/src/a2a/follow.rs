@@ -282,7 +282,7 @@ impl Follower {
             });
         if !is_stale {
             self.question = Some(Question { status: status.clone(), answered_at: None });
-            self.send(Update::Question(said)).await;
+            self.send(Update::Waits(crate::Wait::Answer(said))).await;
         }
     }
 

@@ -2,6 +2,7 @@
 //! reaches a host that is not allowed.
 
 use super::wire::TASK_NOT_FOUND;
+use crate::cause_of;
 use contract::{Reason, text};
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures::{
@@ -20,7 +21,7 @@ use rules::{
     supervision::Ending,
 };
 use serde_json::Value;
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -255,8 +256,4 @@ fn wait_until(header: &str) -> Option<Duration> {
             .ok()
     };
     header.trim().parse().ok().map(Duration::from_secs).or_else(date)
-}
-
-fn cause_of(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause_of)
 }

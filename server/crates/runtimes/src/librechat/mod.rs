@@ -73,6 +73,10 @@ impl Runtime for LibreChat {
         }
     }
 
+    fn may_stop_another(&self) -> bool {
+        true
+    }
+
     async fn stop(&self, conversation_id: &str) -> Stop {
         if self.0.calls.hang_up(conversation_id) {
             Stop::Stopped

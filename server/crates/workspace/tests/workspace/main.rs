@@ -1,6 +1,7 @@
 mod approvals;
 mod definitions;
 mod git;
+mod granted;
 mod limits;
 mod properties;
 mod reading;

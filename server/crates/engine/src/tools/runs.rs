@@ -1,9 +1,9 @@
 //! `/mcp`: a supervisor agent's runs.
 
 use super::arguments::{Arguments, CURSOR, Kind, LIMIT, OFFSET, Parameter, Reply, Spec, page};
+use crate::{Caller, Engine};
 use chrono::Utc;
 use contract::{Check, NewRun, Page, Run, text};
-use engine::{Caller, Engine};
 use serde_json::{Value, json};
 use std::time::Duration;
 

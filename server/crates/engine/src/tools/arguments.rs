@@ -1,8 +1,7 @@
 //! A tool's arguments. One table gives both the schema and the checks, and the schema is one flat
 //! object of plain types, which is all that every model provider accepts.
 
-use contract::{Page, Problem, text};
-use rmcp::model::{Tool, ToolAnnotations};
+use contract::{Page, Problem, Tier, text};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use std::{fmt::Display, str::FromStr};
@@ -27,6 +26,8 @@ pub type Parameter = (&'static str, Kind, &'static str);
 #[derive(Clone, Copy)]
 pub enum Kind {
     Text,
+    /// A text whose spaces count, and that may be empty.
+    Exact,
     /// A text that holds JSON. Models also send the value itself.
     Json,
     Number,
@@ -63,8 +64,8 @@ impl Mistake {
     }
 }
 
-impl From<engine::Error> for Mistake {
-    fn from(error: engine::Error) -> Self {
+impl From<crate::Error> for Mistake {
+    fn from(error: crate::Error) -> Self {
         let Problem { detail, status, errors, .. } = error.into();
         let message =
             detail.replace("dependsOn:", "depends_on:").replace("nextCursor", "next_cursor");
@@ -80,10 +81,14 @@ impl Spec {
         self.required.iter().chain(self.optional)
     }
 
-    pub fn tool(&self) -> Tool {
+    pub fn tier(&self) -> Tier {
+        if self.is_read_only { Tier::Read } else { Tier::Write }
+    }
+
+    pub fn schema(&self) -> Map<String, Value> {
         let property = |(name, kind, about): &Parameter| {
             let mut schema = match kind {
-                Kind::Text | Kind::Json => json!({"type": "string"}),
+                Kind::Text | Kind::Exact | Kind::Json => json!({"type": "string"}),
                 Kind::Number => json!({"type": "integer"}),
                 Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
                 Kind::OneOf(words) => json!({"type": "string", "enum": words}),
@@ -96,23 +101,19 @@ impl Spec {
             ("properties", Map::from_iter(self.parameters().map(property)).into()),
             ("required", self.required.iter().map(|(name, ..)| *name).collect()),
         ];
-        let schema = Map::from_iter(schema.map(|(key, value)| (key.to_owned(), value)));
-        let hints = ToolAnnotations::new().read_only(self.is_read_only).open_world(false);
-        Tool::new(self.name, self.about, schema).with_annotations(hints)
+        Map::from_iter(schema.map(|(key, value)| (key.to_owned(), value)))
     }
 
     /// Null counts as left out, and so does an empty value: some models fill in every argument.
     pub fn check(&self, sent: Map<String, Value>) -> Result<Arguments, Mistake> {
         let (mut arguments, mut faults) = (Map::new(), Vec::new());
         for (name, value) in sent {
-            if value.is_null() || value == "" || value == json!([]) {
+            let kind = self.parameters().find(|(known, ..)| *known == name).map(|it| it.1);
+            let is_blank = value == "" && !matches!(kind, Some(Kind::Exact));
+            if value.is_null() || is_blank || value == json!([]) {
                 continue;
             }
-            match self
-                .parameters()
-                .find(|(known, ..)| *known == name)
-                .map(|(_, kind, _)| kind.read(value))
-            {
+            match kind.map(|kind| kind.read(value)) {
                 Some(Ok(value)) => _ = arguments.insert(name, value),
                 Some(Err(wanted)) => faults.push(format!("{name} must be {wanted}.")),
                 None => faults.push(format!("There is no argument {}.", text::shorten(&name, 40))),
@@ -123,7 +124,7 @@ impl Spec {
             faults.extend(missing.map(|(name, _, about)| format!("{name} is required: {about}")));
         }
         if faults.is_empty() {
-            return Ok(Arguments(arguments));
+            return Ok(Arguments { given: arguments, halvings: 0 });
         }
         faults.truncate(10);
         let names: Vec<_> = self.parameters().map(|(name, ..)| *name).collect();
@@ -136,7 +137,7 @@ impl Kind {
         let text = value.as_str().map(str::trim);
         match self {
             Self::Json if value.is_object() => Ok(value.to_string().into()),
-            Self::Text | Self::Json => {
+            Self::Text | Self::Exact | Self::Json => {
                 value.is_string().then_some(value).ok_or("a string".to_owned())
             }
             Self::Number => {
@@ -162,19 +163,27 @@ impl Kind {
     }
 }
 
-pub struct Arguments(pub Map<String, Value>);
+pub struct Arguments {
+    given: Map<String, Value>,
+    /// How many times a page is halved, to fit a small context.
+    halvings: u32,
+}
 
 impl Arguments {
+    pub fn with_halvings(self, halvings: u32) -> Self {
+        Self { halvings, ..self }
+    }
+
     pub fn text(&self, name: &str) -> Option<String> {
-        self.0.get(name)?.as_str().and_then(text::given)
+        self.given.get(name)?.as_str().and_then(text::given)
     }
 
     pub fn number(&self, name: &str) -> Option<u64> {
-        self.0.get(name)?.as_u64()
+        self.given.get(name)?.as_u64()
     }
 
     pub fn word<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        T::deserialize(self.0.get(name)?).ok()
+        T::deserialize(self.given.get(name)?).ok()
     }
 
     pub fn id<T: FromStr<Err: Display>>(&self) -> Result<T, Mistake> {
@@ -185,16 +194,16 @@ impl Arguments {
     }
 
     pub fn limit(&self) -> u32 {
-        self.number("limit").filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
-            as u32
+        let asked = self.number("limit").filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT);
+        (asked.min(MAX_LIMIT) as u32 >> self.halvings).max(1)
     }
 
     /// Adds one page of a long text to `reply`.
     pub fn with_text(&self, mut reply: Value, field: &str, text: &str) -> Value {
         let offset = self.number("offset").unwrap_or(0) as usize;
-        let mut rest = text.chars().skip(offset);
-        reply[field] = String::from_iter(rest.by_ref().take(TEXT_PAGE_CHARS)).into();
-        reply["next_offset"] = rest.next().map(|_| offset + TEXT_PAGE_CHARS).into();
+        let (mut rest, length) = (text.chars().skip(offset), TEXT_PAGE_CHARS >> self.halvings);
+        reply[field] = String::from_iter(rest.by_ref().take(length)).into();
+        reply["next_offset"] = rest.next().map(|_| offset + length).into();
         reply
     }
 }

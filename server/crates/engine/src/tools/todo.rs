@@ -3,8 +3,8 @@
 use super::arguments::{
     Arguments, CURSOR, Kind, LIMIT, Mistake, OFFSET, Parameter, Reply, Spec, page,
 };
+use crate::{Caller, Engine};
 use contract::{Todo, TodoEdit, TodoFilter, TodoState, text};
-use engine::{Caller, Engine};
 use serde_json::{Value, json};
 
 const STATES: Kind = Kind::OneOf(&["empty", "started", "blocked", "completed"]);

@@ -4,8 +4,8 @@ use super::{
     arguments::{Arguments, CURSOR, Kind, LIMIT, Mistake, OFFSET, Reply, Spec},
     runs::{self, FIND_IT, ID, WAIT},
 };
+use crate::{Caller, Engine, Order, Submission};
 use contract::{Page, PlanStep, PlanVerdict, RunStatus, text};
-use engine::{Caller, Engine, Order, Submission};
 use serde_json::{Value, json};
 
 const FAULTS_LISTED: usize = 50;

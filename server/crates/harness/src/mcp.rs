@@ -1,4 +1,5 @@
-//! An MCP server with the tools of the recorded one, which notes what it is asked.
+//! An MCP server with the tools of the recorded one, which notes what it is asked. It is for tests,
+//! and panics on a request that it does not expect.
 
 use std::time::Duration;
 
@@ -37,6 +38,10 @@ impl McpServer {
         self.log.borrow().clone()
     }
 
+    pub fn calls(&self) -> usize {
+        self.log.borrow().iter().filter(|entry| entry.starts_with("tools/call")).count()
+    }
+
     pub async fn until_logged(&self, entry: &str) {
         let mut log = self.log.subscribe();
         let logged = log.wait_for(|log| log.iter().any(|line| line == entry));
@@ -57,15 +62,17 @@ async fn answer(
         return (StatusCode::UNAUTHORIZED, "wrong token").into_response();
     }
     let method = request["method"].as_str().unwrap();
-    server.note(format!("{method} {}", headers["x-conversation-id"].to_str().unwrap()));
+    let conversation = headers.get("x-conversation-id").map(|it| it.to_str().unwrap());
+    server.note(Vec::from_iter([method].into_iter().chain(conversation)).join(" "));
+    let tool = |name, description| json!({"name": name, "description": description, "inputSchema": {"type": "object"}});
     let text = |text: &str| json!([{"type": "text", "text": text}]);
     let mut reply = match (method, request["params"]["name"].as_str()) {
-        ("initialize", _) => json!({"result": {"protocolVersion": "2025-06-18"}}),
-        ("notifications/initialized", _) => return StatusCode::ACCEPTED.into_response(),
+        ("initialize", _) => json!({"result": {
+            "protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "probe", "version": "1"},
+        }}),
+        _ if method.starts_with("notifications/") => return StatusCode::ACCEPTED.into_response(),
         ("tools/list", _) => json!({"result": {"tools": [
-            {"name": "echo", "description": "Echo text."},
-            {"name": "wait", "description": "Wait some seconds."},
-            {"name": "fail", "description": "Always fails."},
+            tool("echo", "Echo text."), tool("wait", "Wait some seconds."), tool("fail", "Always fails."),
         ]}}),
         (_, Some("echo")) => {
             let said = request["params"]["arguments"]["text"].as_str().unwrap();
@@ -79,6 +86,6 @@ async fn answer(
         (_, Some("fail")) => json!({"result": {"content": text("it broke"), "isError": true}}),
         _ => json!({"error": {"code": -32602, "message": "Unknown tool"}}),
     };
-    reply["id"] = request["id"].clone();
+    (reply["jsonrpc"], reply["id"]) = ("2.0".into(), request["id"].clone());
     Json(reply).into_response()
 }

@@ -3,8 +3,8 @@
 use super::arguments::{
     Arguments, CURSOR, Kind, LIMIT, Mistake, OFFSET, Parameter, Reply, Spec, page,
 };
+use crate::Engine;
 use contract::{Document, Page, Project, ProjectFilter, Skill, SkillDetails, text};
-use engine::Engine;
 use serde_json::{Value, json};
 
 const PROJECT: Parameter =

@@ -1,22 +1,19 @@
 //! The three MCP servers. They keep no sessions, so a restart breaks no client, and they read who
 //! is calling from each request, since LibreChat shares one connection among all conversations.
 
-mod arguments;
-mod discover;
-mod plans;
-mod runs;
-mod todo;
-
 use crate::{Gateway, extract::MAX_BODY_BYTES, guard};
-use arguments::{Arguments, Reply, Spec};
 use axum::{Router, http::request::Parts, middleware::from_fn_with_state};
 use contract::{Problem, Scope};
-use engine::{Caller, Engine, Grant};
+use engine::{
+    Caller, Engine, Grant,
+    tools::{self, Spec},
+};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        ToolAnnotations,
     },
     service::RequestContext,
     transport::streamable_http_server::{
@@ -56,12 +53,7 @@ struct Server {
 
 impl Server {
     fn specs(&self) -> impl Iterator<Item = &'static Spec> {
-        let groups: &[&[Spec]] = match self.scope {
-            Scope::Discover => &[discover::TOOLS],
-            Scope::Todo => &[todo::TOOLS],
-            Scope::Runs | Scope::Operator => &[runs::TOOLS, plans::TOOLS],
-        };
-        groups.iter().copied().flatten()
+        tools::of_server(self.scope)
     }
 
     async fn caller(
@@ -77,19 +69,6 @@ impl Server {
             parts.and_then(|parts| parts.headers.get("x-conversation-id")?.to_str().ok());
         let caller = self.engine.receive_call(grant, conversation, self.scope, tool).await;
         caller.map_err(|error| ErrorData::internal_error(Problem::from(error).detail, None))
-    }
-
-    async fn call(&self, caller: &Caller, spec: &Spec, arguments: Arguments) -> Reply {
-        match self.scope {
-            Scope::Discover => discover::call(&self.engine, spec.name, arguments).await,
-            Scope::Todo => todo::call(&self.engine, caller, spec.name, arguments).await,
-            _ if spec.name.ends_with("_plan") => {
-                plans::call(&self.engine, caller, spec.name, arguments).await
-            }
-            Scope::Runs | Scope::Operator => {
-                runs::call(&self.engine, caller, spec.name, arguments).await
-            }
-        }
     }
 }
 
@@ -107,7 +86,11 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.caller(&context, None).await?;
-        Ok(ListToolsResult::with_all_items(self.specs().map(Spec::tool).collect()))
+        let tool = |spec: &Spec| {
+            let hints = ToolAnnotations::new().read_only(spec.is_read_only).open_world(false);
+            Tool::new(spec.name, spec.about, spec.schema()).with_annotations(hints)
+        };
+        Ok(ListToolsResult::with_all_items(self.specs().map(tool).collect()))
     }
 
     async fn call_tool(
@@ -123,16 +106,13 @@ impl ServerHandler for Server {
             )
         })?;
         let caller = self.caller(&context, Some(spec.name)).await?;
-        let reply = async {
-            self.call(&caller, spec, spec.check(request.arguments.unwrap_or_default())?).await
-        };
-        Ok(match reply.await {
-            Ok(reply) => CallToolResult::structured(arguments::compact(reply)),
+        Ok(match self.engine.serve_tool(&caller, spec, request.arguments.unwrap_or_default()).await
+        {
+            Ok(reply) => CallToolResult::structured(reply),
             // With this start, the transcript shows the call as failed.
-            Err(mistake) => CallToolResult::error(vec![ContentBlock::text(format!(
-                "Error: {}",
-                mistake.explain(spec)
-            ))]),
+            Err(mistake) => {
+                CallToolResult::error(vec![ContentBlock::text(format!("Error: {mistake}"))])
+            }
         }
         .into())
     }

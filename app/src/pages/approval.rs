@@ -1,0 +1,73 @@
+//! One tool call that waits: the operator approves it, edits it, or denies it.
+
+use crate::{
+    fault::Fault,
+    loading::{keep_fresh, loaded, part, path_id},
+    time::clock,
+    ui::{Callout, Field, PageHeader, TextArea, Tone},
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+};
+use contract::{AwaitedCall, InboxId, InboxItem};
+use leptos::prelude::*;
+
+#[server(prefix = "/ui", endpoint = "approval")]
+async fn load_last_call(run: String) -> Result<InboxItem, Fault> {
+    Ok(crate::server::engine().last_awaited_call(&run.parse()?).await?)
+}
+
+#[server(prefix = "/ui", endpoint = "item")]
+async fn load_item(id: InboxId) -> Result<InboxItem, Fault> {
+    Ok(crate::server::engine().item(&id).await?)
+}
+
+#[component]
+pub fn ApprovalPage() -> impl IntoView {
+    let run = path_id();
+    loaded(move || run.get(), load_last_call, show)
+}
+
+/// It stays with the call that it opened on, whatever the run asks for next.
+fn show(first: InboxItem) -> AnyView {
+    let InboxItem { id, title, message, call, run_id, .. } = first.clone();
+    let resolution =
+        part(keep_fresh(first, |it| load_item(it.id.clone())), |it| it.resolution.clone());
+    let (clock, run) = (clock(), run_id.map(|run| format!("/runs/{run}")));
+    let form = |AwaitedCall { tool, arguments, expires_at, .. }| {
+        let rows =
+            arguments.lines().map(|line| line.len() / 60 + 1).sum::<usize>().clamp(4, 24) as u32;
+        let fields = [("arguments".to_owned(), arguments)].into();
+        let filling = Filling::new(WorkForm {
+            kind: Kind::Decision,
+            subject: id.to_string(),
+            fields,
+            ..WorkForm::default()
+        });
+        let (WorkForm { fields, prompt, .. }, [error, note_error]) =
+            (filling.form.get_value(), ["arguments", "text"].map(|it| filling.error(it)));
+        let hint = format!(
+            "{tool} is sent exactly this. What you change must still pass the other gates."
+        );
+        view! {
+            <p class="text-muted" class:hidden=move || resolution.read().is_some()>{move || format!("An approval covers this one call. The request expires {}.", clock.coming(expires_at))}</p>
+            <WorkFormFrame filling label="Approve">
+                <Field id="arguments" label="Arguments" hint error>
+                    <div class="font-mono"><TextArea id="arguments" name="form[fields][arguments]" value=fields.get("arguments").cloned().unwrap_or_default() rows error attr:spellcheck="false" attr:autocapitalize="off" /></div>
+                </Field>
+                <Field id="note" label="Note" hint="The model reads it. If you deny the call, say what it should do instead." error=note_error>
+                    <TextArea id="note" name="form[prompt]" value=prompt rows=3 error=note_error />
+                </Field>
+            </WorkFormFrame>
+        }
+    };
+    view! {
+        <div class="max-w-3xl">
+            <PageHeader title parent=("/inbox", "Inbox") />
+            <div class="space-y-4">
+                <p>{message}" "<a class="link" href=run>"Read its transcript."</a></p>
+                {move || resolution.get().map(|how| view! { <Callout tone=Tone::Grey><p>"This waits no longer. "{how}</p></Callout> })}
+                {call.map(form)}
+            </div>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,202 @@
+//! Every tool call, and what the operator did, newest first.
+
+use crate::{
+    fault::Fault,
+    loading::{loaded, parameters, part},
+    time::{capitalised, clock},
+    ui::{Callout, Choices, Empty, Icon, PageHeader, Tone, select, shapes},
+};
+use contract::{AuditEntry, AuditOutcome, Page, VariantArray};
+use leptos::{prelude::*, server_fn::codec::Json};
+use leptos_router::components::Form;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The page's address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filters {
+    kind: String,
+    actor: String,
+    outcome: String,
+    action: String,
+    date: String,
+    run: String,
+    cursor: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    filters: Filters,
+    /// Or what is wrong with the filters.
+    found: Result<Page<AuditEntry>, String>,
+    actors: Choices,
+}
+
+#[server(prefix = "/ui", endpoint = "audit", input = Json)]
+async fn load_audit(filters: Filters) -> Result<Listing, Fault> {
+    let engine = crate::server::engine();
+    let found = match find(&engine, &filters).await {
+        Err(bad @ engine::Error::Invalid(_)) => Err(bad.to_string()),
+        found => Ok(found?),
+    };
+    let agents = engine.agent_choices().await?.into_iter();
+    let agents = agents.map(|agent| engine.agent_name(&agent.id).unwrap_or(agent.id));
+    let actors =
+        [contract::OPERATOR.to_owned()].into_iter().chain(agents).map(|it| (it.clone(), it));
+    Ok(Listing { filters, found, actors: actors.collect() })
+}
+
+#[cfg(feature = "ssr")]
+async fn find(engine: &engine::Engine, filters: &Filters) -> engine::Result<Page<AuditEntry>> {
+    use contract::{AuditFilter, FieldProblem, read_words, text::given};
+    const PAGE_SIZE: u32 = 50;
+
+    let (from, before) = crate::server::day(engine, &filters.date)?;
+    let run_id = given(&filters.run).map(|id| id.parse()).transpose();
+    let filter = AuditFilter {
+        kind: read_words("kind", &filters.kind)?.pop(),
+        actor: given(&filters.actor),
+        action: given(&filters.action),
+        outcomes: read_words("outcome", &filters.outcome)?,
+        run_id: run_id.map_err(|why| FieldProblem::new("run", format!("This is {why}.")))?,
+        from,
+        before,
+    };
+    let mut page = engine.audit(&filter, given(&filters.cursor).as_deref(), PAGE_SIZE).await?;
+    page.items.iter_mut().for_each(abridge);
+    Ok(page)
+}
+
+/// The API has all of them.
+#[cfg(feature = "ssr")]
+fn abridge(entry: &mut AuditEntry) {
+    for arguments in [&mut entry.arguments, &mut entry.edited_arguments].into_iter().flatten() {
+        *arguments = contract::text::shorten(arguments, 4_000);
+    }
+}
+
+#[component]
+pub fn AuditPage() -> impl IntoView {
+    let filters = part(parameters(), |query| {
+        let [kind, actor, outcome, action, date, run, cursor] =
+            ["kind", "actor", "outcome", "action", "date", "run", "cursor"]
+                .map(|name| query.get(name).cloned().unwrap_or_default());
+        Filters { kind, actor, outcome, action, date, run, cursor }
+    });
+    loaded(move || filters.get(), load_audit, show)
+}
+
+fn show(Listing { filters, found, actors }: Listing) -> AnyView {
+    let are_set = filters != Filters::default();
+    let link = |cursor: String, label: &'static str| {
+        let query =
+            serde_urlencoded::to_string(Filters { cursor, ..filters.clone() }).unwrap_or_default();
+        view! { <a class="button" href=format!("/audit?{query}")>{label}</a> }
+    };
+    let newest = (!filters.cursor.is_empty()).then(|| link(String::new(), "Newest"));
+    let older =
+        found.as_ref().ok().and_then(|it| it.next_cursor.clone()).map(|it| link(it, "Older"));
+    let list = match found.map(|page| page.items) {
+        Err(problem) => view! { <Callout tone=Tone::Red><p>"This filter cannot be used. "{problem}</p></Callout> }.into_any(),
+        Ok(entries) if !entries.is_empty() => view! { <ul class="card divide-y">{entries.into_iter().map(row).collect_view()}</ul> }.into_any(),
+        Ok(_) if are_set => view! { <Empty><p>"No entry matches these filters."</p><a class="button" href="/audit">"Show all entries"</a></Empty> }.into_any(),
+        Ok(_) => view! { <Empty><p>"No changes recorded."</p></Empty> }.into_any(),
+    };
+    let kinds = [("tool_call", "Tool calls"), ("operator", "Your actions")]
+        .map(|(value, label)| (value.to_owned(), label.to_owned()));
+    let outcomes = AuditOutcome::VARIANTS.iter().map(|it| (it.to_string(), word(*it)));
+    let Filters { kind, actor, outcome, action, date, run, .. } = filters;
+    let of_run = (!run.is_empty()).then(|| view! {
+        <input type="hidden" name="run" value=run.clone() />
+        <p class="col-span-full w-full text-muted">"Only the entries of "<a class="link" href=format!("/runs/{run}")>"one run"</a>"."</p>
+    });
+    view! {
+        <PageHeader title="Audit" />
+        <Form action="/audit" attr:role="search" attr:class="mb-6 grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex xl:flex-wrap">
+            {select("kind", "Kind", "Any kind", kinds.into(), &kind)}
+            {select("actor", "Actor", "Any actor", actors, &actor)}
+            {select("outcome", "Outcome", "Any outcome", outcomes.collect(), &outcome)}
+            <input type="date" name="date" value=date aria-label="Date" class="control xl:w-40" />
+            <input type="search" name="action" value=action aria-label="Tool or action" placeholder="Tool or action" autocapitalize="off" class="control xl:w-auto xl:flex-1" />
+            <div class="flex gap-2">
+                <button class="button">"Filter"</button>
+                {are_set.then(|| view! { <a class="button quiet" href="/audit" aria-label="Clear filters">"Clear"</a> })}
+            </div>
+            {of_run}
+        </Form>
+        {list}
+        <p class="mt-4 flex gap-2">{newest}{older}</p>
+    }
+    .into_any()
+}
+
+fn word(outcome: AuditOutcome) -> String {
+    capitalised(&outcome.to_string().replace('_', " "))
+}
+
+fn row(entry: AuditEntry) -> AnyView {
+    use AuditOutcome::*;
+    let (tone, shape) = match entry.outcome {
+        Pending | Approved => (Tone::Grey, shapes::CLOCK),
+        Waiting => (Tone::Amber, shapes::PAUSE),
+        Running => (Tone::Blue, shapes::ARC),
+        Succeeded => (Tone::Green, shapes::TICK),
+        Failed | TimedOut => (Tone::Red, shapes::CROSS),
+        Refused | Denied | Expired => (Tone::Amber, shapes::BARRED),
+        Aborted => (Tone::Plum, shapes::STOP),
+        Unknown => (Tone::Amber, shapes::QUESTION),
+    };
+    let (clock, at, details) = (clock(), entry.created_at, details(&entry));
+    view! {
+        <li>
+            <details class="fold px-4">
+                <summary class="py-2">
+                    <span class="grid min-w-0 flex-1 grid-cols-[minmax(0,1fr)_auto] gap-x-4 lg:grid-cols-[8rem_9rem_minmax(0,1fr)_minmax(0,1fr)_7rem]">
+                        <span class="truncate text-muted tabular-nums max-lg:order-4 max-lg:text-right">{move || clock.moment(at)}</span>
+                        <span class="truncate max-lg:order-3 max-lg:text-muted">{entry.actor}</span>
+                        <span class="truncate font-mono text-code font-medium max-lg:order-1">{entry.action}</span>
+                        <span class="truncate text-muted max-lg:order-5 max-lg:col-span-2">{entry.object_name}</span>
+                        <span class=format!("flex items-center gap-1.5 font-medium max-lg:order-2 max-lg:justify-end {}", tone.plain())><Icon shape />{word(entry.outcome)}</span>
+                    </span>
+                </summary>
+                {details}
+            </details>
+        </li>
+    }
+    .into_any()
+}
+
+fn details(entry: &AuditEntry) -> AnyView {
+    let page = entry.object_id.as_ref().filter(|_| !entry.object_is_gone).and_then(|id| {
+        let lists =
+            [("run_", "runs"), ("sch_", "schedules"), ("tdo_", "todos"), ("prj_", "projects")];
+        Some(format!("/{}/{id}", lists.into_iter().find(|(prefix, _)| id.starts_with(prefix))?.1))
+    });
+    let object = entry.object_name.clone().map(|name| match page {
+        Some(page) => view! { <a class="link" href=page>{name}</a> }.into_any(),
+        None if entry.object_is_gone => format!("{name} (deleted)").into_any(),
+        None => name.into_any(),
+    });
+    let block = |text: Option<String>| {
+        text.map(|text| {
+            view! { <div class="output break-all whitespace-pre-wrap">{text}</div> }.into_any()
+        })
+    };
+    let json = |value: &Option<Value>| block(value.as_ref().map(|it| format!("{it:#}")));
+    let facts = [
+        ("Time", Some(clock().exact(entry.created_at).into_any())),
+        (if entry.tier.is_some() || entry.arguments.is_some() { "Run" } else { "Object" }, object),
+        ("Tier", entry.tier.map(|it| capitalised(it.into()).into_any())),
+        ("Gate", entry.gate.map(|it| capitalised(it.into()).into_any())),
+        ("Arguments", block(entry.arguments.clone())),
+        ("As you edited", block(entry.edited_arguments.clone())),
+        ("Your note", entry.note.clone().map(IntoAny::into_any)),
+        ("Result", block(entry.result.clone())),
+        ("Before", json(&entry.before)),
+        ("After", json(&entry.after)),
+    ];
+    let fact = |(name, value): (&'static str, Option<AnyView>)| {
+        value.map(|value| view! { <dt class="text-muted">{name}</dt><dd class="min-w-0 max-md:mb-2">{value}</dd> })
+    };
+    view! { <dl class="gap-x-4 gap-y-2 pt-1 pb-3 md:grid md:grid-cols-[7rem_1fr]">{facts.map(fact)}</dl> }.into_any()
+}

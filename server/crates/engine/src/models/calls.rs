@@ -1,0 +1,275 @@
+//! Takes one tool call through the gates to its result. Its audit entry says how far it has come, so
+//! after a restart it goes on from there, and one that was under way is never made again.
+
+use super::{
+    scene::Scene,
+    session::{Halt, Loop},
+};
+use crate::tools::AUDITED_RESULT_CHARS;
+use contract::{AuditOutcome as Outcome, EventBody, Gate, Tier, text};
+use rules::{
+    gates::{self, Verdict},
+    models::history::{Entry, Message, ToolCall, call_id, parse_arguments},
+    supervision::Signal,
+};
+use runtimes::{Update, Wait, mcp::Called};
+use serde_json::{Map, Value};
+use std::time::Duration;
+use store::calls::{self, Change, Standing};
+use tokio::time::timeout;
+
+const CHECK_FIRST: &str =
+    "It may or may not have taken effect. Check that before you make it again.";
+const NOT_MADE: &str = "The call was not made.";
+
+/// How a call ends, and what the model is told.
+struct End {
+    outcome: Outcome,
+    text: String,
+    change: Change,
+}
+
+impl End {
+    fn new(outcome: Outcome, text: String) -> Self {
+        Self { outcome, text, change: Change::default() }
+    }
+}
+
+impl Loop {
+    /// Moves the call on by one stage.
+    pub async fn settle(&mut self, mut call: ToolCall) -> Result<(), Halt> {
+        let standing =
+            calls::standing(&mut *self.session.engine.db.conn().await?, &call.id).await?;
+        let is_late = standing.seconds_left.is_some_and(|left| left <= 0.0);
+        call.arguments = standing.edited_arguments.clone().unwrap_or(call.arguments);
+        self.harmless_call = Some(call.clone()).filter(|_| standing.outcome != Outcome::Running);
+        self.show_call(&call).await;
+        let note = standing
+            .note
+            .as_ref()
+            .map(|note| format!(" The note with it: {note}"))
+            .unwrap_or_default();
+        let (from, end) = match standing.outcome {
+            Outcome::Waiting | Outcome::Approved if is_late => (
+                standing.outcome,
+                End::new(
+                    Outcome::Expired,
+                    format!("The time for the operator's approval ran out. {NOT_MADE}"),
+                ),
+            ),
+            Outcome::Waiting => return self.wait_for_operator(&call, &standing).await,
+            Outcome::Denied => (
+                Outcome::Denied,
+                End::new(Outcome::Denied, format!("The operator denied this call.{note}")),
+            ),
+            Outcome::Pending | Outcome::Approved => {
+                match self.pass_gates(&call, &standing).await? {
+                    Some(ended) => ended,
+                    None => return Ok(()),
+                }
+            }
+            cut_off => {
+                self.note(format!(
+                    "The call to {} was under way at the restart. Forge does not repeat it.",
+                    call.name
+                ))
+                .await;
+                (
+                    cut_off,
+                    End::new(
+                        Outcome::Unknown,
+                        format!("Forge was restarted during this call. {CHECK_FIRST}"),
+                    ),
+                )
+            }
+        };
+        self.end_call(&call, from, end).await
+    }
+
+    /// None if it now waits for the operator. An approved call passes the first two gates again: its
+    /// arguments may have been edited, and the agent's rights changed.
+    async fn pass_gates(
+        &mut self,
+        call: &ToolCall,
+        standing: &Standing,
+    ) -> Result<Option<(Outcome, End)>, Halt> {
+        let from = standing.outcome;
+        if from == Outcome::Approved {
+            self.send(Update::Signal(Signal::Progress)).await;
+            let edited =
+                standing.edited_arguments.as_ref().map_or("", |_| ", with other arguments");
+            self.note(format!("You approved the call to {}{edited}.", call.name)).await;
+        }
+        let scene = self.scene().await?;
+        let tool = scene.toolbox.find(&call.name);
+        let change = Change { tier: tool.map(|it| it.tier), ..Change::default() };
+        let arguments = match parse_arguments(&call.arguments) {
+            Ok(arguments) => arguments,
+            Err(why) => {
+                let text = format!("{why}\n{NOT_MADE} Make it again with one JSON object.");
+                return Ok(Some((from, End { outcome: Outcome::Failed, text, change })));
+            }
+        };
+        let verdict = self.judge(&scene, call, change.tier, &arguments).await?;
+        let (to, change) = match verdict {
+            Verdict::Refuse(gate, why) => {
+                let (text, change) =
+                    (refusal(&scene, gate, &why), Change { gate: Some(gate), ..change });
+                return Ok(Some((from, End { outcome: Outcome::Refused, text, change })));
+            }
+            Verdict::Ask(why) if from == Outcome::Pending => {
+                let (arguments, expires_in) =
+                    (Some(gates::shown(&arguments)), Some(scene.context.agent.approval_wait()));
+                let result = Some(why.to_owned());
+                (
+                    Outcome::Waiting,
+                    Change { gate: Some(Gate::Approval), arguments, expires_in, result, ..change },
+                )
+            }
+            Verdict::Ask(_) | Verdict::Pass => (Outcome::Running, change),
+        };
+        self.checkpoint().await;
+        let mut tx = self.lock().await?;
+        let has_moved = calls::advance(&mut tx, &call.id, (from, to), &change).await?;
+        tx.commit().await?;
+        let Some(tool) = tool.filter(|_| has_moved && to == Outcome::Running) else {
+            return Ok(None);
+        };
+        self.harmless_call.take_if(|_| tool.tier > Tier::Read);
+        let (room, within) = (
+            scene.room(self.learned),
+            (&scene.context, self.session.job.turn.conversation_id.as_str()),
+        );
+        let (outcome, text) =
+            match tool.call(&self.session.engine, within, arguments, room.result_bytes()).await {
+                Called::Succeeded(text) => (Outcome::Succeeded, text),
+                Called::Failed(text) => (Outcome::Failed, text),
+                Called::TimedOut => {
+                    (Outcome::TimedOut, format!("The tool gave no result in time. {CHECK_FIRST}"))
+                }
+                Called::Lost(why) => (
+                    Outcome::Unknown,
+                    format!("The connection to the tool's server broke ({why}). {CHECK_FIRST}"),
+                ),
+            };
+        let text = room.cut_result(scene.context.mask.text(&text)) + &operators_hand(standing);
+        Ok(Some((Outcome::Running, End::new(outcome, text))))
+    }
+
+    async fn judge(
+        &self,
+        scene: &Scene,
+        call: &ToolCall,
+        tier: Option<Tier>,
+        arguments: &Map<String, Value>,
+    ) -> store::Result<Verdict> {
+        let conn = &mut *self.session.engine.db.conn().await?;
+        let cut_off = calls::cut_off(conn, &self.session.job.run_id, &call.name).await?;
+        let repeats_unknown =
+            cut_off.iter().any(|earlier| parse_arguments(earlier).as_ref() == Ok(arguments));
+        Ok(scene.context.judge(&gates::Call {
+            tool: &call.name,
+            tier,
+            arguments,
+            had_secret: call.had_secret,
+            repeats_unknown,
+        }))
+    }
+
+    async fn wait_for_operator(&self, call: &ToolCall, standing: &Standing) -> Result<(), Halt> {
+        let why = standing.result.clone().unwrap_or_default();
+        self.send(Update::Waits(Wait::Approval {
+            call: call.id.clone(),
+            tool: call.name.clone(),
+            why,
+        }))
+        .await;
+        let left = Duration::try_from_secs_f64(standing.seconds_left.unwrap_or_default())
+            .unwrap_or_default();
+        timeout(left, self.session.answered.notified()).await.ok();
+        Ok(())
+    }
+
+    /// What a call did is stored even after an abort.
+    async fn end_call(
+        &mut self,
+        call: &ToolCall,
+        from: Outcome,
+        End { outcome, text, change }: End,
+    ) -> Result<(), Halt> {
+        let failed = outcome != Outcome::Succeeded;
+        let text = match text.trim().is_empty() {
+            _ if failed && !text.starts_with("Error") => format!("Error: {text}"),
+            true => "(The result is empty.)".to_owned(),
+            false => text,
+        };
+        let change = Change { result: Some(text::shorten(&text, AUDITED_RESULT_CHARS)), ..change };
+        let (mut tx, _) = self.lock_even_if_aborted().await?;
+        // Or else the operator has decided at the last moment.
+        if calls::advance(&mut tx, &call.id, (from, outcome), &change).await? {
+            let result = Message::Result { call: call.id.clone(), text: text.clone(), failed };
+            self.commit(tx, [Entry::Add(result)]).await?;
+            metrics::counter!("forge_tool_calls_total", "outcome" => <&str>::from(outcome))
+                .increment(1);
+            self.harmless_call = None;
+            self.show_result(call, text, failed).await;
+        }
+        Ok(())
+    }
+
+    async fn show_call(&mut self, ToolCall { id, name, arguments, .. }: &ToolCall) {
+        let call_id = call_id(id).to_owned();
+        if self.open_calls.insert(call_id.clone()) {
+            self.send(Update::Event(EventBody::ToolCall {
+                call_id: call_id.clone(),
+                name: name.clone(),
+            }))
+            .await;
+            self.send(Update::Event(EventBody::ToolArguments {
+                call_id,
+                arguments: arguments.clone(),
+            }))
+            .await;
+        }
+    }
+
+    pub async fn show_result(
+        &mut self,
+        ToolCall { id, name, arguments, .. }: &ToolCall,
+        output: String,
+        failed: bool,
+    ) {
+        if let Some(call_id) = self.open_calls.take(call_id(id)) {
+            let (name, arguments) = (name.clone(), arguments.clone());
+            self.send(Update::Event(EventBody::ToolResult {
+                call_id,
+                name,
+                arguments,
+                output,
+                failed,
+            }))
+            .await;
+        }
+    }
+}
+
+fn refusal(scene: &Scene, gate: Gate, why: &str) -> String {
+    let names = Vec::from_iter(scene.tools.iter().map(|tool| tool.name.as_str()));
+    match gate {
+        Gate::Tier if !names.is_empty() => {
+            format!("{why} {NOT_MADE} Your tools are: {}.", names.join(", "))
+        }
+        _ => format!("{why} {NOT_MADE}"),
+    }
+}
+
+/// The model should know what was really sent, and what the operator said.
+fn operators_hand(Standing { edited_arguments, note, .. }: &Standing) -> String {
+    let edited = edited_arguments
+        .as_ref()
+        .map(|it| format!("\n[The operator changed the arguments to: {it}]"));
+    edited
+        .into_iter()
+        .chain(note.as_ref().map(|note| format!("\n[The operator's note: {note}]")))
+        .collect()
+}

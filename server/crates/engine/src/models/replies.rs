@@ -1,0 +1,244 @@
+//! One call to the model: its place in line, its stream, and what is kept of it.
+
+use super::{
+    line::{Place, Ticket},
+    scene::Scene,
+    session::{Halt, Loop, Session},
+};
+use contract::{AuditId, EventBody, Origin, Reason, text};
+use rules::{
+    models::{
+        compaction,
+        history::{Entry, Message, Reasoning, Reply, ToolCall},
+    },
+    secrets::Mask,
+    supervision::{Ending, Signal},
+};
+use runtimes::{
+    Update, Wait,
+    model::{Answer, DraftCall, Failure, Piece},
+};
+use std::time::Duration;
+use store::line::Wanted;
+
+const MOST_MISHAPS: u32 = 3;
+const WHILE_LOADING: Duration = Duration::from_secs(1);
+const NAME_CHARS: usize = 200;
+const CUT_SHORT: &str = "The reply was cut off at the model's limit on length or context";
+
+impl Loop {
+    pub async fn ask_model(&mut self) -> Result<(), Halt> {
+        let scene = self.scene().await?;
+        if self.history.steps >= scene.context.agent.most_steps() {
+            return Err(Halt::Ended(Ending::StepLimit));
+        }
+        if let Some(messages) = scene.room(self.learned).compact(&self.history.messages) {
+            self.compact(messages).await?;
+        }
+        self.checkpoint().await;
+        let slot = self.wait_for_turn(&scene).await;
+        let answer = self.stream(&scene).await;
+        drop(slot);
+        match answer {
+            Ok(answer) => self.keep(&scene, answer).await,
+            Err(failure) => self.recover(&scene, failure).await,
+        }
+    }
+
+    async fn wait_for_turn(&self, Scene { server, choice, .. }: &Scene) -> Ticket {
+        let Session { engine, run, .. } = &self.session;
+        let mut ticket = engine.join_line(Wanted {
+            id: format!("mcl_{}", store::cuid()),
+            run_id: run.lease.run.clone(),
+            lease_token: run.lease.token.clone(),
+            server: server.settings.name.clone(),
+            model: choice.model.clone(),
+            is_chat: run.origin == Origin::Reply,
+            is_local: server.settings.local,
+            slots: server.settings.max_concurrent,
+            started_at: None,
+        });
+        let mut has_waited = self.session.job.waiting_since.is_some();
+        if ticket.moves_from(Place::Unknown).await == Place::Behind {
+            self.send(Update::Waits(Wait::Turn(server.settings.name.clone()))).await;
+            ticket.moves_from(Place::Behind).await;
+            has_waited = true;
+        }
+        if has_waited {
+            self.send(Update::Signal(Signal::Progress)).await;
+        }
+        ticket
+    }
+
+    async fn stream(&mut self, scene: &Scene) -> Result<Answer, Failure> {
+        let (client, mask) = (self.session.engine.models.client.clone(), &scene.context.mask);
+        // A server that loads for ever is silent, and so runs into the stall limit.
+        let mut replying = loop {
+            match client.ask(&scene.server, &scene.request(&self.history.messages)).await {
+                Err(loading @ Failure::Loading) => {
+                    self.remark(loading.explain(&scene.server.settings.name)).await
+                }
+                asked => break asked?,
+            }
+            tokio::time::sleep(WHILE_LOADING).await;
+        };
+        let (mut text, mut reasoning) = (String::new(), String::new());
+        while let Some(pieces) = replying.next().await? {
+            for piece in pieces {
+                let settled = |held: &mut String, more: String| {
+                    held.push_str(&more);
+                    Some(mask.take_settled(held)).filter(|text| !text.is_empty())
+                };
+                let event = match piece {
+                    Piece::Text(more) => {
+                        self.show_rest(mask, &mut reasoning, |text| EventBody::Reasoning { text })
+                            .await;
+                        settled(&mut text, more).map(|text| EventBody::Text { text })
+                    }
+                    Piece::Reasoning(more) => {
+                        settled(&mut reasoning, more).map(|text| EventBody::Reasoning { text })
+                    }
+                    Piece::Progress => None,
+                };
+                self.send(event.map_or(Update::Signal(Signal::Progress), Update::Event)).await;
+            }
+        }
+        self.show_rest(mask, &mut reasoning, |text| EventBody::Reasoning { text }).await;
+        self.show_rest(mask, &mut text, |text| EventBody::Text { text }).await;
+        replying.finish()
+    }
+
+    /// What was held back because a secret might have begun with it.
+    async fn show_rest(&self, mask: &Mask, held: &mut String, event: fn(String) -> EventBody) {
+        if !held.is_empty() {
+            self.send(Update::Event(event(mask.text(&std::mem::take(held))))).await;
+        }
+    }
+
+    async fn keep(&mut self, scene: &Scene, answer: Answer) -> Result<(), Halt> {
+        let mask = &scene.context.mask;
+        if let Some((input_tokens, output_tokens)) = answer.tokens {
+            let sent =
+                scene.room(self.learned).fixed_bytes + compaction::size(&self.history.messages);
+            self.learned.last_count = Some((sent, input_tokens));
+            let usage =
+                EventBody::Usage { call: self.history.steps + 1, input_tokens, output_tokens };
+            self.send(Update::Event(usage)).await;
+        }
+        let text = mask.text(&answer.text);
+        if answer.has_unread_call() && !scene.tools.is_empty() {
+            return self.correct(text, "It was written into the text.").await;
+        } else if answer.is_cut_short && answer.calls.is_empty() {
+            return Err(self.fail(CUT_SHORT.to_owned()).await);
+        } else if answer.calls.is_empty() && text.trim().is_empty() {
+            return Err(Halt::Ended(Ending::Empty));
+        }
+        let call = |DraftCall { name, arguments, .. }| {
+            let masked = masked_arguments(mask, &arguments);
+            let (id, name) =
+                (AuditId::from_cuid(&store::cuid()), text::shorten(&mask.text(&name), NAME_CHARS));
+            ToolCall { id, name, had_secret: masked != arguments, arguments: masked }
+        };
+        let mut calls = Vec::from_iter(answer.calls.into_iter().map(call));
+        // With nothing of its arguments, the call that was cut off would pass for one that takes none.
+        if let Some(last) =
+            calls.last_mut().filter(|it| answer.is_cut_short && it.arguments.trim().is_empty())
+        {
+            last.arguments = "{".to_owned();
+        }
+        let reasoning = answer.reasoning.filter(|_| !calls.is_empty());
+        let reasoning = reasoning.map(|it| Reasoning { text: mask.text(&it.text), ..it });
+        self.mishaps = 0;
+        self.checkpoint().await;
+        let mut tx = self.lock().await?;
+        if !calls.is_empty() {
+            store::calls::add(&mut tx, &self.session.job, &calls).await?;
+        }
+        self.commit(tx, [Entry::Add(Message::Reply(Reply { text, calls, reasoning }))]).await
+    }
+
+    async fn recover(&mut self, scene: &Scene, failure: Failure) -> Result<(), Halt> {
+        let message = scene.context.mask.text(&failure.explain(&scene.server.settings.name));
+        let ending = match failure {
+            Failure::Garbled(_) => return self.correct("(a tool call)".to_owned(), &message).await,
+            Failure::Overflow { context_tokens, .. } => {
+                return self.make_room(scene, context_tokens, &message).await;
+            }
+            Failure::Loading | Failure::Error(_) => return Err(self.fail(message).await),
+            Failure::Passing { retry_after, .. } => {
+                Ending::Passing { message: message.clone(), retry_after }
+            }
+            Failure::Unauthorised(_) | Failure::Lasting(_) => {
+                Ending::Refused { reason: Reason::AgentError, message: message.clone() }
+            }
+        };
+        self.send(Update::Event(EventBody::Error { message })).await;
+        Err(Halt::Ended(ending))
+    }
+
+    async fn fail(&self, message: String) -> Halt {
+        self.send(Update::Event(EventBody::Error { message: message.clone() })).await;
+        Halt::Ended(Ending::Error { message })
+    }
+
+    /// For a call that the server could not read, and that therefore has no result of its own.
+    async fn correct(&mut self, text: String, why: &str) -> Result<(), Halt> {
+        self.mishaps += 1;
+        if self.mishaps > MOST_MISHAPS {
+            return Err(self
+                .fail("The model keeps writing tool calls that its server cannot read".to_owned())
+                .await);
+        }
+        self.note(format!(
+            "The server could not read a tool call, so the model is asked again. {why}"
+        ))
+        .await;
+        let notice = format!(
+            "Error: Your tool call could not be read, and was not made. {why} Make it again, with valid JSON."
+        );
+        self.checkpoint().await;
+        let (tx, reply) = (self.lock().await?, Reply { text, ..Reply::default() });
+        self.commit(tx, [Message::Reply(reply), Message::Notice { text: notice }].map(Entry::Add))
+            .await
+    }
+
+    async fn make_room(
+        &mut self,
+        scene: &Scene,
+        context_tokens: Option<u32>,
+        said: &str,
+    ) -> Result<(), Halt> {
+        let (messages, room) = (&self.history.messages, scene.room(self.learned));
+        let size = compaction::size(messages);
+        self.learned.context_tokens = Some(context_tokens.unwrap_or(room.tokens_in(size)));
+        self.mishaps += 1;
+        match compaction::shrink(messages, size / 2).filter(|_| self.mishaps <= MOST_MISHAPS) {
+            Some(messages) => self.compact(messages).await,
+            None => {
+                let advice = "Give the model a larger context, or the agent a shorter prompt and fewer tools.";
+                let message = format!(
+                    "It does not fit the model's context: “{}”. {advice}",
+                    said.trim_end_matches('.')
+                );
+                Err(Halt::Ended(Ending::Refused { reason: Reason::Limit, message }))
+            }
+        }
+    }
+
+    async fn compact(&mut self, messages: Vec<Message>) -> Result<(), Halt> {
+        let [before, after] = [&self.history.messages, &messages].map(|it| compaction::size(it));
+        let tx = self.lock().await?;
+        self.commit(tx, [Entry::Reset(messages)]).await?;
+        self.note(format!(
+            "The history was compacted from {before} to {after} bytes, to fit the model's context."
+        ))
+        .await;
+        Ok(())
+    }
+}
+
+/// JSON can spell a secret in many ways, so it is also looked for in what the text stands for.
+fn masked_arguments(mask: &Mask, written: &str) -> String {
+    let plain = serde_json::from_str::<serde_json::Value>(written).unwrap_or_default().to_string();
+    Some(mask.text(&plain)).filter(|masked| *masked != plain).unwrap_or_else(|| mask.text(written))
+}

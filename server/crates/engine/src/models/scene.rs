@@ -1,0 +1,116 @@
+//! All that one step of a session works with. It is put together afresh for each, so a change to a
+//! file or to Settings holds from the next step on, and nothing of it is shared between runs.
+
+use super::{
+    servers::server_called,
+    session::{Halt, Session},
+    toolbox::Toolbox,
+};
+use crate::{agents, workspace::config};
+use contract::{Reason, RuntimeKind};
+use rules::{
+    gates::Context,
+    models::{
+        choice::{Candidates, Choice},
+        compaction::Room,
+        history::Message,
+    },
+    supervision::Ending,
+};
+use runtimes::model::{Request, Server, Tool};
+
+/// For a server that reports none. The first is Ollama's default, past which it cuts a prompt silently.
+const LOCAL_CONTEXT_TOKENS: u32 = 4_096;
+const HOSTED_CONTEXT_TOKENS: u32 = 128_000;
+
+pub struct Scene {
+    pub context: Context,
+    pub server: Server,
+    pub choice: Choice,
+    pub toolbox: Toolbox,
+    pub tools: Vec<Tool>,
+    instructions: String,
+    context_tokens: u32,
+}
+
+/// What a session has found out about its model's context.
+#[derive(Clone, Copy, Default)]
+pub struct Learned {
+    /// From a refusal.
+    pub context_tokens: Option<u32>,
+    pub last_count: Option<(usize, u64)>,
+}
+
+impl Scene {
+    pub async fn set(session: &Session) -> Result<Self, Halt> {
+        let (context, server) = context_and_server(session).await?;
+        let engine = &session.engine;
+        let (toolbox, catalogue) =
+            tokio::join!(Toolbox::open(engine, &context), engine.catalogue(&server));
+        let candidates = Candidates {
+            agent: &context.agent,
+            config: &context.config.models,
+            from_environment: engine.models.settings.default_model.as_deref(),
+            of_team: None,
+            loaded: catalogue.loaded(),
+            server_is_local: server.settings.local,
+        };
+        let (choice, tools) = (candidates.choose(), toolbox.shown(&context));
+        let assumed =
+            if server.settings.local { LOCAL_CONTEXT_TOKENS } else { HOSTED_CONTEXT_TOKENS };
+        let context_tokens = server.settings.context_tokens.or(catalogue.context_of(&choice.model));
+        let instructions = context.instructions();
+        Ok(Self {
+            context,
+            server,
+            choice,
+            toolbox,
+            tools,
+            instructions,
+            context_tokens: context_tokens.unwrap_or(assumed),
+        })
+    }
+
+    pub fn request<'a>(&'a self, messages: &'a [Message]) -> Request<'a> {
+        Request {
+            model: &self.choice.model,
+            instructions: &self.instructions,
+            messages,
+            tools: &self.tools,
+        }
+    }
+
+    pub fn room(&self, Learned { context_tokens, last_count }: Learned) -> Room {
+        let context_tokens = self.context_tokens.min(context_tokens.unwrap_or(u32::MAX));
+        Room { context_tokens, fixed_bytes: self.request(&[]).fixed_bytes(), last_count }
+    }
+
+    /// What the operator should know of it.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        [self.choice.explain(&self.server.settings.name)]
+            .into_iter()
+            .chain(self.toolbox.gaps.clone())
+    }
+}
+
+pub async fn context_and_server(
+    Session { engine, run, .. }: &Session,
+) -> Result<(Context, Server), Halt> {
+    let refused = |message| Halt::Ended(Ending::Refused { reason: Reason::AgentError, message });
+    let conn = &mut *engine.db.conn().await?;
+    let agent = agents::spec_of(conn, &run.agent).await?;
+    if agent.runtime() != RuntimeKind::Model {
+        return Err(refused(format!(
+            "No file in force defines {} on the model runtime any more.",
+            run.agent
+        )));
+    }
+    let servers = engine.servers(conn).await?;
+    let server = server_called(&servers, agent.server.as_deref()).map_err(refused)?;
+    let project = match &run.project_id {
+        Some(id) => store::projects::get(conn, id).await?.map(|project| project.path),
+        None => None,
+    };
+    let mask = engine.models.mask(&engine.plans.settings.secrets, &servers);
+    Ok((Context { agent, config: config(conn).await?, project, mask }, server))
+}

@@ -1,0 +1,259 @@
+//! One job on the model runtime: reason, call tools, observe, repeat.
+//!
+//! - Each write checks the run's lease, so a process that has lost the run makes no further call.
+//! - A reply is stored only once the transcript has it, and a tool is called only once the supervisor
+//!   has counted the call against the run's limits.
+//! - It has no recovery of its own. On an error it ends, and the next session goes on from the history.
+
+use super::scene::{self, Learned, Scene};
+use crate::Engine;
+use async_trait::async_trait;
+use contract::{EventBody, Reason};
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream},
+};
+use rules::{
+    models::history::{Entry, History, Message, ToolCall},
+    supervision::{Ending, Signal, StartAnswer},
+};
+use runtimes::{Follow, Runtime, Start, Stop, Update};
+use std::{collections::HashSet, sync::Arc};
+use store::{Tx, history, jobs::LiveJob, leases, queue::Claimed};
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+const UPDATES_AHEAD: usize = 256;
+const RESUMED: &str = "Forge was restarted, and goes on from the last turn that it stored.";
+
+#[derive(Clone)]
+pub struct Session {
+    pub(super) engine: Engine,
+    pub(super) run: Arc<Claimed>,
+    pub(super) job: Arc<LiveJob>,
+    stop: CancellationToken,
+    checkpoint: Arc<Notify>,
+    pub(super) answered: Arc<Notify>,
+}
+
+pub(super) enum Halt {
+    Ended(Ending),
+    LeaseLost,
+    Store(store::Error),
+}
+
+impl From<store::Error> for Halt {
+    fn from(error: store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// A session at work.
+pub(super) struct Loop {
+    pub session: Session,
+    pub history: History,
+    pub learned: Learned,
+    /// Replies in a row that could not be used.
+    pub mishaps: u32,
+    /// The transcript's calls that have no result.
+    pub open_calls: HashSet<String>,
+    /// A call that is shown, and that has changed nothing if the job stops now.
+    pub harmless_call: Option<ToolCall>,
+    remarks: HashSet<String>,
+    updates: mpsc::Sender<Update>,
+}
+
+impl Session {
+    pub fn new(engine: Engine, run: Claimed, job: LiveJob) -> Self {
+        let (stop, checkpoint, answered): (CancellationToken, _, _) = Default::default();
+        if job.stop_cause.is_some() {
+            stop.cancel();
+        }
+        Self { engine, run: Arc::new(run), job: Arc::new(job), stop, checkpoint, answered }
+    }
+
+    pub async fn is_local(&self) -> store::Result<bool> {
+        match scene::context_and_server(self).await {
+            Err(Halt::Store(error)) => Err(error),
+            found => Ok(found.is_ok_and(|(_, server)| server.settings.local)),
+        }
+    }
+
+    /// The answer to [`Update::Checkpoint`].
+    pub fn go_on(&self) {
+        self.checkpoint.notify_one();
+    }
+
+    /// The operator may have decided on the call that it waits for.
+    pub fn wake(&self) {
+        self.answered.notify_one();
+    }
+
+    async fn work(self, follow: Follow, updates: mpsc::Sender<Update>) {
+        let (history, learned, open_calls, remarks) = Default::default();
+        let stop = self.stop.clone();
+        let mut work = Loop {
+            session: self,
+            history,
+            learned,
+            mishaps: 0,
+            open_calls,
+            harmless_call: None,
+            remarks,
+            updates,
+        };
+        let ending = match stop.run_until_cancelled(work.run(follow)).await {
+            Some(Err(Halt::Ended(ending))) => ending,
+            Some(Err(Halt::Store(error))) => {
+                return tracing::warn!(%error, "Could not store a turn");
+            }
+            Some(Err(Halt::LeaseLost)) => return,
+            None => Ending::Aborted,
+        };
+        if let Some(call) = work.harmless_call.take() {
+            work.show_result(&call, "The agent was stopped first.".to_owned(), true).await;
+        }
+        work.send(Update::Ended(ending, None)).await;
+    }
+}
+
+#[async_trait]
+impl Runtime for Session {
+    async fn start(&self, _: Start<'_>) -> StartAnswer {
+        match scene::context_and_server(self).await {
+            Err(Halt::Ended(Ending::Refused { reason, message })) => {
+                StartAnswer::Refused { reason, message }
+            }
+            _ => StartAnswer::Accepted,
+        }
+    }
+
+    fn follow(&self, follow: Follow) -> BoxStream<'static, Update> {
+        let (sender, mut updates) = mpsc::channel(UPDATES_AHEAD);
+        let work = Box::pin(self.clone().work(follow, sender).in_current_span());
+        let work = work.into_stream().filter_map(async |()| None);
+        stream::select(stream::poll_fn(move |context| updates.poll_recv(context)), work).boxed()
+    }
+
+    async fn stop(&self, _: &str) -> Stop {
+        self.stop.cancel();
+        Stop::Stopped
+    }
+}
+
+impl Loop {
+    async fn run(&mut self, follow: Follow) -> Result<std::convert::Infallible, Halt> {
+        self.open(follow).await?;
+        loop {
+            if let Some(text) = self.history.final_reply() {
+                return Err(Halt::Ended(Ending::Replied { text: text.to_owned(), seen: true }));
+            }
+            match self.history.next_call().cloned() {
+                Some(call) => Box::pin(self.settle(call)).await?,
+                None => Box::pin(self.ask_model()).await?,
+            }
+        }
+    }
+
+    async fn open(&mut self, follow: Follow) -> Result<(), Halt> {
+        let Session { engine, run, job, .. } = self.session.clone();
+        self.history = history::of_turn(&mut *engine.db.conn().await?, &job.turn).await?;
+        if self.history.entries > 0 {
+            self.catch_up(follow.transcript).await;
+            return Ok(());
+        } else if !follow.accepted {
+            return Err(Halt::Ended(Ending::NeverStarted));
+        }
+        let earlier = match &run.continues {
+            Some(turn) => history::of_turn(&mut *engine.db.conn().await?, turn).await?,
+            None => History::default(),
+        };
+        if run.continues.is_some() && earlier.entries == 0 {
+            let message = "Its conversation is no longer kept. Start a new run.".to_owned();
+            return Err(Halt::Ended(Ending::Refused { reason: Reason::AgentError, message }));
+        }
+        let tx = self.lock().await?;
+        self.commit(tx, [earlier.continued_by(job.task_prompt.clone())]).await
+    }
+
+    /// A result is stored before it is shown, so a crash may have kept the last one from the transcript.
+    async fn catch_up(&mut self, transcript: Vec<EventBody>) {
+        self.send(Update::Signal(Signal::Attached)).await;
+        for event in transcript {
+            match event {
+                EventBody::ToolCall { call_id, .. } => self.open_calls.insert(call_id),
+                EventBody::ToolResult { call_id, .. } => self.open_calls.remove(&call_id),
+                EventBody::Note { message } => self.remarks.insert(message),
+                _ => continue,
+            };
+        }
+        for (call, result) in self.history.clone().last_calls() {
+            if let Some(Message::Result { text, failed, .. }) = result {
+                self.show_result(call, text.clone(), *failed).await;
+            }
+        }
+        self.note(RESUMED).await;
+    }
+
+    /// An MCP server may be slow to start, which is no silence of the agent's.
+    pub async fn scene(&mut self) -> Result<Scene, Halt> {
+        self.send(Update::Signal(Signal::Blind)).await;
+        let scene = Scene::set(&self.session).await?;
+        self.send(Update::Signal(Signal::Attached)).await;
+        for remark in scene.remarks() {
+            self.remark(remark).await;
+        }
+        Ok(scene)
+    }
+
+    /// A note that one job needs only once.
+    pub async fn remark(&mut self, remark: String) {
+        if self.remarks.insert(remark.clone()) {
+            self.note(remark).await;
+        }
+    }
+
+    pub async fn note(&self, message: impl Into<String>) {
+        self.send(Update::Event(EventBody::note(message))).await;
+    }
+
+    /// With nobody to read it, this future is dropped too.
+    pub async fn send(&self, update: Update) {
+        self.updates.send(update).await.ok();
+    }
+
+    /// Never returns if the supervisor is stopping the job.
+    pub async fn checkpoint(&self) {
+        self.send(Update::Checkpoint).await;
+        self.session.checkpoint.notified().await;
+    }
+
+    /// Never returns once an abort is stored: the supervisor is about to hear of it, and stops the job.
+    pub async fn lock(&self) -> Result<Tx, Halt> {
+        let (tx, is_aborted) = self.lock_even_if_aborted().await?;
+        if is_aborted {
+            drop(tx);
+            return std::future::pending().await;
+        }
+        Ok(tx)
+    }
+
+    pub async fn lock_even_if_aborted(&self) -> Result<(Tx, bool), Halt> {
+        let mut tx = self.session.engine.db.begin().await?;
+        let held = leases::lock(&mut tx, &self.session.run.lease).await?.ok_or(Halt::LeaseLost)?;
+        Ok((tx, held.abort_reason.is_some()))
+    }
+
+    pub async fn commit(
+        &mut self,
+        mut tx: Tx,
+        entries: impl IntoIterator<Item = Entry, IntoIter: Send> + Send,
+    ) -> Result<(), Halt> {
+        for entry in entries {
+            history::add(&mut tx, &self.session.job, self.history.entries, &entry).await?;
+            self.history.apply(entry);
+        }
+        Ok(tx.commit().await?)
+    }
+}

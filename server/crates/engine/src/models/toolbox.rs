@@ -1,0 +1,140 @@
+//! The tools within reach of one turn: Forge's own, and those of the MCP servers that the agent may use.
+
+use crate::{
+    Engine,
+    tools::{self, Spec, files},
+};
+use contract::{Scope, Tier};
+use futures::future::join_all;
+use rules::gates::{self, Context};
+use runtimes::{
+    mcp::{Called, Connected},
+    model::Tool,
+};
+use serde_json::{Map, Value};
+use std::time::Duration;
+
+pub struct Toolbox {
+    all: Vec<Reachable>,
+    /// For the operator: what the agent's file names, and the agent does not have.
+    pub gaps: Vec<String>,
+}
+
+pub struct Reachable {
+    tool: Tool,
+    pub tier: Tier,
+    target: Target,
+}
+
+enum Target {
+    Own(&'static Spec),
+    File(&'static Spec),
+    Server { server: Connected, tool: String, timeout: Duration },
+}
+
+impl Toolbox {
+    pub async fn open(engine: &Engine, context: &Context) -> Self {
+        let (router, declared) = (&engine.models.router, &context.config.mcp_servers);
+        router.keep_only(declared);
+        let own = |spec: &'static Spec, target| {
+            let tool = Tool {
+                name: spec.name.to_owned(),
+                description: spec.about.to_owned(),
+                schema: spec.schema(),
+            };
+            Reachable { tool, tier: spec.tier(), target }
+        };
+        let served = Scope::SERVERS.into_iter().flat_map(|(server, _)| tools::of_server(server));
+        let mut all = Vec::from_iter(served.map(|spec| own(spec, Target::Own(spec))));
+        all.extend(files::TOOLS.iter().map(|spec| own(spec, Target::File(spec))));
+        let authorised =
+            Vec::from_iter(declared.iter().filter(|(name, _)| context.authorises(name)));
+        let reached =
+            join_all(authorised.iter().map(|(name, spec)| router.reach(name, spec))).await;
+        let mut down = Vec::new();
+        for ((name, spec), reached) in authorised.into_iter().zip(reached) {
+            let Ok(server) = reached.map_err(|why| down.push((name.as_str(), why))) else {
+                continue;
+            };
+            for tool in server.tools.iter() {
+                let full_name = gates::full_name(name, &tool.name);
+                if all.iter().all(|other| other.tool.name != full_name) {
+                    let target = Target::Server {
+                        server: server.clone(),
+                        tool: tool.name.clone(),
+                        timeout: spec.timeout(),
+                    };
+                    let tier = spec.tier_of(&tool.name, &full_name);
+                    all.push(Reachable {
+                        tool: Tool { name: full_name, ..tool.clone() },
+                        tier,
+                        target,
+                    });
+                }
+            }
+        }
+        Self { gaps: gaps(context, &all, &down), all }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Reachable> {
+        self.all.iter().find(|it| it.tool.name == name)
+    }
+
+    pub fn shown(&self, context: &Context) -> Vec<Tool> {
+        self.all
+            .iter()
+            .filter(|it| context.shows(&it.tool.name, it.tier))
+            .map(|it| it.tool.clone())
+            .collect()
+    }
+}
+
+fn gaps(context: &Context, all: &[Reachable], down: &[(&str, String)]) -> Vec<String> {
+    let is_up =
+        |pattern: &String| down.iter().all(|(name, _)| gates::server_of(pattern) != Some(name));
+    let tiers = |pattern: &str| {
+        all.iter().filter(|it| gates::matches(pattern, &it.tool.name)).map(|it| it.tier).min()
+    };
+    let lacking = context.patterns().filter(is_up).filter_map(|pattern| match tiers(&pattern) {
+        None => Some(format!("The agent's file lists {pattern}, but there is no such tool.")),
+        Some(tier) => (tier > context.agent.ceiling()).then(|| {
+            format!(
+                "The agent is not shown {pattern}: it counts as {tier}, and maxTier is {}.",
+                context.agent.ceiling()
+            )
+        }),
+    });
+    let guarded = gates::expand(&context.agent.needs_approval, &context.config).filter(is_up);
+    let idle = guarded.filter(|pattern| tiers(pattern).is_none());
+    let idle = idle
+        .map(|pattern| format!("needsApproval lists {pattern}, but the agent has no such tool."));
+    let down = down.iter().map(|(name, why)| {
+        format!(
+            "The agent goes on without the tools of {name}: {}.",
+            context.mask.text(why).trim_end_matches('.')
+        )
+    });
+    down.chain(lacking).chain(idle).collect()
+}
+
+impl Reachable {
+    pub async fn call(
+        &self,
+        engine: &Engine,
+        (context, conversation): (&Context, &str),
+        arguments: Map<String, Value>,
+        most_bytes: usize,
+    ) -> Called {
+        let done = match &self.target {
+            Target::Server { server, tool, timeout } => {
+                return server.call(tool, arguments, *timeout).await;
+            }
+            Target::File(spec) => files::call(engine, context, spec, arguments, most_bytes).await,
+            Target::Own(spec) => match engine.caller_in(conversation).await {
+                Ok(caller) => engine.use_tool_within(&caller, spec, arguments, most_bytes).await,
+                Err(error) => Err(error.to_string()),
+            },
+        };
+        done.map_or_else(Called::Failed, Called::Succeeded)
+    }
+}

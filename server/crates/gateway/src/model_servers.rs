@@ -1,0 +1,63 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Name},
+    problems::Answer,
+};
+use axum::{Json, extract::State, http::StatusCode};
+use contract::{ModelServer, ModelServerSpec, Page};
+use engine::Engine;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_model_servers))
+        .routes(routes!(set_model_server, remove_model_server))
+        .routes(routes!(check_model_server))
+}
+
+/// List the model servers
+#[utoipa::path(get, path = "/api/model-servers", tag = "settings",
+    responses((status = 200, description = "All of them", body = Page<ModelServer>)))]
+async fn list_model_servers(State(engine): State<Engine>) -> Answer<Json<Page<ModelServer>>> {
+    Ok(Json(Page { items: engine.model_servers().await?, next_cursor: None }))
+}
+
+/// Add or replace a model server
+///
+/// Its key is stored encrypted, and no route gives it back.
+#[utoipa::path(put, path = "/api/model-servers/{name}", tag = "settings", params(("name" = String, Path)),
+    request_body = ModelServerSpec, responses((status = 200, description = "The server", body = ModelServer)))]
+async fn set_model_server(
+    State(engine): State<Engine>,
+    Name(name): Name,
+    body: Fields,
+) -> Answer<Json<ModelServer>> {
+    Ok(Json(engine.set_model_server(&name, body.read()?).await?))
+}
+
+/// Remove a model server, with its key
+#[utoipa::path(delete, path = "/api/model-servers/{name}", tag = "settings", params(("name" = String, Path)),
+    responses((status = 204, description = "It is removed")))]
+async fn remove_model_server(State(engine): State<Engine>, Name(name): Name) -> Answer<StatusCode> {
+    engine.remove_model_server(&name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Checked {
+    message: String,
+}
+
+/// Ask a model server for its models
+///
+/// A 502 says what is wrong.
+#[utoipa::path(post, path = "/api/model-servers/{name}/check", tag = "settings", params(("name" = String, Path)),
+    responses((status = 200, description = "It answers", body = Checked)))]
+async fn check_model_server(
+    State(engine): State<Engine>,
+    Name(name): Name,
+) -> Answer<Json<Checked>> {
+    Ok(Json(Checked { message: engine.check_model_server(&name).await? }))
+}

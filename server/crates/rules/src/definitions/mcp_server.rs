@@ -1,0 +1,122 @@
+//! An MCP server in `forge.yaml`, for agents on the model runtime.
+
+use super::{Names, or_default, trimmed};
+use crate::{
+    gates, hosts,
+    models::servers,
+    secrets,
+    validation::{self, Problems},
+};
+use contract::{FieldProblem, Tier};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, time::Duration};
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct McpServer {
+    /// Other programs' files have it. Here it follows from `command` or `url`.
+    #[serde(rename = "type", deserialize_with = "trimmed")]
+    transport: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub command: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub args: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub env: BTreeMap<String, String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub url: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub headers: BTreeMap<String, String>,
+    timeout_seconds: Option<u32>,
+    /// Its tools by tier. What a server says of its own tools is not believed.
+    read: Names,
+    write: Names,
+    dangerous: Names,
+}
+
+impl McpServer {
+    /// The highest that lists it by its own name or its full one, and dangerous if none does.
+    pub fn tier_of(&self, tool: &str, full_name: &str) -> Tier {
+        let is_it = |pattern: &String| {
+            gates::matches(pattern, tool)
+                || (gates::server_of(pattern).is_some() && gates::matches(pattern, full_name))
+        };
+        let tiers = [
+            (&self.dangerous, Tier::Dangerous),
+            (&self.write, Tier::Write),
+            (&self.read, Tier::Read),
+        ];
+        let listed = tiers.into_iter().find(|(names, _)| names.0.iter().any(is_it));
+        listed.map_or(Tier::Dangerous, |(_, tier)| tier)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into())
+    }
+
+    pub fn is_reached_as(&self, other: &Self) -> bool {
+        (&self.command, &self.args, &self.env, &self.url, &self.headers)
+            == (&other.command, &other.args, &other.env, &other.url, &other.headers)
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        let templates = self.args.iter().chain(self.env.values()).chain(self.headers.values());
+        templates.flat_map(|template| secrets::references(template))
+    }
+
+    pub(super) fn problems(&self, name: &str) -> Problems {
+        let field = format!("mcpServers.{name}");
+        let mut problems = Problems::from_iter(servers::name(&field, name));
+        problems.extend(validation::within(
+            &format!("{field}.timeoutSeconds"),
+            self.timeout_seconds,
+            1..=86_400,
+        ));
+        let fault = match (&self.command, &self.url) {
+            _ if self.transport.as_deref() == Some("sse") => {
+                Some("Forge speaks streamable HTTP and stdio, and not the older SSE.")
+            }
+            (Some(_), None) => (!self.headers.is_empty()).then_some("headers go with a url."),
+            (None, Some(_)) if !self.args.is_empty() || !self.env.is_empty() => {
+                Some("args and env go with a command.")
+            }
+            (None, Some(url)) => hosts::agent_url(url).is_err().then_some(
+                "Its url must begin with http:// or https://, and hold no password. Use headers for that.",
+            ),
+            _ => Some("Give it either a command or a url."),
+        };
+        let foreign = self.secrets().filter(|name| !secrets::is_variable(name));
+        let foreign =
+            foreign.map(|name| format!("Only SECRET_* variables can be used, and not {name}."));
+        problems.extend(
+            foreign.chain(fault.map(str::to_owned)).map(|why| FieldProblem::new(&field, why)),
+        );
+        problems
+    }
+
+    pub(super) fn widenings(&self, name: &str, old: Option<&Self>) -> Vec<String> {
+        let mut wider = Vec::new();
+        if old.is_none_or(|old| !old.is_reached_as(self)) {
+            let variables = self.env.iter().map(|(name, value)| format!("{name}={value}"));
+            let words = variables.chain(self.command.clone()).chain(self.args.clone());
+            let how = match &self.url {
+                Some(url) => format!("calls {url}"),
+                None => format!("runs `{}`", Vec::from_iter(words).join(" ")),
+            };
+            let secrets = String::from_iter(self.secrets().map(|it| format!(" It is given {it}.")));
+            wider.push(format!("The MCP server {name} {how}.{secrets}"));
+        }
+        let old = old.cloned().unwrap_or_default();
+        wider.extend(
+            self.read.beyond(&old.read).map(|it| format!("It counts {name}'s {it} as read.")),
+        );
+        wider.extend(
+            self.write.beyond(&old.write).map(|it| format!("It counts {name}'s {it} as write.")),
+        );
+        let lowered = old.dangerous.beyond(&self.dangerous).chain(old.write.beyond(&self.write));
+        wider.extend(lowered.map(|it| format!("It may lower the tier of {name}'s {it}.")));
+        wider
+    }
+}

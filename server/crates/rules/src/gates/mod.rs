@@ -1,0 +1,140 @@
+//! What a tool call must pass, in order, whatever the model was shown: its tier, what its arguments
+//! would let out, and the operator's approval.
+
+mod egress;
+mod names;
+
+pub use egress::texts_in;
+pub use names::{expand, full_name, matches, server_of};
+
+use crate::{
+    definitions::{AgentSpec, Config},
+    secrets::Mask,
+};
+use contract::{Gate, Tier, text};
+use serde_json::{Map, Value};
+
+/// Stands for the folder of the run's project.
+pub const PROJECT_FOLDER: &str = "$project";
+
+/// What one turn of one run may do. It is built afresh, and passed to whatever needs it.
+#[derive(Clone)]
+pub struct Context {
+    pub agent: AgentSpec,
+    pub config: Config,
+    /// The folder of the run's project.
+    pub project: Option<String>,
+    pub mask: Mask,
+}
+
+pub struct Call<'a> {
+    pub tool: &'a str,
+    /// None if no such tool is connected.
+    pub tier: Option<Tier>,
+    pub arguments: &'a Map<String, Value>,
+    /// A secret was masked in the arguments before they were stored.
+    pub had_secret: bool,
+    /// The same call was made before, and nobody knows what came of it.
+    pub repeats_unknown: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Pass,
+    /// With why it needs the operator.
+    Ask(&'static str),
+    /// With what the model is told.
+    Refuse(Gate, String),
+}
+
+impl Context {
+    pub fn judge(&self, call: &Call) -> Verdict {
+        let (tool, ceiling) = (text::shorten(call.tool, 100), self.agent.ceiling());
+        let tier = match call.tier.filter(|_| self.lists(call.tool)) {
+            None => {
+                return Verdict::Refuse(
+                    Gate::Tier,
+                    format!("You have no tool named “{tool}” now."),
+                );
+            }
+            Some(tier) if tier > ceiling => {
+                let why =
+                    format!("{tool} is a {tier} tool, and you may use tools only up to {ceiling}.");
+                return Verdict::Refuse(Gate::Tier, why);
+            }
+            Some(tier) => tier,
+        };
+        if let Some(why) = egress::objection(self, call) {
+            Verdict::Refuse(Gate::Egress, why)
+        } else if tier == Tier::Dangerous {
+            Verdict::Ask("It is a dangerous tool.")
+        } else if names::expand(&self.agent.needs_approval, &self.config)
+            .any(|it| matches(&it, call.tool))
+        {
+            Verdict::Ask("Its file asks for your approval of this tool.")
+        } else if call.repeats_unknown && tier > Tier::Read {
+            Verdict::Ask("The same call was cut off earlier, and may have taken effect.")
+        } else {
+            Verdict::Pass
+        }
+    }
+
+    pub fn shows(&self, tool: &str, tier: Tier) -> bool {
+        self.lists(tool) && tier <= self.agent.ceiling()
+    }
+
+    fn lists(&self, tool: &str) -> bool {
+        self.patterns().any(|pattern| matches(&pattern, tool))
+    }
+
+    /// The tools in the agent's file, with short names written out.
+    pub fn patterns(&self) -> impl Iterator<Item = String> {
+        names::expand(&self.agent.tools, &self.config)
+    }
+
+    /// The MCP servers that it may use a tool of.
+    pub fn authorises(&self, server: &str) -> bool {
+        self.patterns().any(|pattern| server_of(&pattern) == Some(server))
+    }
+
+    /// The agent's own, and then where it works.
+    pub fn instructions(&self) -> String {
+        let writable = self.folders(true);
+        let listed = |what, names: &[String]| {
+            (!names.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
+        };
+        let paragraphs = [
+            self.agent.instructions.clone(),
+            listed("Your project's folder", self.project.as_slice()),
+            listed("Folders of the workspace that you may read and write in", &writable),
+            listed(
+                "Folders of the workspace that you may read",
+                &self.folders(false)[writable.len()..],
+            ),
+        ];
+        Vec::from_iter(paragraphs.into_iter().flatten()).join("\n\n")
+    }
+
+    /// Those that it may write in, or also those that it may only read.
+    pub fn folders(&self, for_writing: bool) -> Vec<String> {
+        let read_only = self.agent.read_only_folders.0.iter().filter(|_| !for_writing);
+        let real = |folder: &String| match folder.as_str() {
+            PROJECT_FOLDER => self.project.clone(),
+            _ => Some(folder.clone()),
+        };
+        self.agent.folders.0.iter().chain(read_only).filter_map(real).collect()
+    }
+}
+
+/// JSON for a person to approve. Characters that would hide or reorder text are written as escapes.
+pub fn shown(arguments: &Map<String, Value>) -> String {
+    let is_unseen = |c: char| {
+        matches!(c, '\u{7f}'..='\u{a0}' | '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202f}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+    };
+    let visible = |c: char| match is_unseen(c) {
+        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        false => c.to_string(),
+    };
+    format!("{:#}", Value::from(arguments.clone())).chars().map(visible).collect()
+}

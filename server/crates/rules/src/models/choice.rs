@@ -1,0 +1,120 @@
+//! Which model runs a turn.
+
+use crate::definitions::{AgentSpec, Models, Role};
+
+const HOSTED_PREFIXES: [&str; 5] = ["gpt-", "claude-", "o1-", "o3-", "gemini-"];
+/// Open models whose names begin as a hosted one's does.
+const LOCAL_PREFIXES: [&str; 3] = ["gpt-oss", "gpt-j", "gpt-neo"];
+const LAST_RESORT: &str = "local-model";
+
+pub struct Candidates<'a> {
+    pub agent: &'a AgentSpec,
+    pub config: &'a Models,
+    /// `OPENAI_MODEL_NAME`.
+    pub from_environment: Option<&'a str>,
+    pub of_team: Option<&'a str>,
+    pub loaded: Option<&'a str>,
+    pub server_is_local: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    pub model: String,
+    pub source: Source,
+    /// Each source that came first, and why it did not win.
+    pub passed: Vec<(Source, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Agent,
+    Registry,
+    Worker,
+    Default,
+    Team,
+    Loaded,
+    LastResort,
+}
+
+impl Source {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "The agent's own model",
+            Self::Registry => "The registry's best",
+            Self::Worker => "The worker model",
+            Self::Default => "The global default",
+            Self::Team => "The team's model",
+            Self::Loaded => "The server's loaded model",
+            Self::LastResort => "The last resort",
+        }
+    }
+}
+
+impl Candidates<'_> {
+    pub fn choose(&self) -> Choice {
+        let mut passed = Vec::new();
+        for (source, names) in self.in_order() {
+            let objections = match names {
+                Err(why) => vec![why],
+                Ok(names) => match names.iter().find(|name| self.objection(name).is_none()) {
+                    Some(name) => return Choice { model: name.trim().to_owned(), source, passed },
+                    None if names.is_empty() => vec!["not set".to_owned()],
+                    None => names.iter().filter_map(|name| self.objection(name)).collect(),
+                },
+            };
+            passed.push((source, objections.join(", ")));
+        }
+        Choice { model: LAST_RESORT.to_owned(), source: Source::LastResort, passed }
+    }
+
+    fn in_order(&self) -> [(Source, Result<Vec<&str>, String>); 6] {
+        let (agent, config) = (self.agent, self.config);
+        let registered = match &agent.kind {
+            None => Err("the agent has no type".to_owned()),
+            Some(kind) => match config.registry.get(kind) {
+                None => Err(format!("there is none for the type {kind}")),
+                Some(names) => Ok(names.0.iter().map(String::as_str).collect()),
+            },
+        };
+        let for_workers = match agent.role {
+            Some(Role::Worker) => Ok(Vec::from_iter(config.worker.as_deref())),
+            _ => Err("the agent is no worker".to_owned()),
+        };
+        let defaults = config.default.as_deref().into_iter().chain(self.from_environment);
+        [
+            (Source::Agent, Ok(Vec::from_iter(agent.model.as_deref()))),
+            (Source::Registry, registered),
+            (Source::Worker, for_workers),
+            (Source::Default, Ok(defaults.collect())),
+            (Source::Team, Ok(Vec::from_iter(self.of_team))),
+            (Source::Loaded, self.loaded.map(|it| vec![it]).ok_or("it reports none".to_owned())),
+        ]
+    }
+
+    fn objection(&self, name: &str) -> Option<String> {
+        let plain = name.trim().to_lowercase();
+        let mut allowed =
+            LOCAL_PREFIXES.into_iter().chain(self.config.local_names.0.iter().map(String::as_str));
+        let is_hosted = HOSTED_PREFIXES.iter().any(|prefix| plain.starts_with(prefix))
+            && !allowed.any(|prefix| plain.starts_with(&prefix.to_lowercase()));
+        match plain.as_str() {
+            "" => Some("not set".to_owned()),
+            "default" => Some("“default” names no model".to_owned()),
+            _ => (is_hosted && self.server_is_local)
+                .then(|| format!("{name} is a hosted model and the server is local")),
+        }
+    }
+}
+
+impl Choice {
+    /// For the transcript.
+    pub fn explain(&self, server: &str) -> String {
+        let won = self.source.name().to_lowercase();
+        let passed = self.passed.iter().map(|(source, why)| format!(" {}: {why}.", source.name()));
+        format!(
+            "Model {} on the server {server}, as {won}.{}",
+            self.model,
+            String::from_iter(passed)
+        )
+    }
+}

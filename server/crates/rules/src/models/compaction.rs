@@ -1,0 +1,159 @@
+//! Keeps a conversation within its model's context. No model is called for it: old results are
+//! cut first, and then old turns give way to a list of what they did.
+
+use super::history::{Message, parse_arguments};
+use contract::text;
+
+/// Fewer than prose has, since JSON and most other scripts than Latin take more tokens.
+const BYTES_PER_TOKEN: usize = 3;
+/// What a chat template wraps around each message.
+const MESSAGE_BYTES: usize = 30;
+const LARGEST_RESULT_BYTES: usize = 32_000;
+const SMALLEST_RESULT_BYTES: usize = 1_000;
+const OLD_RESULT_BYTES: usize = 300;
+const DIGEST_LINES: usize = 20;
+const DIGEST_LINE_CHARS: usize = 120;
+const DIGEST: &str = "Earlier turns were removed to fit your context. The last of them:";
+
+/// How much of a context the conversation may fill.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub context_tokens: u32,
+    /// The instructions and the tools, which go with every call.
+    pub fixed_bytes: usize,
+    /// The bytes that the last call sent, and the tokens that the server counted in them.
+    pub last_count: Option<(usize, u64)>,
+}
+
+impl Room {
+    /// The bytes of conversation that would fill `percent` of the context.
+    fn bytes(self, percent: usize) -> usize {
+        let tokens = self.context_tokens as usize * percent / 100;
+        // A server that cuts a prompt silently counts too few, so a count is only believed so far.
+        let counted =
+            self.last_count.filter(|(_, counted)| *counted > 0).map(|(bytes, counted)| {
+                (tokens * bytes / counted as usize).clamp(tokens, tokens * (BYTES_PER_TOKEN + 1))
+            });
+        counted.unwrap_or(tokens * BYTES_PER_TOKEN).saturating_sub(self.fixed_bytes)
+    }
+
+    /// None if it still leaves a quarter for the reply, or if nothing can go. It goes down to half,
+    /// since each compaction makes the server read the whole prompt again.
+    pub fn compact(self, messages: &[Message]) -> Option<Vec<Message>> {
+        (size(messages) > self.bytes(75)).then(|| shrink(messages, self.bytes(50))).flatten()
+    }
+
+    /// About how many tokens a call with this much conversation takes.
+    pub fn tokens_in(self, bytes: usize) -> u32 {
+        ((self.fixed_bytes + bytes) / BYTES_PER_TOKEN).try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn result_bytes(self) -> usize {
+        Self { fixed_bytes: 0, ..self }.bytes(25).clamp(SMALLEST_RESULT_BYTES, LARGEST_RESULT_BYTES)
+    }
+
+    pub fn cut_result(self, result: String) -> String {
+        cut(result, self.result_bytes())
+    }
+}
+
+pub fn size(messages: &[Message]) -> usize {
+    let bytes = |message: &Message| match message {
+        Message::Request { text } | Message::Notice { text } | Message::Result { text, .. } => {
+            text.len()
+        }
+        Message::Reply(reply) => {
+            let calls =
+                reply.calls.iter().map(|it| it.name.len() + it.arguments.len() + MESSAGE_BYTES);
+            reply.text.len()
+                + calls.sum::<usize>()
+                + reply.reasoning.as_ref().map_or(0, |it| it.text.len())
+        }
+    };
+    messages.iter().map(|message| bytes(message) + MESSAGE_BYTES).sum()
+}
+
+/// As near to `most` bytes as it can come. The first and last requests and the last turn always stay,
+/// and no call is parted from its result. None if it is no smaller.
+pub fn shrink(before: &[Message], most: usize) -> Option<Vec<Message>> {
+    let mut messages = before.to_vec();
+    let last_turn = messages.iter().rposition(|it| !matches!(it, Message::Result { .. }))?;
+    let mut excess = size(&messages).saturating_sub(most);
+    for message in &mut messages[..last_turn] {
+        excess = excess.saturating_sub(abridge(message, excess));
+    }
+    if excess > 0 {
+        messages = without_old_turns(&messages, last_turn, most);
+        excess = size(&messages).saturating_sub(most);
+    }
+    for message in &mut messages {
+        excess = excess.saturating_sub(abridge(message, excess));
+    }
+    (size(&messages) < size(before)).then_some(messages)
+}
+
+/// Returns the bytes saved.
+fn abridge(message: &mut Message, excess: usize) -> usize {
+    match message {
+        _ if excess == 0 => 0,
+        Message::Reply(reply) => reply.reasoning.take().map_or(0, |it| it.text.len()),
+        Message::Result { text, .. } if text.len() > 2 * OLD_RESULT_BYTES => {
+            let was = text.len();
+            let kept = was.saturating_sub(excess + OLD_RESULT_BYTES).max(OLD_RESULT_BYTES);
+            *text = cut(std::mem::take(text), kept);
+            was.saturating_sub(text.len())
+        }
+        _ => 0,
+    }
+}
+
+fn without_old_turns(messages: &[Message], last_turn: usize, most: usize) -> Vec<Message> {
+    let last_request = messages.iter().rposition(|it| matches!(it, Message::Request { .. }));
+    let leaving_out = |end: usize| {
+        let gone = (1..end).filter(|place| Some(*place) != last_request);
+        let lines = Vec::from_iter(gone.flat_map(|place| digest(&messages[place])));
+        let listed = lines[lines.len().saturating_sub(DIGEST_LINES)..].join("\n");
+        let notice = Message::Notice { text: format!("{DIGEST}\n{listed}") };
+        let request = last_request.filter(|place| (1..end).contains(place));
+        let kept = request.map(|place| &messages[place]).into_iter().chain(&messages[end..]);
+        Vec::from_iter([messages[0].clone(), notice].into_iter().chain(kept.cloned()))
+    };
+    let ends = (2..=last_turn).filter(|end| !matches!(messages[*end], Message::Result { .. }));
+    let ends = Vec::from_iter(ends);
+    let enough = ends.partition_point(|end| size(&leaving_out(*end)) > most);
+    ends.get(enough).or(ends.last()).map_or_else(|| messages.to_vec(), |end| leaving_out(*end))
+}
+
+fn digest(message: &Message) -> Vec<String> {
+    let line = |words: String| text::shorten(&words.replace('\n', " "), DIGEST_LINE_CHARS);
+    match message {
+        Message::Notice { text } => text
+            .strip_prefix(DIGEST)
+            .unwrap_or_default()
+            .lines()
+            .skip(1)
+            .map(str::to_owned)
+            .collect(),
+        Message::Request { text } => vec![line(format!("- You were asked: {text}"))],
+        Message::Reply(reply) if reply.calls.is_empty() => {
+            vec![line(format!("- You said: {}", reply.text))]
+        }
+        Message::Reply(reply) => Vec::from_iter(reply.calls.iter().map(|call| {
+            let arguments = parse_arguments(&call.arguments).unwrap_or_default();
+            line(format!("- You called {} {}", call.name, serde_json::Value::from(arguments)))
+        })),
+        Message::Result { text, failed: true, .. } => vec![line(format!("  {text}"))],
+        Message::Result { .. } => Vec::new(),
+    }
+}
+
+fn cut(mut text: String, most: usize) -> String {
+    let (whole, kept) = (text.len(), text.floor_char_boundary(most));
+    if kept < whole {
+        text.truncate(kept);
+        text.push_str(&format!(
+            "\n[Forge cut this result after {kept} of {whole} bytes. Ask for less at a time if you need the rest.]"
+        ));
+    }
+    text
+}

@@ -1,0 +1,144 @@
+//! A job's conversation with its model. It is stored entry by entry, so a restart goes on from the last.
+
+use contract::{AuditId, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+const QUOTED_CHARS: usize = 300;
+/// Mistral's templates take no other length.
+const CALL_ID_CHARS: usize = 9;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// What the agent is asked to do.
+    Request {
+        text: String,
+    },
+    /// Something that Forge tells it.
+    Notice {
+        text: String,
+    },
+    Reply(Reply),
+    Result {
+        call: AuditId,
+        text: String,
+        failed: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// Kept with calls only: some models need theirs back to go on after a tool.
+    pub reasoning: Option<Reasoning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// What the server called it.
+    pub field: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub id: AuditId,
+    pub name: String,
+    /// As the model wrote them, but with secrets masked.
+    pub arguments: String,
+    pub had_secret: bool,
+}
+
+/// What the model and the transcript know a call by. A server's own ids may be missing or repeated.
+pub fn call_id(id: &AuditId) -> &str {
+    &id.as_str()[id.as_str().len() - CALL_ID_CHARS..]
+}
+
+/// Or what the model should mend.
+pub fn parse_arguments(written: &str) -> Result<Map<String, Value>, String> {
+    let why = match serde_json::from_str(written) {
+        _ if written.trim().is_empty() => return Ok(Map::new()),
+        Ok(Value::Null) => return Ok(Map::new()),
+        Ok(Value::Object(arguments)) if !has_nul(&arguments) => return Ok(arguments),
+        Ok(Value::Object(_)) => "hold a NUL character".to_owned(),
+        Ok(_) => "are not a JSON object".to_owned(),
+        Err(error) => format!("are not valid JSON ({error})"),
+    };
+    Err(format!("The arguments {why}: {}", text::shorten(written, QUOTED_CHARS)))
+}
+
+/// Postgres stores none.
+fn has_nul(arguments: &Map<String, Value>) -> bool {
+    crate::gates::texts_in(arguments).iter().any(|(_, text)| text.contains('\0'))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Add(Message),
+    /// Takes the place of all before it: at a job's opening, and after a compaction.
+    Reset(Vec<Message>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub messages: Vec<Message>,
+    pub entries: u32,
+    /// The model's replies in this job.
+    pub steps: u32,
+}
+
+impl History {
+    pub fn of(entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut history = Self::default();
+        entries.into_iter().for_each(|entry| history.apply(entry));
+        history
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        self.entries += 1;
+        match entry {
+            Entry::Add(message) => {
+                self.steps += u32::from(matches!(message, Message::Reply(_)));
+                self.messages.push(message);
+            }
+            Entry::Reset(messages) => self.messages = messages,
+        }
+    }
+
+    /// The calls of the last reply, each with its result if it has one.
+    pub fn last_calls(&self) -> Vec<(&ToolCall, Option<&Message>)> {
+        let place = self.messages.iter().rposition(|it| !matches!(it, Message::Result { .. }));
+        let Some([Message::Reply(reply), results @ ..]) = place.map(|at| &self.messages[at..])
+        else {
+            return Vec::new();
+        };
+        reply.calls.iter().enumerate().map(|(index, call)| (call, results.get(index))).collect()
+    }
+
+    pub fn next_call(&self) -> Option<&ToolCall> {
+        self.last_calls().into_iter().find_map(|(call, result)| result.is_none().then_some(call))
+    }
+
+    /// Set once the model has replied with no call.
+    pub fn final_reply(&self) -> Option<&str> {
+        match self.messages.last()? {
+            Message::Reply(reply) if reply.calls.is_empty() => Some(&reply.text),
+            _ => None,
+        }
+    }
+
+    /// The opening of a job that goes on with this conversation. Servers refuse a call with no result.
+    pub fn continued_by(mut self, request: String) -> Entry {
+        while let Some(call) = self.next_call().map(|call| call.id.clone()) {
+            let text = "Error: The run ended before this call gave a result.".to_owned();
+            self.messages.push(Message::Result { call, text, failed: true });
+        }
+        self.messages.push(Message::Request { text: request });
+        Entry::Reset(self.messages)
+    }
+}

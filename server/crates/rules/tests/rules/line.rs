@@ -1,0 +1,80 @@
+use crate::at;
+use chrono::TimeDelta;
+use contract::Time;
+use rules::models::line::{Call, LINGER, MOST_PASSES, advance};
+
+/// The first letter is its model, and a `!` marks a person's chat.
+fn call(id: &str, slots: u32, is_local: bool) -> Call {
+    Call {
+        id: id.to_owned(),
+        model: id[..1].to_owned(),
+        is_chat: id.ends_with('!'),
+        is_local,
+        slots,
+        ..Call::default()
+    }
+}
+
+fn dawn() -> Time {
+    at("2030-01-01T06:00:00Z")
+}
+
+/// The calls that run together, round by round. The first call arrives alone.
+fn rounds(ids: &str, slots: u32, is_local: bool) -> String {
+    let mut line = Vec::from_iter(ids.split(' ').map(|id| call(id, slots, is_local)));
+    let (mut now, mut rounds) = (dawn(), Vec::new());
+    advance(&mut line[..1], now);
+    while line.iter().any(|call| call.ended_at.is_none()) {
+        advance(&mut line, now);
+        let live = line.iter_mut().filter(|call| call.is_live()).map(|call| {
+            call.ended_at = Some(now);
+            call.id.clone()
+        });
+        rounds.extend(Some(Vec::from_iter(live).join("+")).filter(|round| !round.is_empty()));
+        now += LINGER;
+    }
+    rounds.join(" ")
+}
+
+#[test]
+fn chat_goes_first_and_a_local_server_swaps_seldom() {
+    let cases = [
+        ("a1 a2 a3", 1, true, "a1 a2 a3"),
+        ("a1 a2 a3", 2, true, "a1+a2 a3"),
+        ("a1 b1 a2 b2 a3", 1, true, "a1 a2 a3 b1 b2"),
+        ("a1 b1 a2 b2", 4, true, "a1+a2 b1+b2"),
+        ("a1 b1 a2 b2", 1, false, "a1 b1 a2 b2"),
+        ("a1 b1 a2 b2", 4, false, "a1+b1+a2+b2"),
+        ("a1 a2 a3 a!", 1, true, "a1 a! a2 a3"),
+        ("a1 a2 b1 b!", 1, true, "a1 b! b1 a2"),
+    ];
+    for (ids, slots, is_local, expected) in cases {
+        assert_eq!(
+            rounds(ids, slots, is_local),
+            expected,
+            "{ids}, {slots} slots, local: {is_local}"
+        );
+    }
+}
+
+#[test]
+fn neither_chat_nor_a_busy_model_starves_the_rest() {
+    for eager in [" a!", " a"] {
+        let order = rounds(&format!("a b{}", eager.repeat(30)), 1, true);
+        assert_eq!(
+            order.split(' ').position(|id| id == "b"),
+            Some(1 + MOST_PASSES as usize),
+            "{order}"
+        );
+    }
+}
+
+#[test]
+fn a_swap_waits_a_moment_for_an_agent_that_is_at_a_tool() {
+    let ended = Call { started_at: Some(dawn()), ended_at: Some(dawn()), ..call("a", 1, true) };
+    let mut line = [ended, call("b", 1, true)];
+    assert_eq!(advance(&mut line, dawn() + TimeDelta::milliseconds(1)), Some(dawn() + LINGER));
+    assert!(line[1].is_waiting());
+    assert_eq!(advance(&mut line, dawn() + LINGER), None);
+    assert!(line[1].is_live());
+}

@@ -1,0 +1,99 @@
+use rules::models::choice::{Candidates, Choice, Source};
+use serde_json::{Value, json};
+
+const TIERS: [Source; 6] = [
+    Source::Agent,
+    Source::Registry,
+    Source::Worker,
+    Source::Default,
+    Source::Team,
+    Source::Loaded,
+];
+
+/// `names` has one for each tier, and `more` goes over the agent's fields and the `models` in `forge.yaml`.
+fn choose(names: [&str; 6], server_is_local: bool, more: Value) -> Choice {
+    let [own, best, worker, default, team, loaded] = names;
+    let field = |name, usual: Value| more.get(name).cloned().unwrap_or(usual);
+    let agent = json!({"model": own, "type": field("type", json!("coder")), "role": field("role", json!("worker"))});
+    let config = json!({
+        "registry": {"coder": field("registry", json!(best))}, "worker": worker, "default": default, "localNames": more["localNames"],
+    });
+    let (agent, config) =
+        (serde_json::from_value(agent).unwrap(), serde_json::from_value(config).unwrap());
+    let from_environment = more["environment"].as_str();
+    Candidates {
+        agent: &agent,
+        config: &config,
+        from_environment,
+        of_team: Some(team),
+        loaded: Some(loaded),
+        server_is_local,
+    }
+    .choose()
+}
+
+#[test]
+fn each_tier_wins_once_all_before_it_are_unusable() {
+    for unusable in [
+        "",
+        " ",
+        "default",
+        "Default",
+        "gpt-4o",
+        "claude-x",
+        "o1-mini",
+        "o3-mini",
+        "gemini-pro",
+        "GPT-5",
+    ] {
+        for winner in 0..=TIERS.len() {
+            let mut names = ["a", "b", "c", "d", "e", "f"];
+            names[..winner].fill(unusable);
+            let Choice { model, source, passed } = choose(names, true, json!({}));
+            let expected = TIERS
+                .get(winner)
+                .map_or(("local-model", Source::LastResort), |it| (names[winner], *it));
+            assert_eq!((model.as_str(), source), expected, "{names:?}");
+            assert_eq!(Vec::from_iter(passed.iter().map(|it| it.0)), TIERS[..winner]);
+        }
+    }
+}
+
+#[test]
+fn a_tier_applies_only_where_it_should() {
+    let cases = [
+        ("gpt-4o", false, json!({}), "gpt-4o"),
+        ("default", false, json!({}), "b"),
+        ("gpt-oss-20b", true, json!({}), "gpt-oss-20b"),
+        ("openai/gpt-4o", true, json!({}), "openai/gpt-4o"),
+        ("claude-mine", true, json!({"localNames": ["Claude-M"]}), "claude-mine"),
+        ("", true, json!({"registry": ["gpt-4o", "second", "third"]}), "second"),
+        ("", true, json!({"type": null}), "c"),
+        ("", true, json!({"type": "writer"}), "c"),
+        ("", true, json!({"type": null, "role": "supervisor", "environment": "z"}), "d"),
+        ("", true, json!({"type": null, "role": null}), "d"),
+    ];
+    for (own, is_local, more, expected) in cases {
+        assert_eq!(
+            choose([own, "b", "c", "d", "e", "f"], is_local, more.clone()).model,
+            expected,
+            "{own} {more}"
+        );
+    }
+    assert_eq!(choose(["", "", "", "", "e", "f"], true, json!({"environment": "z"})).model, "z");
+}
+
+#[test]
+fn the_choice_says_why_each_earlier_tier_lost() {
+    let choice = choose(
+        ["gpt-4o", "", "", "default", "", "qwen"],
+        true,
+        json!({"type": "writer", "role": null}),
+    );
+    assert_eq!(
+        choice.explain("lab"),
+        "Model qwen on the server lab, as the server's loaded model. The agent's own model: gpt-4o is a hosted model and \
+         the server is local. The registry's best: there is none for the type writer. The worker model: the agent is no \
+         worker. The global default: “default” names no model. The team's model: not set."
+    );
+}

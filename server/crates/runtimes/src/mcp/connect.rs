@@ -1,0 +1,168 @@
+//! Opens a connection to an MCP server, over stdio or streamable HTTP.
+
+use super::causes;
+use crate::{cause_of, locked, model::Tool};
+use contract::text;
+use reqwest_for_mcp::{
+    header::{HeaderName, HeaderValue},
+    redirect,
+};
+use rmcp::{
+    Peer, RoleClient, ServiceExt,
+    model::{ClientCapabilities, ClientConfig, Implementation},
+    service::RunningService,
+    transport::{
+        StreamableHttpClientTransport, TokioChildProcess,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use rules::{definitions::McpServer, secrets::Secrets};
+use std::{
+    path::PathBuf,
+    process::Stdio,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+use tokio::{
+    io::AsyncReadExt,
+    process::{ChildStderr, Command},
+    time::timeout,
+};
+
+/// A command gets no more of Forge's environment than these, since the rest holds its secrets.
+const INHERITED: [&str; 10] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "TZ",
+    "TMPDIR",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+];
+const MAX_TOOLS: usize = 500;
+const DESCRIPTION_CHARS: usize = 2_000;
+const LAST_WORDS_BYTES: usize = 8_000;
+const LAST_WORDS_CHARS: usize = 300;
+const LAST_WORDS_WITHIN: Duration = Duration::from_millis(500);
+
+type Service = RunningService<RoleClient, ClientConfig>;
+
+/// Dropping it ends the server's process.
+pub struct Connection {
+    service: Service,
+    is_broken: AtomicBool,
+}
+
+impl Connection {
+    pub async fn open(
+        spec: &McpServer,
+        secrets: &Secrets,
+        folder: Option<PathBuf>,
+    ) -> Result<Self, String> {
+        let service = match &spec.url {
+            Some(url) => over_http(url, spec, secrets).await?,
+            None => over_stdio(spec, secrets, folder).await?,
+        };
+        Ok(Self { service, is_broken: AtomicBool::new(false) })
+    }
+
+    pub fn peer(&self) -> &Peer<RoleClient> {
+        self.service.peer()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_broken.load(Relaxed) || self.peer().is_transport_closed()
+    }
+
+    pub fn mark_broken(&self) {
+        self.is_broken.store(true, Relaxed);
+    }
+
+    pub async fn tools(&self) -> Result<Arc<[Tool]>, String> {
+        let listed = self.peer().list_all_tools().await.map_err(causes::of_request)?;
+        let tool = |tool: rmcp::model::Tool| Tool {
+            name: tool.name.into_owned(),
+            description: text::shorten(&tool.description.unwrap_or_default(), DESCRIPTION_CHARS),
+            schema: Arc::unwrap_or_clone(tool.input_schema),
+        };
+        Ok(listed.into_iter().take(MAX_TOOLS).map(tool).collect())
+    }
+}
+
+fn identity() -> ClientConfig {
+    ClientConfig::new(
+        ClientCapabilities::default(),
+        Implementation::new("forge", env!("CARGO_PKG_VERSION")),
+    )
+}
+
+async fn over_http(url: &str, spec: &McpServer, secrets: &Secrets) -> Result<Service, String> {
+    let header = |(name, value): (&String, &String)| {
+        let pair =
+            HeaderName::try_from(name).ok().zip(HeaderValue::try_from(secrets.fill(value)?).ok());
+        pair.ok_or(format!("its header {name} has a character that a header cannot"))
+    };
+    let headers = spec.headers.iter().map(header).collect::<Result<_, _>>()?;
+    // This fails only if it has been done before.
+    #[allow(deprecated, reason = "Forge's other connections use ring, and one provider is enough")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let client = reqwest_for_mcp::Client::builder()
+        .redirect(redirect::Policy::none())
+        .pool_max_idle_per_host(0);
+    let client = client.build().map_err(|error| cause_of(&error))?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    let opened = identity().serve(StreamableHttpClientTransport::with_client(client, config)).await;
+    opened.map_err(causes::of_opening)
+}
+
+async fn over_stdio(
+    spec: &McpServer,
+    secrets: &Secrets,
+    folder: Option<PathBuf>,
+) -> Result<Service, String> {
+    let program = spec.command.as_deref().unwrap_or_default();
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    for (name, value) in &spec.env {
+        command.env(name, secrets.fill(value)?);
+    }
+    for argument in &spec.args {
+        command.arg(secrets.fill(argument)?);
+    }
+    command.current_dir(folder.unwrap_or_else(std::env::temp_dir)).kill_on_drop(true);
+    let hint = if program.contains(' ') { ". Put its arguments under args" } else { "" };
+    let spawned = TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn();
+    let (process, errors) =
+        spawned.map_err(|error| format!("Forge cannot run {program}: {error}{hint}"))?;
+    let said = Arc::new(Mutex::default());
+    let listening = tokio::spawn(keep_last_words(errors, said.clone()));
+    let error = match identity().serve(process).await {
+        Ok(service) => return Ok(service),
+        Err(error) => causes::of_opening(error),
+    };
+    timeout(LAST_WORDS_WITHIN, listening).await.ok();
+    let said = secrets.mask([]).text(&String::from_utf8_lossy(&locked(&said)).replace('\0', ""));
+    let said = Vec::from_iter(said.split_whitespace()).join(" ");
+    let start = said.char_indices().nth_back(LAST_WORDS_CHARS).map_or(0, |(at, _)| at);
+    Err(if said.is_empty() { error } else { format!("it ended, saying “{}”", &said[start..]) })
+}
+
+/// A server stops once its pipe is full, so this reads for as long as it lives.
+async fn keep_last_words(errors: Option<ChildStderr>, said: Arc<Mutex<Vec<u8>>>) -> Option<()> {
+    let (mut errors, mut piece) = (errors?, [0; 1_024]);
+    loop {
+        let count = errors.read(&mut piece).await.ok().filter(|count| *count > 0)?;
+        let mut said = locked(&said);
+        said.extend(&piece[..count]);
+        let excess = said.len().saturating_sub(LAST_WORDS_BYTES);
+        said.drain(..excess);
+    }
+}

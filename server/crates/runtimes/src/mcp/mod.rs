@@ -1,0 +1,168 @@
+//! Forge as the client of other MCP servers. Each has one connection in a process, which all runs
+//! share and which holds nothing of any run. One that is down or hangs holds up no other.
+
+mod causes;
+mod connect;
+
+use crate::{locked, model::Tool};
+use connect::Connection;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use rmcp::{
+    ServiceError,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, EmbeddedResource,
+        ResourceContents,
+    },
+};
+use rules::{definitions::McpServer, secrets::Secrets};
+use serde_json::{Map, Value};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tokio::time::{Instant, timeout, timeout_at};
+
+/// How long a turn waits for a server to start. The start itself goes on, for later turns.
+const FIRST_WAIT: Duration = Duration::from_secs(20);
+/// The same, for one that has just failed.
+const LATER_WAIT: Duration = Duration::from_secs(2);
+/// A first start by `npx` or `uvx` downloads the server.
+const START_WITHIN: Duration = Duration::from_secs(120);
+const LIST_AGAIN_AFTER: Duration = Duration::from_secs(60);
+const TRY_AGAIN_AFTER: Duration = Duration::from_secs(2);
+
+pub struct Router {
+    links: Mutex<HashMap<String, Link>>,
+    secrets: Secrets,
+    /// Where commands run.
+    folder: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Link {
+    spec: McpServer,
+    attempt: Shared<BoxFuture<'static, Result<Connected, String>>>,
+    since: Instant,
+    patience: Duration,
+}
+
+#[derive(Clone)]
+pub struct Connected {
+    connection: Arc<Connection>,
+    /// By the server's own names.
+    pub tools: Arc<[Tool]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Called {
+    Succeeded(String),
+    Failed(String),
+    TimedOut,
+    /// The connection broke, before or after the server had the call.
+    Lost(String),
+}
+
+impl Router {
+    pub fn new(secrets: Secrets, folder: Option<PathBuf>) -> Self {
+        Self { links: Mutex::default(), secrets, folder }
+    }
+
+    /// Ends the servers that are declared no longer.
+    pub fn keep_only(&self, declared: &BTreeMap<String, McpServer>) {
+        locked(&self.links)
+            .retain(|name, link| declared.get(name).is_some_and(|it| it.is_reached_as(&link.spec)));
+    }
+
+    /// Or why it cannot be used just now.
+    pub async fn reach(&self, name: &str, spec: &McpServer) -> Result<Connected, String> {
+        let link = {
+            let mut links = locked(&self.links);
+            let link = self.renewed(links.get(name).filter(|it| it.spec.is_reached_as(spec)), spec);
+            links.insert(name.to_owned(), link.clone());
+            link
+        };
+        let reached =
+            timeout_at(link.since + link.patience.min(spec.timeout()), link.attempt).await;
+        reached.unwrap_or_else(|_| Err("it has not answered yet".to_owned()))
+    }
+
+    fn renewed(&self, old: Option<&Link>, spec: &McpServer) -> Link {
+        let (kept, patience) =
+            match old.map(|link| (link, link.attempt.peek(), link.since.elapsed())) {
+                None => (None, FIRST_WAIT),
+                Some((_, Some(Ok(up)), _)) if up.connection.is_closed() => (None, FIRST_WAIT),
+                Some((_, Some(Ok(up)), age)) if age > LIST_AGAIN_AFTER => {
+                    (Some(up.connection.clone()), FIRST_WAIT)
+                }
+                Some((_, Some(Err(_)), age)) if age > TRY_AGAIN_AFTER => (None, LATER_WAIT),
+                Some((link, ..)) => return link.clone(),
+            };
+        let (own, secrets, folder) = (spec.clone(), self.secrets.clone(), self.folder.clone());
+        let attempt = async move {
+            // A server that has restarted may know the old connection no longer.
+            if let Some(connection) = kept
+                && let Ok(Ok(tools)) =
+                    timeout(own.timeout().min(FIRST_WAIT / 2), connection.tools()).await
+            {
+                return Ok(Connected { connection, tools });
+            }
+            let connection = Arc::new(Connection::open(&own, &secrets, folder).await?);
+            Ok(Connected { tools: connection.tools().await?, connection })
+        };
+        let late = |_| Err("it did not answer in 2 minutes".to_owned());
+        let attempt =
+            timeout(START_WITHIN, attempt).map(move |it| it.unwrap_or_else(late)).boxed().shared();
+        tokio::spawn(attempt.clone().map(drop));
+        Link { spec: spec.clone(), attempt, since: Instant::now(), patience }
+    }
+}
+
+impl Connected {
+    /// If this is dropped or times out, the server is told to cancel the call.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        within: Duration,
+    ) -> Called {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        match timeout(within, self.connection.peer().call_tool_once(request)).await {
+            Err(_) => Called::TimedOut,
+            Ok(Ok(CallToolResponse::Complete(result))) if result.is_error == Some(true) => {
+                Called::Failed(text_of(result))
+            }
+            Ok(Ok(CallToolResponse::Complete(result))) => Called::Succeeded(text_of(result)),
+            Ok(Ok(_)) => Called::Failed(
+                "The server asks for more input, or would answer later. Forge takes neither."
+                    .to_owned(),
+            ),
+            Ok(Err(ServiceError::McpError(error))) => {
+                Called::Failed(error.message.replace('\0', ""))
+            }
+            Ok(Err(error)) => {
+                self.connection.mark_broken();
+                Called::Lost(causes::of_request(error))
+            }
+        }
+    }
+}
+
+fn text_of(result: CallToolResult) -> String {
+    let block = |block: ContentBlock| match block {
+        ContentBlock::Text(it) => it.text,
+        ContentBlock::ResourceLink(it) => format!("[A link to {}]", it.uri),
+        ContentBlock::Resource(EmbeddedResource {
+            resource: ResourceContents::TextResourceContents { text, .. },
+            ..
+        }) => text,
+        _ => "[A part that is not text was left out.]".to_owned(),
+    };
+    let text = Vec::from_iter(result.content.into_iter().map(block)).join("\n");
+    let structured = result.structured_content.filter(|_| text.is_empty());
+    structured.map_or(text, |it| it.to_string()).replace('\0', "\u{fffd}")
+}

@@ -1,0 +1,128 @@
+//! Which models a server has, which it has loaded, and how large their contexts are. The standard
+//! route tells little of that, so each kind of local server is also asked in its own way.
+
+use super::{Client, Failure, Server, body};
+use crate::json;
+use reqwest::Method;
+use serde_json::Value;
+use std::time::Duration;
+
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalogue {
+    pub models: Vec<Listed>,
+    /// The server runs its one model whatever it is asked for, as llama.cpp does.
+    takes_any_name: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listed {
+    pub name: String,
+    is_loaded: bool,
+    context_tokens: Option<u32>,
+}
+
+impl Catalogue {
+    pub fn loaded(&self) -> Option<&str> {
+        self.models.iter().find(|model| model.is_loaded).map(|model| model.name.as_str())
+    }
+
+    pub fn context_of(&self, name: &str) -> Option<u32> {
+        let is_it = |it: &&Listed| {
+            self.takes_any_name || it.name == name || it.name.strip_suffix(":latest") == Some(name)
+        };
+        self.models.iter().filter(is_it).find_map(|model| model.context_tokens)
+    }
+}
+
+impl Client {
+    pub async fn catalogue(&self, server: &Server) -> Result<Catalogue, Failure> {
+        let base = server.settings.url.trim_end_matches('/');
+        let listed = self.get(server, &format!("{base}/models")).await?;
+        let entries = listed["data"].as_array().filter(|_| listed["error"].is_null());
+        // Ollama has null for none.
+        if entries.is_none() && listed["object"] != "list" {
+            return Err(Failure::Lasting(
+                "gives no list of models. Check that its address ends in /v1".to_owned(),
+            ));
+        }
+        let entries = entries.map_or(&[][..], Vec::as_slice);
+        let is_single = entries.len() == 1 && entries[0]["status"].is_null();
+        let is_loaded =
+            |it: &Value| it["status"]["value"] == "loaded" || it["owned_by"] == "vllm" || is_single;
+        let standard = each(
+            &listed["data"],
+            "id",
+            is_loaded,
+            &["/max_model_len", "/context_length", "/meta/n_ctx"],
+        );
+        let mut catalogue = Catalogue { models: standard, takes_any_name: false };
+        let own =
+            async |path: &str| match base.strip_suffix("/v1").filter(|_| server.settings.local) {
+                Some(root) => match self.get(server, &format!("{root}{path}")).await {
+                    // llama.cpp lists its models to anyone, and looks at the key only here.
+                    Err(refusal @ Failure::Unauthorised(_)) if path == "/props" => Err(refusal),
+                    answer => Ok(answer.unwrap_or_default()),
+                },
+                None => Ok(Value::Null),
+            };
+        let running = match listed["data"][0]["owned_by"].as_str() {
+            Some("vllm") | None => Vec::new(),
+            Some("llamacpp") if is_single => {
+                catalogue.takes_any_name = true;
+                let of_a_slot =
+                    number(&own("/props").await?["default_generation_settings"]["n_ctx"]);
+                catalogue
+                    .models
+                    .iter_mut()
+                    .for_each(|it| it.context_tokens = of_a_slot.or(it.context_tokens));
+                Vec::new()
+            }
+            Some("llamacpp") => Vec::new(),
+            Some("organization_owner") => {
+                let is_ready = |it: &Value| it["state"] == "loaded" && it["type"] != "embeddings";
+                each(
+                    &own("/api/v0/models").await?["data"],
+                    "id",
+                    is_ready,
+                    &["/loaded_context_length"],
+                )
+            }
+            Some(_) => {
+                each(&own("/api/ps").await?["models"], "name", |_| true, &["/context_length"])
+            }
+        };
+        for model in running {
+            catalogue.models.retain(|listed| listed.name != model.name);
+            catalogue.models.push(model);
+        }
+        Ok(catalogue)
+    }
+
+    async fn get(&self, server: &Server, url: &str) -> Result<Value, Failure> {
+        let response = self.send(server, Method::GET, url, |it| it.timeout(ANSWER_WITHIN)).await?;
+        Ok(json::parse(&body(response).await?).unwrap_or_default())
+    }
+}
+
+fn each(
+    entries: &Value,
+    name: &str,
+    is_loaded: impl Fn(&Value) -> bool,
+    sizes: &[&str],
+) -> Vec<Listed> {
+    let read = |entry: &Value| {
+        let context_tokens = sizes.iter().find_map(|size| number(entry.pointer(size)?));
+        Some(Listed {
+            name: entry[name].as_str()?.to_owned(),
+            is_loaded: is_loaded(entry),
+            context_tokens,
+        })
+    };
+    entries.as_array().into_iter().flatten().filter_map(read).collect()
+}
+
+fn number(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok().filter(|number| *number > 0)
+}

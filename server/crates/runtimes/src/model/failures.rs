@@ -1,0 +1,114 @@
+//! What a server's error means for the turn. Servers agree on no code, so some go by their words.
+
+use crate::{cause_of, json};
+use contract::text;
+use serde_json::Value;
+use std::{error::Error, time::Duration};
+
+const QUOTED_CHARS: usize = 500;
+const OVERFLOW_WORDS: [&str; 7] = [
+    "context size",
+    "context length",
+    "context_length",
+    "context window",
+    "maximum model length",
+    "prompt is too long",
+    "n_keep",
+];
+const GARBLED_WORDS: [&str; 3] =
+    ["parsing tool call", "parse tool call", "failed to parse input at pos"];
+
+/// The messages of `Passing` and `Lasting` go on from the server's name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// It is starting, and answers shortly.
+    Loading,
+    /// The conversation does not fit. With the size of the context, if the server gave it.
+    Overflow {
+        message: String,
+        context_tokens: Option<u32>,
+    },
+    /// The model wrote a tool call that the server could not read.
+    Garbled(String),
+    Passing {
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    Unauthorised(String),
+    /// It lasts until someone changes something.
+    Lasting(String),
+    Error(String),
+}
+
+impl Failure {
+    pub(super) fn cut_off(what: &str, error: &(dyn Error + 'static)) -> Self {
+        Self::Passing { message: format!("{what} ({})", cause_of(error)), retry_after: None }
+    }
+
+    pub(super) fn in_stream(written: &str) -> Self {
+        let (message, details) = read(written);
+        Self::by_its_words(&message, &details).unwrap_or(Self::Error(message))
+    }
+
+    pub(super) fn of_response(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
+        let (message, details) = read(body);
+        let said = format!("{status}: “{}”", message.trim_end_matches('.'));
+        match (status, Self::by_its_words(&message, &details)) {
+            (503, _) if message.starts_with("Loading model") => Self::Loading,
+            (400 | 413 | 422 | 500, Some(failure)) => failure,
+            (401 | 403, _) => Self::Unauthorised(said),
+            (300..=399, _) => Self::Lasting(
+                "answered with a redirect. Set the address that it leads to".to_owned(),
+            ),
+            (429, _) if details["code"] == "insufficient_quota" => {
+                Self::Lasting(format!("answered {said}"))
+            }
+            (408 | 429 | 502..=504 | 529, _) => {
+                Self::Passing { message: format!("answered {said}"), retry_after }
+            }
+            (400..=499, _) => Self::Lasting(format!(
+                "answered {said}. Check the model's name and the server's address"
+            )),
+            _ => Self::Error(message),
+        }
+    }
+
+    fn by_its_words(message: &str, details: &Value) -> Option<Self> {
+        let plain = format!("{message} {}", details["code"]).to_lowercase();
+        let has = |words: &[&str]| words.iter().any(|it| plain.contains(it));
+        if has(&GARBLED_WORDS) {
+            return Some(Self::Garbled(message.to_owned()));
+        }
+        let context_tokens = details["n_ctx"].as_u64().and_then(|it| it.try_into().ok());
+        has(&OVERFLOW_WORDS).then(|| Self::Overflow { message: message.to_owned(), context_tokens })
+    }
+
+    /// A sentence for the operator.
+    pub fn explain(&self, server: &str) -> String {
+        match self {
+            Self::Loading => format!("The model server {server} is loading its model."),
+            Self::Unauthorised(said) => format!(
+                "The model server {server} refused Forge's key ({said}). Set the right one."
+            ),
+            Self::Passing { message, .. } | Self::Lasting(message) => {
+                format!("The model server {server} {message}.")
+            }
+            Self::Overflow { message, .. } | Self::Garbled(message) | Self::Error(message) => {
+                message.clone()
+            }
+        }
+    }
+}
+
+/// The server's message, and the object that held it.
+fn read(written: &str) -> (String, Value) {
+    let whole: Value = json::parse(written).unwrap_or_default();
+    let places = [&whole["error"], &whole["choices"][0]["error"], &whole[0]["error"], &whole];
+    let details = places.into_iter().find(|it| !it.is_null()).unwrap_or(&whole);
+    let message =
+        [details, &details["message"], &details["detail"]].into_iter().find_map(Value::as_str);
+    (
+        text::shorten(&message.unwrap_or(written).trim().replace('\0', ""), QUOTED_CHARS),
+        details.clone(),
+    )
+}

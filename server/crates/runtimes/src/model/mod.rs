@@ -1,0 +1,126 @@
+//! Talks to an OpenAI-compatible server. The loop around these calls is the engine's, since it
+//! stores each turn.
+
+mod catalogue;
+mod failures;
+mod reading;
+mod request;
+mod thinking;
+
+pub use catalogue::Catalogue;
+pub use failures::Failure;
+pub use reading::{Answer, DraftCall, Piece};
+pub use request::{Request, Tool};
+
+use crate::cause_of;
+use contract::ModelServer;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use reading::Reader;
+use reqwest::{Method, RequestBuilder, Response, header, redirect};
+use secrecy::{ExposeSecret, SecretString};
+use std::{io, time::Duration};
+use tokio::io::AsyncReadExt;
+use tokio_util::{
+    codec::{FramedRead, LinesCodec, LinesCodecError},
+    io::StreamReader,
+};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Of one line of a stream, and of a body that is none.
+const MAX_BODY_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub struct Server {
+    pub settings: ModelServer,
+    pub key: Option<SecretString>,
+}
+
+#[derive(Clone)]
+pub struct Client(reqwest::Client);
+
+/// A reply on its way. Dropping it hangs up, which is how these servers are told to stop.
+pub struct Replying {
+    lines: BoxStream<'static, Result<String, LinesCodecError>>,
+    reader: Reader,
+}
+
+impl Client {
+    pub fn new() -> reqwest::Result<Self> {
+        // A redirect would take the conversation to a host that nobody has named. A connection that
+        // is kept is often closed by the server just as it is used again.
+        let builder =
+            reqwest::Client::builder().redirect(redirect::Policy::none()).pool_max_idle_per_host(0);
+        builder.connect_timeout(CONNECT_WITHIN).build().map(Self)
+    }
+
+    pub async fn ask(&self, server: &Server, request: &Request<'_>) -> Result<Replying, Failure> {
+        let url = format!("{}/chat/completions", server.settings.url.trim_end_matches('/'));
+        let response = self.send(server, Method::POST, &url, |it| it.json(&request.body())).await?;
+        let kind = response.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        // Some proxies answer a request for a stream with one whole reply.
+        let lines = match kind.is_some_and(|kind| kind.starts_with("application/json")) {
+            true => futures::stream::iter([Ok(format!("data: {}", body(response).await?))]).boxed(),
+            false => {
+                FramedRead::new(reader(response), LinesCodec::new_with_max_length(MAX_BODY_BYTES))
+                    .boxed()
+            }
+        };
+        Ok(Replying { lines, reader: Reader::default() })
+    }
+
+    async fn send(
+        &self,
+        server: &Server,
+        method: Method,
+        url: &str,
+        finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, Failure> {
+        let mut request = finish(self.0.request(method, url));
+        if let Some(key) = &server.key {
+            request = request.bearer_auth(key.expose_secret());
+        }
+        let response =
+            request.send().await.map_err(|error| Failure::cut_off("cannot be reached", &error))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let retry_after = response.headers().get(header::RETRY_AFTER);
+        let retry_after =
+            retry_after.and_then(|it| it.to_str().ok()?.parse().ok()).map(Duration::from_secs);
+        Err(Failure::of_response(response.status().as_u16(), &body(response).await?, retry_after))
+    }
+}
+
+impl Replying {
+    /// None once the reply has ended.
+    pub async fn next(&mut self) -> Result<Option<Vec<Piece>>, Failure> {
+        if self.reader.is_done() {
+            return Ok(None);
+        }
+        match self.lines.next().await {
+            None => Ok(Some(self.reader.end())),
+            Some(Ok(line)) => self.reader.read(&line).map(Some),
+            Some(Err(LinesCodecError::MaxLineLengthExceeded)) => {
+                Err(Failure::Error("The server sent a line of over 4 MiB.".to_owned()))
+            }
+            Some(Err(LinesCodecError::Io(error))) => {
+                Err(Failure::cut_off("broke off its reply", &error))
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<Answer, Failure> {
+        self.reader.finish()
+    }
+}
+
+fn reader(response: Response) -> impl tokio::io::AsyncRead + Send + Unpin {
+    StreamReader::new(response.bytes_stream().map_err(|error| io::Error::other(cause_of(&error))))
+}
+
+async fn body(response: Response) -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    let read = reader(response).take(MAX_BODY_BYTES as u64).read_to_end(&mut bytes).await;
+    read.map_err(|error| Failure::cut_off("broke off its answer", &error))?;
+    Ok(String::from_utf8_lossy(&bytes).replace('\0', ""))
+}

@@ -1,0 +1,185 @@
+//! Reads a streamed reply, line by line, as each of the servers writes it.
+
+use super::{Failure, thinking::Splitter};
+use crate::json;
+use rules::models::history::Reasoning;
+use serde_json::Value;
+
+/// A model that writes more than this in one reply has run away.
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_CALLS: usize = 128;
+/// What a server leaves in the text when it cannot read the call that follows.
+const CALL_MARKS: [&str; 3] = ["<tool_call>", "[TOOL_REQUEST]", "[TOOL_CALLS]"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Text(String),
+    Reasoning(String),
+    /// A part of a tool call.
+    Progress,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    pub text: String,
+    /// Only what came in a field of its own.
+    pub reasoning: Option<Reasoning>,
+    pub calls: Vec<DraftCall>,
+    /// In and out.
+    pub tokens: Option<(u64, u64)>,
+    /// It ended for lack of room, and not because the model had finished.
+    pub is_cut_short: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DraftCall {
+    pub name: String,
+    pub arguments: String,
+    index: Option<u64>,
+    id: String,
+}
+
+impl Answer {
+    pub fn has_unread_call(&self) -> bool {
+        let begins_one =
+            |line: &str| CALL_MARKS.iter().any(|mark| line.trim_start().starts_with(mark));
+        self.calls.is_empty()
+            && self.text.split("```").step_by(2).flat_map(str::lines).any(begins_one)
+    }
+}
+
+#[derive(Default)]
+pub struct Reader {
+    answer: Answer,
+    splitter: Splitter,
+    bytes: usize,
+    is_in_error_event: bool,
+    /// The server has said that the reply is whole.
+    has_finished: bool,
+    is_done: bool,
+}
+
+impl Reader {
+    pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    pub fn read(&mut self, line: &str) -> Result<Vec<Piece>, Failure> {
+        let (field, value) =
+            line.split_once(':').map_or((line, ""), |(field, it)| (field, it.trim()));
+        match field {
+            "event" | "" => self.is_in_error_event = field == "event" && value == "error",
+            "data" if value == "[DONE]" => {
+                self.has_finished = true;
+                return Ok(self.end());
+            }
+            "error" => return Err(Failure::in_stream(value)),
+            // Ollama writes an error as a bare object.
+            _ if line.starts_with('{') => return self.chunk(line),
+            "data" if self.is_in_error_event => return Err(Failure::in_stream(value)),
+            "data" if !value.is_empty() => return self.chunk(value),
+            _ => {}
+        }
+        Ok(Vec::new())
+    }
+
+    pub fn end(&mut self) -> Vec<Piece> {
+        self.is_done = true;
+        let rest = self.splitter.end();
+        self.keep(rest)
+    }
+
+    pub fn finish(self) -> Result<Answer, Failure> {
+        let message = "closed the connection before its reply was whole".to_owned();
+        if self.has_finished {
+            Ok(self.answer)
+        } else {
+            Err(Failure::Passing { message, retry_after: None })
+        }
+    }
+
+    fn chunk(&mut self, written: &str) -> Result<Vec<Piece>, Failure> {
+        // To skip it could lose a part of a call, or of the reply.
+        let chunk: Value = json::parse(written).ok_or_else(|| Failure::in_stream(written))?;
+        let choice = &chunk["choices"][0];
+        let reason = choice["finish_reason"].as_str().unwrap_or_default();
+        if !chunk["error"].is_null() || !choice["error"].is_null() || chunk["object"] == "error" {
+            return Err(Failure::in_stream(written));
+        } else if ["error", "abort", "content_filter"].contains(&reason) {
+            return Err(Failure::Error(format!(
+                "The server ended the reply with the reason {reason}."
+            )));
+        }
+        self.has_finished |= !reason.is_empty();
+        self.answer.is_cut_short |= reason == "length";
+        let [input, output] =
+            ["prompt_tokens", "completion_tokens"].map(|it| chunk["usage"][it].as_u64());
+        self.answer.tokens = input.zip(output).filter(|it| *it != (0, 0)).or(self.answer.tokens);
+        let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        let mut pieces = Vec::from_iter(self.reasoning(delta));
+        if let Some(text) = delta["content"].as_str().or(delta["refusal"].as_str()) {
+            self.bytes += text.len();
+            let split = self.splitter.push(text);
+            pieces.extend(self.keep(split));
+        }
+        for part in delta["tool_calls"].as_array().into_iter().flatten() {
+            self.add_to_call(part);
+            pieces.push(Piece::Progress);
+        }
+        if self.bytes > MAX_REPLY_BYTES || self.answer.calls.len() > MAX_CALLS {
+            return Err(Failure::Error(format!(
+                "One reply went past 8 MiB or {MAX_CALLS} tool calls."
+            )));
+        }
+        Ok(pieces)
+    }
+
+    /// Some versions of vLLM send the same text under both names.
+    fn reasoning(&mut self, delta: &Value) -> Option<Piece> {
+        let given = |field| Some((field, delta[field].as_str().filter(|text| !text.is_empty())?));
+        let (field, text) = given("reasoning_content").or(given("reasoning"))?;
+        let blank = || Reasoning { field: field.to_owned(), text: String::new() };
+        self.answer.reasoning.get_or_insert_with(blank).text.push_str(text);
+        self.bytes += text.len();
+        Some(Piece::Reasoning(text.to_owned()))
+    }
+
+    fn keep(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        for piece in &pieces {
+            if let Piece::Text(text) = piece {
+                self.answer.text.push_str(text);
+            }
+        }
+        pieces
+    }
+
+    /// The index cannot be trusted to tell calls apart: it may be missing, or 0 for all of them.
+    fn add_to_call(&mut self, part: &Value) {
+        let [id, name] =
+            [&part["id"], &part["function"]["name"]].map(|it| it.as_str().unwrap_or_default());
+        let (index, calls) = (part["index"].as_u64(), &mut self.answer.calls);
+        let arguments = match &part["function"]["arguments"] {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            whole => whole.to_string(),
+        };
+        let latest = calls.iter().rposition(|call| index.is_none() || call.index == index);
+        let goes_on = latest.filter(|place| {
+            let call = &calls[*place];
+            let is_whole = || serde_json::from_str::<Value>(&call.arguments).is_ok();
+            let has_other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
+            name.is_empty()
+                || call.name.is_empty()
+                || !(has_other_id || (!arguments.is_empty() && is_whole()))
+        });
+        let place = goes_on.unwrap_or_else(|| {
+            calls.push(DraftCall { index, id: id.to_owned(), ..DraftCall::default() });
+            calls.len() - 1
+        });
+        if calls[place].name != name {
+            calls[place].name.push_str(name);
+        }
+        calls[place].arguments.push_str(&arguments);
+        self.bytes += name.len() + arguments.len();
+    }
+}

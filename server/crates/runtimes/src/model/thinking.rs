@@ -1,0 +1,66 @@
+//! Tells reasoning from the reply where a server leaves it in the text, between `<think>` tags.
+//! Only a tag that opens the reply counts, so a model can still write about one.
+
+use super::Piece;
+use std::mem::take;
+
+const OPEN: &str = "<think>";
+const CLOSE: &str = "</think>";
+
+#[derive(Default)]
+pub struct Splitter {
+    state: State,
+    /// What may be the start of a tag.
+    held: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Opening,
+    Thinking,
+    Replying,
+}
+
+impl Splitter {
+    pub fn push(&mut self, text: &str) -> Vec<Piece> {
+        self.held.push_str(text);
+        let mut pieces = Vec::new();
+        loop {
+            let start = self.held.trim_start();
+            match self.state {
+                State::Opening if OPEN.starts_with(start) => return pieces,
+                State::Opening => {
+                    let thought = start.strip_prefix(OPEN);
+                    self.state = if thought.is_some() { State::Thinking } else { State::Replying };
+                    self.held = thought.unwrap_or(start).to_owned();
+                }
+                State::Thinking => {
+                    let Some((thought, rest)) = self.held.split_once(CLOSE) else {
+                        let open =
+                            (1..CLOSE.len()).rfind(|length| self.held.ends_with(&CLOSE[..*length]));
+                        let rest = self.held.split_off(self.held.len() - open.unwrap_or(0));
+                        pieces.extend(self.end());
+                        self.held = rest;
+                        return pieces;
+                    };
+                    pieces.extend(
+                        (!thought.is_empty()).then(|| Piece::Reasoning(thought.to_owned())),
+                    );
+                    (self.state, self.held) = (State::Opening, rest.to_owned());
+                }
+                State::Replying => return pieces.into_iter().chain(self.end()).collect(),
+            }
+        }
+    }
+
+    pub fn end(&mut self) -> Vec<Piece> {
+        let held = take(&mut self.held);
+        match self.state {
+            _ if held.is_empty() => Vec::new(),
+            State::Opening if held.trim().is_empty() => Vec::new(),
+            State::Thinking => vec![Piece::Reasoning(held)],
+            State::Opening | State::Replying => vec![Piece::Text(held)],
+        }
+    }
+}

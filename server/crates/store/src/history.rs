@@ -1,0 +1,25 @@
+//! What jobs on the model runtime have said to their models and heard from them.
+
+use crate::{
+    Conn, Result,
+    jobs::{LiveJob, Turn},
+    new_id, unwrap_json,
+};
+use rules::models::history::{Entry, History};
+use sqlx::types::Json;
+
+/// Empty for a turn that never began, or whose transcript has expired.
+pub async fn of_turn(conn: &mut Conn, turn: &Turn) -> Result<History> {
+    let sql = r#"SELECT h."body" FROM "AgentJob" j JOIN "HistoryEntry" h ON h."jobId" = j."id"
+        WHERE j."conversationId" = $1 AND j."turnId" = $2 ORDER BY h."position""#;
+    let query = sqlx::query_scalar(sql).bind(&turn.conversation_id).bind(&turn.turn_id);
+    query.fetch_all(conn).await.map(unwrap_json).map(History::of)
+}
+
+/// The caller has locked the run's lease.
+pub async fn add(tx: &mut Conn, job: &LiveJob, position: u32, entry: &Entry) -> Result<()> {
+    let sql =
+        r#"INSERT INTO "HistoryEntry" ("id", "jobId", "position", "body") VALUES ($1, $2, $3, $4)"#;
+    let query = sqlx::query(sql).bind(new_id("hst")).bind(job.id.as_str());
+    query.bind(position.cast_signed()).bind(Json(entry)).execute(tx).await.map(drop)
+}

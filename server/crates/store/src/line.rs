@@ -1,0 +1,68 @@
+//! The calls that wait for model servers. The caller holds [`crate::locks::Lock::Line`].
+
+use crate::{Conn, Result, unwrap_json};
+use contract::{RunId, Time};
+use rules::models::line::Call;
+use serde::Serialize;
+use sqlx::types::Json;
+
+/// A call that this process wants to make, or is making.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wanted {
+    pub id: String,
+    pub run_id: RunId,
+    pub lease_token: String,
+    pub server: String,
+    pub model: String,
+    pub is_chat: bool,
+    pub is_local: bool,
+    pub slots: u32,
+    pub started_at: Option<Time>,
+}
+
+/// Makes `wanted`, in its order, all that `process` has in line, and ends the calls of processes that
+/// have lost their runs. Returns whether a slot may have become free.
+pub async fn bring_up_to_date(tx: &mut Conn, process: &str, wanted: &[Wanted]) -> Result<bool> {
+    let sql = r#"
+        WITH wanted AS (
+            SELECT * FROM jsonb_populate_recordset(NULL::"ModelCall", $2) WITH ORDINALITY AS w
+            WHERE EXISTS (SELECT FROM "Run" WHERE "id" = w."runId" AND "leaseToken" = w."leaseToken" AND "leaseExpiresAt" > now() OFFSET 0)
+        ), over AS (
+            SELECT "id", "startedAt" FROM "ModelCall" c WHERE "endedAt" IS NULL AND CASE "process"
+                WHEN $1 THEN "id" NOT IN (SELECT "id" FROM wanted)
+                ELSE NOT EXISTS (SELECT FROM "Run" WHERE "id" = c."runId" AND "leaseToken" = c."leaseToken" AND "leaseExpiresAt" > now() OFFSET 0) END
+        ), ended AS (
+            UPDATE "ModelCall" SET "endedAt" = clock_timestamp() WHERE "id" IN (SELECT "id" FROM over WHERE "startedAt" IS NOT NULL)
+        ), forgotten AS (
+            DELETE FROM "ModelCall" c WHERE "id" NOT IN (SELECT "id" FROM wanted) AND (
+                "id" IN (SELECT "id" FROM over WHERE "startedAt" IS NULL)
+                OR ("endedAt" IS NOT NULL AND "endedAt" < (SELECT max("endedAt") FROM "ModelCall" WHERE "server" = c."server")))
+        ), added AS (
+            INSERT INTO "ModelCall" AS c ("id", "runId", "leaseToken", "process", "server", "model", "isChat", "isLocal", "slots", "startedAt", "createdAt")
+            SELECT "id", "runId", "leaseToken", $1, "server", "model", "isChat", "isLocal", "slots", "startedAt",
+                statement_timestamp() + ordinality * interval '1 microsecond'
+            FROM wanted WHERE "id" NOT IN (SELECT "id" FROM "ModelCall" WHERE "endedAt" IS NULL)
+            ON CONFLICT ("id") DO UPDATE SET "endedAt" = NULL
+        )
+        SELECT EXISTS (TABLE over)"#;
+    sqlx::query_scalar(sql).bind(process).bind(Json(wanted)).fetch_one(tx).await
+}
+
+/// By server, and then in the order of arrival.
+pub async fn all(tx: &mut Conn) -> Result<Vec<Call>> {
+    let sql = r#"SELECT to_jsonb(c) FROM "ModelCall" c ORDER BY "server", "createdAt", "id""#;
+    sqlx::query_scalar(sql).fetch_all(tx).await.map(unwrap_json)
+}
+
+/// Also tells the other processes, whose calls may have started.
+pub async fn store(tx: &mut Conn, changed: &[&Call]) -> Result<()> {
+    let sql = r#"
+        WITH stored AS (
+            UPDATE "ModelCall" SET "passedOver" = passed, "startedAt" = started, "updatedAt" = now()
+            FROM unnest($1::text[], $2::int8[], $3::timestamptz[]) AS new (call, passed, started) WHERE "id" = call)
+        SELECT pg_notify('forge', 'line')"#;
+    let query = sqlx::query(sql).bind(Vec::from_iter(changed.iter().map(|it| it.id.as_str())));
+    let query = query.bind(Vec::from_iter(changed.iter().map(|it| i64::from(it.passed_over))));
+    query.bind(Vec::from_iter(changed.iter().map(|it| it.started_at))).execute(tx).await.map(drop)
+}

@@ -1,0 +1,194 @@
+//! The workspace as an agent's file tools see it: only some folders, and nothing hidden in them.
+//! Each message here is written for the model.
+
+use crate::{
+    Error, Workspace, blocking, documents,
+    files::{MAX_FILE_BYTES, Root},
+    git::PUSH_TRIES,
+};
+use contract::text;
+use std::{
+    io::ErrorKind,
+    path::{Component, Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+const MAX_PATH_BYTES: usize = 1_000;
+const MOST_FILES: usize = 20_000;
+const LINE_CHARS: usize = 200;
+
+/// So that two edits of one file both stand.
+static WRITING: Mutex<()> = Mutex::new(());
+
+#[derive(Clone)]
+pub struct Granted {
+    workspace: Workspace,
+    folders: Vec<String>,
+}
+
+impl Workspace {
+    pub fn granting(&self, folders: Vec<String>) -> Granted {
+        Granted { workspace: self.clone(), folders }
+    }
+}
+
+impl Granted {
+    /// In order, at any depth. With no path, those of all its folders.
+    pub async fn list(&self, path: Option<String>) -> Result<Vec<String>, Error> {
+        self.look(move |granted, root| granted.files(root, path)).await
+    }
+
+    pub async fn read(&self, path: String) -> Result<String, Error> {
+        self.look(move |granted, root| {
+            let missing =
+                || Error::Unfit(format!("There is no file {path}. Call list_files to find it."));
+            text_of(root, &granted.locate(root, &path)?)?.ok_or_else(missing)
+        })
+        .await
+    }
+
+    /// The first `most` lines that hold `sought` in any letter case, each as `path:number: line`.
+    pub async fn search(
+        &self,
+        path: Option<String>,
+        sought: String,
+        most: usize,
+    ) -> Result<Vec<String>, Error> {
+        self.look(move |granted, root| {
+            let sought = sought.to_lowercase();
+            let lines = |file: String| {
+                let text = text_of(root, Path::new(&file)).ok().flatten().unwrap_or_default();
+                let found = (1..)
+                    .zip(text.lines())
+                    .filter(|(_, line)| line.to_lowercase().contains(&sought));
+                let shown = |(number, line): (u32, &str)| {
+                    format!("{file}:{number}: {}", text::shorten(line.trim(), LINE_CHARS))
+                };
+                Vec::from_iter(found.take(most).map(shown))
+            };
+            Ok(granted.files(root, path)?.into_iter().flat_map(lines).take(most).collect())
+        })
+        .await
+    }
+
+    /// `change` gets the file's text, if there is such a file. With a git URL the result is committed and pushed.
+    pub async fn write(
+        &self,
+        path: &str,
+        agent: &str,
+        change: impl Fn(Option<&str>) -> Result<String, String> + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        let (change, mut tries) = (Arc::new(change), 0);
+        loop {
+            tries += 1;
+            let (root, checkout) = self.workspace.open().await?;
+            let (granted, path, change) = (self.clone(), path.to_owned(), change.clone());
+            let changed = blocking(move || granted.change(&root, &path, &*change)).await?;
+            let Some((file, checkout)) = changed.zip(checkout) else { return Ok(()) };
+            checkout
+                .commit(&file, &format!("docs: write {file}\n\nWritten by the agent {agent}."))
+                .await?;
+            match checkout.push().await {
+                Err(_) if tries < PUSH_TRIES => {}
+                pushed => return pushed,
+            }
+        }
+    }
+
+    /// Returns the file, if it has changed.
+    fn change(
+        &self,
+        root: &Root,
+        path: &str,
+        change: &dyn Fn(Option<&str>) -> Result<String, String>,
+    ) -> Result<Option<String>, Error> {
+        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = self.locate(root, path)?;
+        let (file, old) = (place.to_string_lossy().into_owned(), text_of(root, &place)?);
+        let new = change(old.as_deref()).map_err(Error::Unfit)?;
+        let is_in_project =
+            place.iter().nth(1).is_some_and(|part| part.eq_ignore_ascii_case("projects"));
+        if old.as_ref() == Some(&new) {
+            return Ok(None);
+        } else if new.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error::Unfit("A file can be at most 1 MiB.".to_owned()));
+        } else if is_in_project
+            && documents::read(file.clone(), Ok(new.clone().into())).document.status.has_passed()
+        {
+            let why = "Only the operator passes a document. Write it with `status: review` or `status: draft`.";
+            return Err(Error::Unfit(why.to_owned()));
+        }
+        root.touch(&place)
+            .map_err(|error| Error::Unfit(format!("Forge cannot write {file}: {error}.")))?;
+        root.replace(&file, &new)?;
+        Ok(Some(file))
+    }
+
+    async fn look<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self, &Root) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let ((root, _checkout), granted) = (self.workspace.open().await?, self.clone());
+        blocking(move || work(&granted, &root)).await
+    }
+
+    /// A path above its folders, such as `.`, gives what it may see of that.
+    fn files(&self, root: &Root, path: Option<String>) -> Result<Vec<String>, Error> {
+        let path = path.unwrap_or_default();
+        let is_below = |folder: &&String| {
+            plain(folder).zip(plain(&path)).is_some_and(|(it, top)| it.starts_with(top))
+        };
+        let mut tops = Vec::from_iter(
+            self.folders.iter().filter(is_below).flat_map(|it| self.locate(root, it)),
+        );
+        match self.locate(root, &path) {
+            Err(refusal) if tops.is_empty() => return Err(refusal),
+            place => tops.extend(place),
+        }
+        let mut files =
+            Vec::from_iter(tops.iter().flat_map(|top| root.files(top)).take(MOST_FILES));
+        files.sort();
+        files.dedup();
+        Ok(files)
+    }
+
+    /// It must be granted both as it is written and where its links lead.
+    fn locate(&self, root: &Root, path: &str) -> Result<PathBuf, Error> {
+        let is_granted = |place: &PathBuf| {
+            let is_hidden = place.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+            !is_hidden
+                && self.folders.iter().filter_map(|it| plain(it)).any(|it| place.starts_with(it))
+        };
+        let real = plain(path).filter(is_granted).and_then(|written| root.locate(&written).ok());
+        real.filter(is_granted).ok_or_else(|| {
+            let yours =
+                if self.folders.is_empty() { "none".to_owned() } else { self.folders.join(", ") };
+            let path = text::shorten(path, LINE_CHARS);
+            Error::Unfit(format!(
+                "“{path}” is hidden, or outside your folders for this tool: {yours}."
+            ))
+        })
+    }
+}
+
+/// Models often begin a path with `/` or `./`, and mean the workspace's top.
+fn plain(path: &str) -> Option<PathBuf> {
+    let parts = Path::new(path)
+        .components()
+        .filter(|it| !matches!(it, Component::RootDir | Component::CurDir));
+    let is_sound = path.len() <= MAX_PATH_BYTES && !path.contains(char::is_control);
+    parts
+        .map(|part| matches!(part, Component::Normal(_)).then_some(part))
+        .collect::<Option<_>>()
+        .filter(|_| is_sound)
+}
+
+fn text_of(root: &Root, place: &Path) -> Result<Option<String>, Error> {
+    let path = place.to_string_lossy();
+    match root.read(&path).map(String::from_utf8) {
+        Ok(Ok(text)) if !text.contains('\0') => Ok(Some(text)),
+        Ok(_) => Err(Error::Unfit(format!("{path} is not UTF-8 text."))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Error::Unfit(format!("Forge cannot read {path}: {error}."))),
+    }
+}

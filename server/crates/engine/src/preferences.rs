@@ -2,7 +2,7 @@
 
 use crate::{Engine, Error, Result};
 use chrono_tz::Tz;
-use contract::{Preferences, Reason, Standing};
+use contract::{ANY_AGENT, FieldProblem, Preferences, Reason, RuntimeKind, Standing};
 use rules::{audit::Deed, supervision::RunEnd, validation};
 use store::{
     Conn,
@@ -16,6 +16,20 @@ pub(crate) const PREFERENCES: &str = "preferences";
 
 pub(crate) async fn read(conn: &mut Conn) -> store::Result<Preferences> {
     Ok(settings::get(conn, PREFERENCES).await?.unwrap_or_default())
+}
+
+/// A price under a model's name, which is an easy mistake, would never apply.
+async fn check_priced(conn: &mut Conn, old: &Preferences, new: &Preferences) -> Result<()> {
+    let is_new_name = |key: &&String| {
+        *key != ANY_AGENT && !validation::is_runtime_id(key) && !old.prices.contains_key(*key)
+    };
+    for name in new.prices.keys().filter(is_new_name) {
+        if crate::agents::spec_of(conn, name).await?.runtime() != RuntimeKind::Model {
+            let message = "A price is for `default`, a LibreChat id, or the name of an agent on the model runtime.";
+            return Err(FieldProblem::new("prices", message).into());
+        }
+    }
+    Ok(())
 }
 
 impl Engine {
@@ -45,6 +59,7 @@ impl Engine {
         for (field, agent) in named(&new).into_iter().filter(|it| !named(&old).contains(it)) {
             crate::agents::check_known(&mut tx, field, &agent).await?;
         }
+        check_priced(&mut tx, &old, &new).await?;
         settings::set(&mut tx, PREFERENCES, &new).await.map_err(Error::from)?;
         if new != old {
             audit::record(&mut tx, &Deed::new("settings.change").changing(&old, &new))

@@ -67,7 +67,7 @@ for (const javaScriptEnabled of [true, false]) {
       await link(page, "Add a model server").click();
       await field(page, "Address").fill("localhost");
       await button(page, "Save server").click();
-      await expect(page.getByRole("alert")).toContainText("Must be an address");
+      await expect(page.getByText("Must be an address")).toBeVisible();
       await field(page, "Address").fill(forge.modelUrl);
       await field(page, "Key").fill("key-of-the-lab-1234");
       await button(page, "Save server").click();
@@ -108,7 +108,7 @@ for (const javaScriptEnabled of [true, false]) {
       await field(page, "Arguments").fill('{"title": "Salt"');
       await field(page, "Note").fill("Cheaper.");
       await button(page, "Approve").click();
-      await expect(page.getByRole("alert")).toContainText("not valid JSON");
+      await expect(page.getByText("not valid JSON")).toBeVisible();
       await expect(field(page, "Arguments")).toHaveValue('{"title": "Salt"');
       await field(page, "Arguments").fill('{"title": "Salt"}');
       await button(page, "Approve").click();

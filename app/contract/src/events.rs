@@ -31,7 +31,14 @@ pub enum EventBody {
     ToolResult { call_id: String, name: String, arguments: String, output: String, failed: bool },
     /// The tokens of one call to the model, where the runtime reports them.
     #[serde(rename_all = "camelCase")]
-    Usage { call: u32, input_tokens: u64, output_tokens: u64 },
+    Usage {
+        call: u32,
+        input_tokens: u64,
+        output_tokens: u64,
+        /// A model server reported none, so Forge has reckoned them from the bytes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        estimated: bool,
+    },
     /// An error that the runtime reported.
     Error { message: String },
     /// Something that Forge did or noticed.

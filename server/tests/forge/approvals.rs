@@ -97,18 +97,18 @@ async fn of_many_answers_at_once_one_counts() {
 }
 
 #[tokio::test]
-async fn a_request_expires_and_its_wait_is_no_stall() {
+async fn a_request_that_expires_fails_its_run_and_the_wait_is_no_stall() {
     let (lab, forge) = lab(&format!("{GUARDED}, approvalSeconds: 5")).await;
     lab.model.script([vec![echo("late")]]);
     let run = forge.run(json!({"agent": "scribe", "limits": {"stallSeconds": 3, "toolStallSeconds": 3, "maxAttempts": 1}})).await;
     let item = asks_for(&forge, "late").await;
-    forge.ends(&run, "completed").await;
-    has(forge.answer(&item, json!({"approve": true})).await.expect(409), "It expired.");
+    has(&forge.ends(&run, "failed blocked").await["message"], "ran out");
+    forge.inbox_once(&["failure"]).await;
+    has(forge.answer(&item, json!({"approve": true})).await.expect(409), "waits no longer");
     assert_eq!(
         (forge.calls(&run).await.as_str(), lab.probe.calls()),
         ("probe__echo expired approval", 0)
     );
-    has(&lab.results()[0], "ran out");
 }
 
 #[tokio::test]
@@ -125,4 +125,13 @@ async fn an_approval_does_not_outlast_the_right_to_the_tool() {
         (forge.calls(&run).await.as_str(), lab.probe.calls()),
         ("probe__echo refused tier", 0)
     );
+}
+
+#[tokio::test]
+async fn a_misspelt_guard_holds_every_write() {
+    let (lab, forge) = lab("tools: [probe__*], needsApproval: [write_file]").await;
+    lab.model.script([vec![echo("read"), Move::call("probe__wait", json!({}))]]);
+    let run = forge.ask("Go").await;
+    has(&asks_for(&forge, "probe__wait").await["message"], "may mean this one");
+    assert_eq!(forge.calls(&run).await, "probe__echo succeeded, probe__wait waiting approval");
 }

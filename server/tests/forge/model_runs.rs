@@ -264,3 +264,49 @@ async fn todos_and_plans_run_on_it_unchanged() {
     forge.ends(&forge.submit(plan).await, "completed").await;
     has(lab.model.asked().pop().unwrap().said_by("user")[0], "From LibreChat.");
 }
+
+#[tokio::test]
+async fn a_tools_work_is_not_done_again_after_a_fault_or_a_silent_end() {
+    let (lab, forge) = lab("tools: [create_item]").await;
+    let busy = Verbatim { status: 429, content_type: "text/plain".into(), body: "Busy".into() };
+    lab.model.script([vec![add("Flour")], vec![Move::Verbatim(busy)]]);
+    lab.model.direct(|asked| {
+        if asked.said_by("tool").is_empty() {
+            vec![add("Flour")]
+        } else {
+            vec![Move::say("Added.")]
+        }
+    });
+    let run = forge.run(json!({"agent": "scribe", "limits": {"retryDelaySeconds": 0}})).await;
+    assert_eq!(jobs(&forge.ends(&run, "completed").await, "status"), ["failed", "completed"]);
+    lab.model.script([vec![add("Salt")], vec![]]);
+    assert_eq!(forge.ends(&forge.ask("Go").await, "completed").await["output"], "");
+    assert_eq!(forge.items("/api/todos").await.len(), 2);
+}
+
+#[tokio::test]
+async fn each_token_counts_once_whether_or_not_the_server_reports_it() {
+    let (lab, forge) =
+        lab(&format!("tools: [create_item], instructions: {}", "word ".repeat(800))).await;
+    let usage = |run: Value| run["jobs"][0]["usage"].clone();
+    let mut silent = of_model("llama.cpp/tool-call");
+    silent.body = silent.body.replace("\"usage\"", "\"other\"");
+    lab.model.script([vec![Move::Verbatim(silent)], recorded("llama.cpp/text")]);
+    let reckoned = usage(forge.ends(&forge.ask("Go").await, "completed").await);
+    assert!(
+        reckoned["estimated"] == true && reckoned["inputTokens"].as_u64() > Some(1_000),
+        "{reckoned}"
+    );
+
+    forge.change_settings(json!({"prices": {"scribe": {"input": 1_000, "output": 0}}})).await;
+    lab.model.script([recorded("vllm/tool-calls"), recorded("llama.cpp/text")]);
+    let run = forge.run(json!({"agent": "scribe", "prompt": "Go"})).await;
+    let reported = usage(forge.ends(&run, "completed").await);
+    assert_eq!(
+        reported,
+        json!({"inputTokens": 42, "outputTokens": 11, "costUsd": 0.042, "estimated": false})
+    );
+    let over_at_its_end =
+        forge.run(json!({"agent": "scribe", "limits": {"maxCostUsd": 0.5}})).await;
+    forge.ends(&over_at_its_end, "completed").await;
+}

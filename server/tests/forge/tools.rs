@@ -111,6 +111,7 @@ async fn an_abort_cancels_the_call_and_the_audit_says_that_it_may_have_acted() {
 async fn files_are_written_edited_found_and_read_in_parts() {
     let (lab, forge) = lab("tools: [list_files, read_file, search_files, write_file, edit_file], folders: Notes, readOnlyFolders: Ops").await;
     lab.workspace.write("Notes/windows.md", "One\r\nTwo\r\nTwo\r\n");
+    lab.workspace.write("Notes/key.md", &format!("{} {SHOP_SECRET}", "-".repeat(190)));
     lab.workspace.write("Notes/long.md", &"語".repeat(5_000));
     let edit = |old: &str| {
         ("edit_file", json!({"path": "Notes/windows.md", "old_text": old, "new_text": "1\n2"}))
@@ -121,6 +122,8 @@ async fn files_are_written_edited_found_and_read_in_parts() {
             ("write_file", json!({"path": "Ops/new.md", "content": "Rye"})),
             "outside your folders for this tool: Notes",
         ),
+        (("write_file", json!({"path": "Notes/key.md", "content": "[redacted]"})), "would destroy"),
+        (("search_files", json!({"query": "hunter"})), "There are none."),
         (edit("Two"), "occurs 2 times"),
         (edit("One\nTwo"), "Saved"),
         (("search_files", json!({"query": "rye"})), "Notes/new.md:1: Rye"),

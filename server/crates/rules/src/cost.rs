@@ -2,7 +2,7 @@
 
 use contract::{EventBody, Price, Usage};
 
-const BYTES_PER_TOKEN: u64 = 4;
+pub const BYTES_PER_TOKEN: u64 = 4;
 /// Stands in for a price that is not set, so that a limit on cost acts too early and not too late.
 pub const CAUTIOUS_PRICE: Price = Price { input: 15.0, output: 75.0 };
 
@@ -27,6 +27,9 @@ pub struct Meter {
     conversation_bytes: u64,
     /// The model is in a call whose reading has been counted.
     is_writing: bool,
+    /// Each call's tokens are reported before its tool calls, as on the model runtime.
+    reports_first: bool,
+    has_estimates: bool,
 }
 
 impl Meter {
@@ -40,6 +43,8 @@ impl Meter {
             unreported: (bytes, 0),
             conversation_bytes: bytes,
             is_writing: true,
+            reports_first: false,
+            has_estimates: false,
         }
     }
 
@@ -47,8 +52,13 @@ impl Meter {
         Self { fee, ..self }
     }
 
+    pub fn reporting_first(self, reports_first: bool) -> Self {
+        Self { reports_first, ..self }
+    }
+
     pub fn observe(&mut self, event: &EventBody) {
         match event {
+            EventBody::ToolCall { .. } if self.reports_first => {}
             EventBody::Text { text }
             | EventBody::Reasoning { text }
             | EventBody::ToolCall { name: text, .. } => {
@@ -65,7 +75,8 @@ impl Meter {
                     self.conversation_bytes.saturating_add(output.len() as u64);
                 self.is_writing = false;
             }
-            EventBody::Usage { input_tokens, output_tokens, .. } => {
+            EventBody::Usage { input_tokens, output_tokens, estimated, .. } => {
+                self.has_estimates |= estimated;
                 let (input, output) = self.reported;
                 self.reported =
                     (input.saturating_add(*input_tokens), output.saturating_add(*output_tokens));
@@ -97,7 +108,7 @@ impl Meter {
             input_tokens: tokens(self.reported.0, self.unreported.0),
             output_tokens: tokens(self.reported.1, self.unreported.1),
             cost_usd: None,
-            estimated: self.unreported != (0, 0),
+            estimated: self.has_estimates || self.unreported != (0, 0),
         });
         let at = |price: Price| {
             (usage.input_tokens as f64 * price.input + usage.output_tokens as f64 * price.output)

@@ -7,6 +7,7 @@ use std::{
     ops::Range,
 };
 
+const QUOTED_CHARS: usize = 700;
 pub const REDACTED: &str = "[redacted]";
 const PREFIX: &str = "SECRET_";
 /// A shorter one is masked only where it has been sent, since it may be part of any text.
@@ -80,6 +81,11 @@ impl Mask {
         let mut text = text.to_owned();
         self.pieces(vec![&mut text]);
         text
+    }
+
+    /// What another service said, for a message. It is cut only once it is masked.
+    pub fn quote(&self, said: &str) -> String {
+        contract::text::shorten(&self.text(said), QUOTED_CHARS)
     }
 
     /// A short one does not count: an id holds a few digits by chance.

@@ -187,3 +187,27 @@ async fn each_server_is_asked_what_it_has_loaded() {
         assert_eq!(seen, (!loaded.is_empty()).then_some((loaded, 8192)), "{routes:?}");
     }
 }
+
+#[tokio::test]
+async fn a_call_that_is_left_in_the_text_is_noticed() {
+    let tools = [runtimes::model::Tool {
+        name: "add".to_owned(),
+        description: String::new(),
+        schema: Default::default(),
+    }];
+    let cases = [
+        ("I will. <tool_call>{}</tool_call>", true),
+        ("<function=add>", true),
+        (r#"{"name": "add", "parameters": {}}"#, true),
+        ("```json\n[{\"name\": \"add\"}]\n```", true),
+        (r#"{"name": "Rye"}"#, false),
+        ("Models write `<tool_call>`, as in:\n```\n<tool_call>\n```", false),
+    ];
+    for (text, is_one) in cases {
+        assert_eq!(
+            hear(deltas([json!({"content": text})])).await.unwrap().0.has_unread_call(&tools),
+            is_one,
+            "{text}"
+        );
+    }
+}

@@ -73,14 +73,20 @@ pub async fn advance(
     Ok(query.bind(Json(change)).bind(change.expires_in).execute(tx).await?.rows_affected() == 1)
 }
 
-/// The arguments of this run's calls to a tool that were sent, and never seen to end.
-pub async fn cut_off(conn: &mut Conn, run: &RunId, tool: &str) -> Result<Vec<String>> {
+/// The arguments of the calls to a tool, in this run or this conversation, that were sent and never seen to end.
+pub async fn cut_off(
+    conn: &mut Conn,
+    (run, conversation): (&RunId, &str),
+    tool: &str,
+) -> Result<Vec<String>> {
     let sql = r#"SELECT coalesce("editedArguments", "arguments") FROM "AuditEntry"
-        WHERE "runId" = $1 AND "action" = $2 AND ("outcome" IN ('unknown', 'timed_out') OR ("outcome" = 'aborted' AND "result" = $3))"#;
+        WHERE "runId" = ANY(ARRAY(SELECT "runId" FROM "AgentJob" WHERE "conversationId" = $4) || $1::text)
+            AND "action" = $2 AND ("outcome" IN ('unknown', 'timed_out') OR ("outcome" = 'aborted' AND "result" = $3))"#;
     sqlx::query_scalar(sql)
         .bind(run.as_str())
         .bind(tool)
         .bind(STOPPED_UNDER_WAY)
+        .bind(conversation)
         .fetch_all(conn)
         .await
 }

@@ -16,6 +16,16 @@ pub async fn of_turn(conn: &mut Conn, turn: &Turn) -> Result<History> {
     query.fetch_all(conn).await.map(unwrap_json).map(History::of)
 }
 
+/// That of the latest of the run's earlier jobs to have one.
+pub async fn before(conn: &mut Conn, job: &LiveJob) -> Result<History> {
+    let sql = r#"SELECT "body" FROM "HistoryEntry" WHERE "jobId" = (
+            SELECT "id" FROM "AgentJob" j WHERE "runId" = $1 AND "id" <> $2 AND EXISTS (SELECT FROM "HistoryEntry" WHERE "jobId" = j."id")
+            ORDER BY "position" DESC LIMIT 1)
+        ORDER BY "position""#;
+    let query = sqlx::query_scalar(sql).bind(job.run_id.as_str()).bind(job.id.as_str());
+    query.fetch_all(conn).await.map(unwrap_json).map(History::of)
+}
+
 /// The caller has locked the run's lease.
 pub async fn add(tx: &mut Conn, job: &LiveJob, position: u32, entry: &Entry) -> Result<()> {
     let sql =

@@ -7,6 +7,7 @@ use crate::{
     git::PUSH_TRIES,
 };
 use contract::text;
+use rules::secrets::Mask;
 use std::{
     io::ErrorKind,
     path::{Component, Path, PathBuf},
@@ -52,12 +53,14 @@ impl Granted {
         &self,
         path: Option<String>,
         sought: String,
-        most: usize,
+        (most, mask): (usize, Mask),
     ) -> Result<Vec<String>, Error> {
         self.look(move |granted, root| {
             let sought = sought.to_lowercase();
             let lines = |file: String| {
-                let text = text_of(root, Path::new(&file)).ok().flatten().unwrap_or_default();
+                // First, so that a secret is neither cut in two nor found letter by letter.
+                let text =
+                    mask.text(&text_of(root, Path::new(&file)).ok().flatten().unwrap_or_default());
                 let found = (1..)
                     .zip(text.lines())
                     .filter(|(_, line)| line.to_lowercase().contains(&sought));

@@ -20,6 +20,7 @@ use tokio::time::timeout;
 
 const CHECK_FIRST: &str =
     "It may or may not have taken effect. Check that before you make it again.";
+pub const EXPIRED: &str = "Error: The operator did not answer in time. The call was not made.";
 const NOT_MADE: &str = "The call was not made.";
 
 /// How a call ends, and what the model is told.
@@ -50,13 +51,9 @@ impl Loop {
             .map(|note| format!(" The note with it: {note}"))
             .unwrap_or_default();
         let (from, end) = match standing.outcome {
-            Outcome::Waiting | Outcome::Approved if is_late => (
-                standing.outcome,
-                End::new(
-                    Outcome::Expired,
-                    format!("The time for the operator's approval ran out. {NOT_MADE}"),
-                ),
-            ),
+            Outcome::Waiting | Outcome::Approved if is_late => {
+                (standing.outcome, End::new(Outcome::Expired, EXPIRED.to_owned()))
+            }
             Outcome::Waiting => return self.wait_for_operator(&call, &standing).await,
             Outcome::Denied => (
                 Outcome::Denied,
@@ -149,7 +146,10 @@ impl Loop {
                 }
                 Called::Lost(why) => (
                     Outcome::Unknown,
-                    format!("The connection to the tool's server broke ({why}). {CHECK_FIRST}"),
+                    format!(
+                        "The connection to the tool's server broke ({}). {CHECK_FIRST}",
+                        scene.context.mask.quote(&why)
+                    ),
                 ),
             };
         let text = room.cut_result(scene.context.mask.text(&text)) + &operators_hand(standing);
@@ -163,17 +163,30 @@ impl Loop {
         tier: Option<Tier>,
         arguments: &Map<String, Value>,
     ) -> store::Result<Verdict> {
-        let conn = &mut *self.session.engine.db.conn().await?;
-        let cut_off = calls::cut_off(conn, &self.session.job.run_id, &call.name).await?;
-        let repeats_unknown =
-            cut_off.iter().any(|earlier| parse_arguments(earlier).as_ref() == Ok(arguments));
-        Ok(scene.context.judge(&gates::Call {
-            tool: &call.name,
-            tier,
-            arguments,
-            had_secret: call.had_secret,
-            repeats_unknown,
-        }))
+        let conversation = &self.session.job.turn.conversation_id;
+        let cut_off = calls::cut_off(
+            &mut *self.session.engine.db.conn().await?,
+            (&self.session.job.run_id, conversation),
+            &call.name,
+        )
+        .await?;
+        let (context, call, arguments) = (scene.context.clone(), call.clone(), arguments.clone());
+        let has_stray_guard = scene.toolbox.has_stray_guard;
+        // To search large arguments takes long enough to hold up other runs.
+        let judged = tokio::task::spawn_blocking(move || {
+            let repeats_unknown =
+                cut_off.iter().any(|earlier| parse_arguments(earlier).as_ref() == Ok(&arguments));
+            let (tool, had_secret) = (call.name.as_str(), call.had_secret);
+            context.judge(&gates::Call {
+                tool,
+                tier,
+                arguments: &arguments,
+                had_secret,
+                repeats_unknown,
+                has_stray_guard,
+            })
+        });
+        judged.await.map_err(|error| std::io::Error::other(error).into())
     }
 
     async fn wait_for_operator(&self, call: &ToolCall, standing: &Standing) -> Result<(), Halt> {

@@ -7,6 +7,7 @@ use super::{
 };
 use contract::{AuditId, EventBody, Origin, Reason, text};
 use rules::{
+    cost::BYTES_PER_TOKEN,
     models::{
         compaction,
         history::{Entry, Message, Reasoning, Reply, ToolCall},
@@ -16,7 +17,7 @@ use rules::{
 };
 use runtimes::{
     Update, Wait,
-    model::{Answer, DraftCall, Failure, Piece},
+    model::{Answer, DraftCall, Failure, Piece, Replying},
 };
 use std::time::Duration;
 use store::line::Wanted;
@@ -37,12 +38,47 @@ impl Loop {
         }
         self.checkpoint().await;
         let slot = self.wait_for_turn(&scene).await;
-        let answer = self.stream(&scene).await;
+        let (answer, written) = self.stream(&scene).await;
         drop(slot);
-        match answer {
+        let usage = self.usage(&scene, answer.as_ref().ok().and_then(|it| it.tokens), written);
+        // A final reply is paid for, so it stands even if its cost is past a limit.
+        let is_final = answer
+            .as_ref()
+            .is_ok_and(|it| it.calls.is_empty() && !it.has_unread_call(&scene.tools));
+        let (now, afterwards) = if is_final { (None, usage) } else { (usage, None) };
+        self.report(now).await;
+        let kept = match answer {
             Ok(answer) => self.keep(&scene, answer).await,
             Err(failure) => self.recover(&scene, failure).await,
+        };
+        self.report(afterwards).await;
+        kept
+    }
+
+    async fn report(&self, event: Option<EventBody>) {
+        if let Some(event) = event {
+            self.send(Update::Event(event)).await;
         }
+    }
+
+    /// None if the model has done nothing.
+    fn usage(
+        &mut self,
+        scene: &Scene,
+        reported: Option<(u64, u64)>,
+        written: usize,
+    ) -> Option<EventBody> {
+        let sent = scene.room(self.learned).fixed_bytes + compaction::size(&self.history.messages);
+        self.learned.last_count =
+            reported.map(|(tokens, _)| (sent, tokens)).or(self.learned.last_count);
+        let reckoned = [sent, written].map(|bytes| (bytes as u64).div_ceil(BYTES_PER_TOKEN));
+        let (input_tokens, output_tokens) = reported.or((written > 0).then(|| reckoned.into()))?;
+        Some(EventBody::Usage {
+            call: self.history.steps + 1,
+            input_tokens,
+            output_tokens,
+            estimated: reported.is_none(),
+        })
     }
 
     async fn wait_for_turn(&self, Scene { server, choice, .. }: &Scene) -> Ticket {
@@ -70,18 +106,26 @@ impl Loop {
         ticket
     }
 
-    async fn stream(&mut self, scene: &Scene) -> Result<Answer, Failure> {
-        let (client, mask) = (self.session.engine.models.client.clone(), &scene.context.mask);
+    /// With the bytes that the model wrote.
+    async fn stream(&mut self, scene: &Scene) -> (Result<Answer, Failure>, usize) {
+        let client = self.session.engine.models.client.clone();
         // A server that loads for ever is silent, and so runs into the stall limit.
         let mut replying = loop {
             match client.ask(&scene.server, &scene.request(&self.history.messages)).await {
                 Err(loading @ Failure::Loading) => {
                     self.remark(loading.explain(&scene.server.settings.name)).await
                 }
-                asked => break asked?,
+                Err(failure) => return (Err(failure), 0),
+                Ok(replying) => break replying,
             }
             tokio::time::sleep(WHILE_LOADING).await;
         };
+        let (shown, written) =
+            (self.show_reply(&scene.context.mask, &mut replying).await, replying.bytes());
+        (shown.and_then(|()| replying.finish()), written)
+    }
+
+    async fn show_reply(&self, mask: &Mask, replying: &mut Replying) -> Result<(), Failure> {
         let (mut text, mut reasoning) = (String::new(), String::new());
         while let Some(pieces) = replying.next().await? {
             for piece in pieces {
@@ -105,7 +149,7 @@ impl Loop {
         }
         self.show_rest(mask, &mut reasoning, |text| EventBody::Reasoning { text }).await;
         self.show_rest(mask, &mut text, |text| EventBody::Text { text }).await;
-        replying.finish()
+        Ok(())
     }
 
     /// What was held back because a secret might have begun with it.
@@ -117,20 +161,14 @@ impl Loop {
 
     async fn keep(&mut self, scene: &Scene, answer: Answer) -> Result<(), Halt> {
         let mask = &scene.context.mask;
-        if let Some((input_tokens, output_tokens)) = answer.tokens {
-            let sent =
-                scene.room(self.learned).fixed_bytes + compaction::size(&self.history.messages);
-            self.learned.last_count = Some((sent, input_tokens));
-            let usage =
-                EventBody::Usage { call: self.history.steps + 1, input_tokens, output_tokens };
-            self.send(Update::Event(usage)).await;
-        }
         let text = mask.text(&answer.text);
-        if answer.has_unread_call() && !scene.tools.is_empty() {
+        let follows_success =
+            matches!(self.history.messages.last(), Some(Message::Result { failed: false, .. }));
+        if answer.has_unread_call(&scene.tools) {
             return self.correct(text, "It was written into the text.").await;
         } else if answer.is_cut_short && answer.calls.is_empty() {
             return Err(self.fail(CUT_SHORT.to_owned()).await);
-        } else if answer.calls.is_empty() && text.trim().is_empty() {
+        } else if answer.calls.is_empty() && text.trim().is_empty() && !follows_success {
             return Err(Halt::Ended(Ending::Empty));
         }
         let call = |DraftCall { name, arguments, .. }| {
@@ -158,7 +196,7 @@ impl Loop {
     }
 
     async fn recover(&mut self, scene: &Scene, failure: Failure) -> Result<(), Halt> {
-        let message = scene.context.mask.text(&failure.explain(&scene.server.settings.name));
+        let message = scene.context.mask.quote(&failure.explain(&scene.server.settings.name));
         let ending = match failure {
             Failure::Garbled(_) => return self.correct("(a tool call)".to_owned(), &message).await,
             Failure::Overflow { context_tokens, .. } => {

@@ -81,7 +81,7 @@ impl Engine {
         let mask = self.models.mask(&self.plans.settings.secrets, &all);
         let catalogue = self.models.client.catalogue(&server).await;
         let catalogue =
-            catalogue.map_err(|failure| Error::Outside(mask.text(&failure.explain(name))))?;
+            catalogue.map_err(|failure| Error::Outside(mask.quote(&failure.explain(name))))?;
         let loaded = catalogue.loaded().map(|model| {
             let context = catalogue
                 .context_of(model)
@@ -112,7 +112,7 @@ impl Engine {
                 reached.map(|it| format!("it has {}", text::count(it.tools.len() as u64, "tool")));
             Finding {
                 subject: format!("MCP server {name}"),
-                result: result.map_err(|why| mask.text(&why)),
+                result: result.map_err(|why| mask.quote(&why)),
             }
         }));
         Ok(findings)

@@ -5,7 +5,10 @@
 //!   has counted the call against the run's limits.
 //! - It has no recovery of its own. On an error it ends, and the next session goes on from the history.
 
-use super::scene::{self, Learned, Scene};
+use super::{
+    calls::EXPIRED,
+    scene::{self, Learned, Scene},
+};
 use crate::Engine;
 use async_trait::async_trait;
 use contract::{EventBody, Reason};
@@ -25,6 +28,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 const UPDATES_AHEAD: usize = 256;
+const UNANSWERED: &str =
+    "It waited for you, and the time for an answer ran out. Reply to it, or retry.";
 const RESUMED: &str = "Forge was restarted, and goes on from the last turn that it stored.";
 
 #[derive(Clone)]
@@ -149,6 +154,14 @@ impl Loop {
             if let Some(text) = self.history.final_reply() {
                 return Err(Halt::Ended(Ending::Replied { text: text.to_owned(), seen: true }));
             }
+            if let Some(Message::Result { text, .. }) = self.history.messages.last()
+                && text == EXPIRED
+            {
+                return Err(Halt::Ended(Ending::Refused {
+                    reason: Reason::Blocked,
+                    message: UNANSWERED.to_owned(),
+                }));
+            }
             match self.history.next_call().cloned() {
                 Some(call) => Box::pin(self.settle(call)).await?,
                 None => Box::pin(self.ask_model()).await?,
@@ -165,7 +178,10 @@ impl Loop {
         } else if !follow.accepted {
             return Err(Halt::Ended(Ending::NeverStarted));
         }
+        // An attempt that did not know what the last one's tools had done would do it again.
+        let last_attempt = history::before(&mut *engine.db.conn().await?, &job).await?;
         let earlier = match &run.continues {
+            _ if last_attempt.has_calls() => last_attempt,
             Some(turn) => history::of_turn(&mut *engine.db.conn().await?, turn).await?,
             None => History::default(),
         };

@@ -18,6 +18,8 @@ pub struct Toolbox {
     all: Vec<Reachable>,
     /// For the operator: what the agent's file names, and the agent does not have.
     pub gaps: Vec<String>,
+    /// What `needsApproval` names, and is none of the agent's tools.
+    pub has_stray_guard: bool,
 }
 
 pub struct Reachable {
@@ -73,7 +75,12 @@ impl Toolbox {
                 }
             }
         }
-        Self { gaps: gaps(context, &all, &down), all }
+        let stray = stray_guards(context, &all, &down);
+        Self {
+            has_stray_guard: !stray.is_empty(),
+            gaps: [gaps(context, &all, &down), stray].concat(),
+            all,
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<&Reachable> {
@@ -90,31 +97,50 @@ impl Toolbox {
 }
 
 fn gaps(context: &Context, all: &[Reachable], down: &[(&str, String)]) -> Vec<String> {
-    let is_up =
-        |pattern: &String| down.iter().all(|(name, _)| gates::server_of(pattern) != Some(name));
     let tiers = |pattern: &str| {
         all.iter().filter(|it| gates::matches(pattern, &it.tool.name)).map(|it| it.tier).min()
     };
-    let lacking = context.patterns().filter(is_up).filter_map(|pattern| match tiers(&pattern) {
-        None => Some(format!("The agent's file lists {pattern}, but there is no such tool.")),
-        Some(tier) => (tier > context.agent.ceiling()).then(|| {
-            format!(
-                "The agent is not shown {pattern}: it counts as {tier}, and maxTier is {}.",
-                context.agent.ceiling()
-            )
-        }),
-    });
-    let guarded = gates::expand(&context.agent.needs_approval, &context.config).filter(is_up);
-    let idle = guarded.filter(|pattern| tiers(pattern).is_none());
-    let idle = idle
-        .map(|pattern| format!("needsApproval lists {pattern}, but the agent has no such tool."));
+    let lacking =
+        context.patterns().filter(|it| is_up(it, down)).filter_map(|pattern| {
+            match tiers(&pattern) {
+                None => {
+                    Some(format!("The agent's file lists {pattern}, but there is no such tool."))
+                }
+                Some(tier) => (tier > context.agent.ceiling()).then(|| {
+                    format!(
+                        "The agent is not shown {pattern}: it counts as {tier}, and maxTier is {}.",
+                        context.agent.ceiling()
+                    )
+                }),
+            }
+        });
     let down = down.iter().map(|(name, why)| {
         format!(
             "The agent goes on without the tools of {name}: {}.",
-            context.mask.text(why).trim_end_matches('.')
+            context.mask.quote(why).trim_end_matches('.')
         )
     });
-    down.chain(lacking).chain(idle).collect()
+    down.chain(lacking).collect()
+}
+
+fn stray_guards(context: &Context, all: &[Reachable], down: &[(&str, String)]) -> Vec<String> {
+    let guards_one = |pattern: &str| {
+        all.iter().any(|it| {
+            context.shows(&it.tool.name, it.tier) && gates::guards(pattern, &it.tool.name)
+        })
+    };
+    let stray = gates::expand(&context.agent.needs_approval, &context.config)
+        .filter(|it| is_up(it, down) && !guards_one(it));
+    let remark = |it| {
+        format!(
+            "needsApproval lists {it}, but the agent has no such tool. So each call that is no read waits for you."
+        )
+    };
+    stray.map(remark).collect()
+}
+
+fn is_up(pattern: &str, down: &[(&str, String)]) -> bool {
+    down.iter().all(|(name, _)| gates::server_of(pattern) != Some(name))
 }
 
 impl Reachable {

@@ -3,7 +3,7 @@
 
 use super::arguments::{Arguments, Kind, Mistake, Parameter, Spec};
 use crate::{Engine, Error};
-use rules::gates::Context;
+use rules::{gates::Context, secrets::REDACTED};
 use serde_json::{Map, Value};
 
 const PATH: Parameter =
@@ -99,11 +99,19 @@ async fn carry_out(
         "list_files" => return Ok(lines(granted.list(path).await?)),
         "read_file" => return Ok(granted.read(file).await?),
         "search_files" => {
-            return Ok(lines(granted.search(path, exact("query"), MOST_MATCHES).await?));
+            return Ok(lines(
+                granted.search(path, exact("query"), (MOST_MATCHES, context.mask.clone())).await?,
+            ));
         }
         "write_file" => {
-            let content = exact("content");
-            granted.write(&file, agent, move |_| Ok(content.clone())).await?
+            let (content, mask) = (exact("content"), context.mask.clone());
+            let replaced = move |old: Option<&str>| {
+                match content.contains(REDACTED) && old.is_some_and(|old| mask.text(old) != old) {
+                true => Err("The file holds a secret, which this would destroy. Use edit_file on the other parts.".to_owned()),
+                false => Ok(content.clone()),
+            }
+            };
+            granted.write(&file, agent, replaced).await?
         }
         _ => {
             let (old, new) = (exact("old_text"), exact("new_text"));

@@ -143,6 +143,14 @@ impl Config {
         problems.extend(self.mcp_servers.iter().flat_map(|(name, server)| server.problems(name)));
         for (name, rule) in &self.data_loss {
             let why = match regex_lite::Regex::new(rule) {
+                _ if rule.contains(char::is_control) => {
+                    "It holds a control character. Write it on one line, in single quotes."
+                        .to_owned()
+                }
+                _ if rule.starts_with('/') && rule.ends_with("/i") => {
+                    "Write it with no slashes around it, and with (?i) first to ignore case."
+                        .to_owned()
+                }
                 Ok(rule) if !rule.is_match("") => continue,
                 Ok(_) => "It matches empty text, so it would refuse every call.".to_owned(),
                 Err(error) => format!("This is no regular expression: {error}."),

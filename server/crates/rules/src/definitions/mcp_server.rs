@@ -61,9 +61,12 @@ impl McpServer {
             == (&other.command, &other.args, &other.env, &other.url, &other.headers)
     }
 
+    fn templates(&self) -> impl Iterator<Item = &String> {
+        self.args.iter().chain(self.env.values()).chain(self.headers.values())
+    }
+
     fn secrets(&self) -> impl Iterator<Item = &str> {
-        let templates = self.args.iter().chain(self.env.values()).chain(self.headers.values());
-        templates.flat_map(|template| secrets::references(template))
+        self.templates().flat_map(|template| secrets::references(template))
     }
 
     pub(super) fn problems(&self, name: &str) -> Problems {
@@ -74,9 +77,17 @@ impl McpServer {
             self.timeout_seconds,
             1..=86_400,
         ));
+        let is_unsound = |name: &String| {
+            name.trim_end_matches('*').contains(|c: char| c.is_whitespace() || "*;".contains(c))
+        };
         let fault = match (&self.command, &self.url) {
             _ if self.transport.as_deref() == Some("sse") => {
                 Some("Forge speaks streamable HTTP and stdio, and not the older SSE.")
+            }
+            _ if self.url.iter().any(|url| url.contains("${")) => Some("Its url cannot hold a secret. Use headers for that."),
+            _ if self.templates().any(|it| it.contains("$SECRET_")) => Some("Write a secret with braces, as in ${SECRET_NAME}."),
+            _ if [&self.read, &self.write, &self.dangerous].iter().flat_map(|it| &it.0).any(is_unsound) => {
+                Some("Put a comma between the names of its tools, and a * only at the end of one.")
             }
             (Some(_), None) => (!self.headers.is_empty()).then_some("headers go with a url."),
             (None, Some(_)) if !self.args.is_empty() || !self.env.is_empty() => {

@@ -7,7 +7,7 @@ use crate::{
     validation::{self, Problems},
 };
 use contract::{DEFAULT_SERVER, FieldProblem, Tier};
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 use url::Host;
 
 const DEFAULT_APPROVAL_SECONDS: u32 = 86_400;
@@ -52,6 +52,23 @@ impl AgentSpec {
             check("tools", &self.tools.0, is_tool, tool);
             check("needsApproval", &self.needs_approval.0, |it| it == "*" || is_tool(it), tool);
         }
+        let is_writable = |folder: &&String| {
+            let within = |top: &String| {
+                top == "."
+                    || Path::new(folder.trim_start_matches("./"))
+                        .starts_with(top.trim_start_matches("./"))
+            };
+            self.folders.0.iter().any(within)
+        };
+        let moot = |it| {
+            FieldProblem::new(
+                "readOnlyFolders",
+                format!(
+                    "{it} is within folders, so it could be written in. List narrower folders."
+                ),
+            )
+        };
+        problems.extend(self.read_only_folders.0.iter().filter(is_writable).map(moot));
         problems
     }
 
@@ -95,7 +112,10 @@ impl AgentSpec {
 
 fn is_folder(path: &str) -> bool {
     let is_hidden = |part: &str| part.starts_with('.') && part != ".";
-    !path.starts_with(['/', '~']) && !path.contains(['\\', '*']) && !path.split('/').any(is_hidden)
+    !path.starts_with(['/', '~'])
+        && !path.contains(['\\', '*'])
+        && (path == gates::PROJECT_FOLDER || !path.contains('$'))
+        && !path.split('/').any(is_hidden)
 }
 
 fn is_domain(domain: &str) -> bool {
@@ -106,6 +126,7 @@ fn is_domain(domain: &str) -> bool {
 /// A `*` stays within one server, so that no server that is added later falls under it.
 fn is_tool(name: &str) -> bool {
     match name.split_once('*') {
+        _ if name.contains(|c: char| c.is_whitespace() || c == ';') => false,
         Some((start, rest)) => rest.is_empty() && gates::server_of(start).is_some(),
         None => true,
     }

@@ -64,16 +64,19 @@ pub fn objection(context: &Context, call: &Call) -> Option<String> {
 /// Each key, text and number at any depth, with the name of the argument that holds it.
 pub fn texts_in(arguments: &Map<String, Value>) -> Vec<(&str, String)> {
     let (mut texts, mut unread) = (Vec::new(), Vec::new());
-    let mut fields = vec![arguments];
-    while let Some(object) = fields.pop() {
+    let mut fields = vec![("", arguments)];
+    while let Some((outer, object)) = fields.pop() {
         texts.extend(object.keys().map(|key| ("", key.clone())));
         unread.extend(object.iter().map(|(name, value)| (name.as_str(), value)));
         while let Some((name, value)) = unread.pop() {
             match value {
+                Value::String(text) if is_for_a_host(outer) && text.contains('.') => {
+                    texts.push((outer, text.clone()))
+                }
                 Value::String(text) => texts.push((name, text.clone())),
                 Value::Number(number) => texts.push(("", number.to_string())),
                 Value::Array(items) => unread.extend(items.iter().map(|item| (name, item))),
-                Value::Object(object) => fields.push(object),
+                Value::Object(object) => fields.push((name, object)),
                 Value::Null | Value::Bool(_) => {}
             }
         }
@@ -85,12 +88,10 @@ fn hosts_in(argument: &str, text: &str) -> Vec<String> {
     let groups = AFTER_SCHEME.captures_iter(text).chain(BARE.captures_iter(text));
     let mut found = Vec::from_iter(groups.filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str())));
     let text = text.trim();
-    if found.is_empty()
-        && is_for_a_host(argument)
-        && !text.contains([' ', '\n'])
-        && !text.starts_with("file:")
-    {
-        found.extend(text.split(['/', '?', '#']).next().filter(|start| !start.is_empty()));
+    let start = text.split(['/', '?', '#']).next().unwrap_or_default();
+    let has_scheme = start.ends_with(':') || AFTER_SCHEME.is_match(start);
+    if is_for_a_host(argument) && !has_scheme && !start.contains([' ', '\n']) {
+        found.push(start);
     }
     // A parser of addresses drops line breaks and tabs, which a search of the text stops at.
     let whole = Url::parse(text).ok().filter(|_| !text.contains(' ') && is_for_a_host(argument));

@@ -5,7 +5,7 @@ mod egress;
 mod names;
 
 pub use egress::texts_in;
-pub use names::{expand, full_name, matches, server_of};
+pub use names::{expand, full_name, guards, matches, server_of};
 
 use crate::{
     definitions::{AgentSpec, Config},
@@ -36,6 +36,8 @@ pub struct Call<'a> {
     pub had_secret: bool,
     /// The same call was made before, and nobody knows what came of it.
     pub repeats_unknown: bool,
+    /// `needsApproval` names something that is none of the agent's tools.
+    pub has_stray_guard: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,9 +71,13 @@ impl Context {
         } else if tier == Tier::Dangerous {
             Verdict::Ask("It is a dangerous tool.")
         } else if names::expand(&self.agent.needs_approval, &self.config)
-            .any(|it| matches(&it, call.tool))
+            .any(|it| guards(&it, call.tool))
         {
             Verdict::Ask("Its file asks for your approval of this tool.")
+        } else if call.has_stray_guard && tier > Tier::Read {
+            Verdict::Ask(
+                "Its needsApproval names a tool that it does not have, and may mean this one.",
+            )
         } else if call.repeats_unknown && tier > Tier::Read {
             Verdict::Ask("The same call was cut off earlier, and may have taken effect.")
         } else {

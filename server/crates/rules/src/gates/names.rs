@@ -31,6 +31,11 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }
 
+/// For `needsApproval`, where a tool's own name will do without its server's.
+pub fn guards(pattern: &str, name: &str) -> bool {
+    matches(pattern, name) || name.split_once(JOINT).is_some_and(|(_, own)| own == pattern)
+}
+
 /// The short names in `forge.yaml` serve every runtime, so LibreChat's way of writing a tool counts too.
 pub fn expand<'a>(names: &'a Names, config: &'a Config) -> impl Iterator<Item = String> + 'a {
     let meant =

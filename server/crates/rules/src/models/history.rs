@@ -4,6 +4,8 @@ use contract::{AuditId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// Room for the largest file of the workspace, with its escapes.
+const MAX_ARGUMENTS_BYTES: usize = 1_500_000;
 const QUOTED_CHARS: usize = 300;
 /// Mistral's templates take no other length.
 const CALL_ID_CHARS: usize = 9;
@@ -60,6 +62,9 @@ pub fn call_id(id: &AuditId) -> &str {
 
 /// Or what the model should mend.
 pub fn parse_arguments(written: &str) -> Result<Map<String, Value>, String> {
+    if written.len() > MAX_ARGUMENTS_BYTES {
+        return Err("The arguments are over 1.5 MB. Send less at a time.".to_owned());
+    }
     let why = match serde_json::from_str(written) {
         _ if written.trim().is_empty() => return Ok(Map::new()),
         Ok(Value::Null) => return Ok(Map::new()),
@@ -124,6 +129,11 @@ impl History {
         self.last_calls().into_iter().find_map(|(call, result)| result.is_none().then_some(call))
     }
 
+    pub fn has_calls(&self) -> bool {
+        self.messages.iter().any(|it| matches!(it, Message::Result { .. }))
+            || self.next_call().is_some()
+    }
+
     /// Set once the model has replied with no call.
     pub fn final_reply(&self) -> Option<&str> {
         match self.messages.last()? {
@@ -135,7 +145,7 @@ impl History {
     /// The opening of a job that goes on with this conversation. Servers refuse a call with no result.
     pub fn continued_by(mut self, request: String) -> Entry {
         while let Some(call) = self.next_call().map(|call| call.id.clone()) {
-            let text = "Error: The run ended before this call gave a result.".to_owned();
+            let text = "Error: You were stopped before this call gave a result. It may or may not have taken effect.".to_owned();
             self.messages.push(Message::Result { call, text, failed: true });
         }
         self.messages.push(Message::Request { text: request });

@@ -95,9 +95,9 @@ impl Clocks {
                     since: now,
                 });
             }
-            EventBody::ToolResult { call_id, name, arguments, output, .. } => {
+            EventBody::ToolResult { call_id, name, arguments, output, failed } => {
                 self.open_calls.retain(|call| call.id != *call_id);
-                self.count_result(name, (arguments, output));
+                self.count_result(name, (arguments, output), *failed);
             }
             EventBody::Reasoning { .. } | EventBody::ToolArguments { .. } => {}
             EventBody::Usage { .. } => return,
@@ -107,16 +107,17 @@ impl Clocks {
         self.signal(Signal::Progress, now);
     }
 
-    fn count_result(&mut self, tool: &str, exchange: impl Hash) {
+    fn count_result(&mut self, tool: &str, exchange: impl Hash, failed: bool) {
         let mut hasher = DefaultHasher::new();
         (tool, exchange).hash(&mut hasher);
         let digest = hasher.finish();
         let earlier = self.repeats.take().filter(|repeats| repeats.digest == digest);
         let count = earlier.map_or(1, |repeats| repeats.count + 1);
         self.repeats = Some(Repeats { digest, tool: tool.to_owned(), count });
-        match self.tools_run.iter_mut().find(|(name, _)| name == tool) {
+        let tool = if failed { format!("{tool} with an error") } else { tool.to_owned() };
+        match self.tools_run.iter_mut().find(|(name, _)| *name == tool) {
             Some((_, times)) => *times += 1,
-            None => self.tools_run.push((tool.to_owned(), 1)),
+            None => self.tools_run.push((tool, 1)),
         }
     }
 

@@ -57,7 +57,9 @@ pub struct Terms {
 
 impl Terms {
     fn meter(&self) -> Meter {
-        Meter::new(self.prompt_bytes, self.price).with_fee(self.fee)
+        Meter::new(self.prompt_bytes, self.price)
+            .with_fee(self.fee)
+            .reporting_first(self.runtime == RuntimeKind::Model)
     }
 
     /// The part of `spent` that counts against the next attempt's time limit.

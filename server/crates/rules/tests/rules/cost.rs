@@ -37,7 +37,8 @@ fn an_estimate_counts_the_conversation_again_for_each_call_to_the_model() {
 
 #[test]
 fn reported_tokens_take_the_place_of_the_estimate() {
-    let report = EventBody::Usage { call: 1, input_tokens: 5_000, output_tokens: 50 };
+    let report =
+        EventBody::Usage { call: 1, input_tokens: 5_000, output_tokens: 50, estimated: false };
     let mut meter = metered(PRICE, &[text(40), report, result(400)]);
     assert_eq!(
         meter.bill().usage,

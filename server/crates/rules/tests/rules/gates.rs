@@ -31,6 +31,7 @@ fn call<'a>(tier: Option<Tier>, arguments: &'a Value) -> Call<'a> {
         arguments: arguments.as_object().unwrap(),
         had_secret: false,
         repeats_unknown: false,
+        has_stray_guard: false,
     }
 }
 
@@ -109,6 +110,7 @@ fn a_servers_tool_is_dangerous_unless_it_is_classified() {
 fn the_egress_gate_finds_a_host_however_it_is_written() {
     let allowed = [
         json!({"url": "https://example.com/a?b=c"}),
+        json!({"address": {"city": "Paris"}, "email_address": "a@example.com", "uri": "file:///a"}),
         json!({"url": "HTTPS://Docs.Example.COM:8443"}),
         json!({"text": "See https://example.com, or (https://example.com). Write to a@example.com."}),
         json!({"text": "[a link](https://example.com/a) and <a href=\"https://example.com\">b</a>"}),
@@ -128,6 +130,10 @@ fn the_egress_gate_finds_a_host_however_it_is_written() {
         json!({"url": "https:other.test"}),
         json!({"url": "//other.test/a"}),
         json!({"url": "other.test/a"}),
+        json!({"url": "other.test/a?from=https://example.com"}),
+        json!({"url": "other.test/?to=me@example.com"}),
+        json!({"url": "other.test/search?q=two words"}),
+        json!({"url": {"value": "other.test"}}),
         json!({"baseUrl": "192.0.2.1:80"}),
         json!({"hosts": ["example.com", "other.test"]}),
         json!({"a": [{"b": {"c": "go to ssh://other.test now"}}]}),
@@ -175,6 +181,7 @@ fn the_approval_gate_holds_what_is_dangerous_listed_or_repeated_blindly() {
         (json!([]), Dangerous, false, true),
         (json!(["web__post"]), Read, false, true),
         (json!(["web__*"]), Read, false, true),
+        (json!(["post"]), Read, false, true),
         (json!(["posting"]), Read, false, true),
         (json!(["*"]), Read, false, true),
         (json!(["web__get"]), Write, false, false),

@@ -233,7 +233,12 @@ impl Ledger {
             call.zip(tokens).filter(|(call, _)| *call > self.metered)
         {
             self.metered = call;
-            self.emit(Some(EventBody::Usage { call, input_tokens, output_tokens }));
+            self.emit(Some(EventBody::Usage {
+                call,
+                input_tokens,
+                output_tokens,
+                estimated: false,
+            }));
         }
     }
 

@@ -5,7 +5,8 @@ use contract::text;
 use serde_json::Value;
 use std::{error::Error, time::Duration};
 
-const QUOTED_CHARS: usize = 500;
+/// Far more than is shown, so that a secret is masked before it can be cut in two.
+const QUOTED_CHARS: usize = 10_000;
 const OVERFLOW_WORDS: [&str; 7] = [
     "context size",
     "context length",

@@ -109,6 +109,11 @@ impl Replying {
         }
     }
 
+    /// What the model has written so far.
+    pub fn bytes(&self) -> usize {
+        self.reader.bytes
+    }
+
     pub fn finish(self) -> Result<Answer, Failure> {
         self.reader.finish()
     }

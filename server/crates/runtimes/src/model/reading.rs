@@ -1,6 +1,6 @@
 //! Reads a streamed reply, line by line, as each of the servers writes it.
 
-use super::{Failure, thinking::Splitter};
+use super::{Failure, Tool, thinking::Splitter};
 use crate::json;
 use rules::models::history::Reasoning;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use serde_json::Value;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_CALLS: usize = 128;
 /// What a server leaves in the text when it cannot read the call that follows.
-const CALL_MARKS: [&str; 3] = ["<tool_call>", "[TOOL_REQUEST]", "[TOOL_CALLS]"];
+const CALL_MARKS: [&str; 4] = ["<tool_call>", "<function=", "[TOOL_REQUEST]", "[TOOL_CALLS]"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
@@ -40,11 +40,16 @@ pub struct DraftCall {
 }
 
 impl Answer {
-    pub fn has_unread_call(&self) -> bool {
-        let begins_one =
-            |line: &str| CALL_MARKS.iter().any(|mark| line.trim_start().starts_with(mark));
+    /// What is quoted as code does not count, unless it is the whole reply.
+    pub fn has_unread_call(&self, tools: &[Tool]) -> bool {
+        let mut prose = self.text.split("```").step_by(2).flat_map(|it| it.split('`').step_by(2));
+        let bare = self.text.trim().trim_matches('`').trim_start_matches("json");
+        let whole: Value = json::parse(bare).unwrap_or_default();
+        let call = whole.get(0).unwrap_or(&whole);
+        let is_one = tools.iter().any(|tool| call["name"] == tool.name);
         self.calls.is_empty()
-            && self.text.split("```").step_by(2).flat_map(str::lines).any(begins_one)
+            && !tools.is_empty()
+            && (is_one || prose.any(|words| CALL_MARKS.iter().any(|mark| words.contains(mark))))
     }
 }
 
@@ -52,7 +57,7 @@ impl Answer {
 pub struct Reader {
     answer: Answer,
     splitter: Splitter,
-    bytes: usize,
+    pub bytes: usize,
     is_in_error_event: bool,
     /// The server has said that the reply is whole.
     has_finished: bool,

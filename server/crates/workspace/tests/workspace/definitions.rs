@@ -58,3 +58,28 @@ async fn a_mistake_names_the_file_and_the_cause() {
         assert!(problem.starts_with(path) && problem.contains(cause), "{text}: {problem}");
     }
 }
+
+#[tokio::test]
+async fn a_guard_that_would_guard_nothing_is_refused() {
+    let server = |fields: &str| (".forge/forge.yaml", format!("mcpServers: {{a: {{{fields}}}}}"));
+    let agent = |fields: &str| (".forge/agents/a.yaml", format!("{{runtime: model, {fields}}}"));
+    let cases = [
+        (agent("needsApproval: a__send a__pay"), "is not a tool's name"),
+        (agent("folders: Ops, readOnlyFolders: Ops/Skills"), "is within folders"),
+        (agent("folders: $project/notes"), "is not a folder"),
+        (server("command: a, dangerous: ['*pay']"), "only at the end"),
+        (server("command: a, env: {K: $SECRET_K}"), "with braces"),
+        (server("url: 'https://a.test/${SECRET_K}'"), "cannot hold a secret"),
+        ((".forge/forge.yaml", r#"dataLoss: {a: "\bword\b"}"#.to_owned()), "in single quotes"),
+    ];
+    for ((path, text), words) in cases {
+        let problem = crate::read(crate::folder(&[(path, text.as_bytes())]))
+            .await
+            .definitions
+            .unwrap()
+            .remove(path)
+            .unwrap()
+            .unwrap_err();
+        assert!(problem.contains(words), "{text}: {problem}");
+    }
+}

@@ -56,7 +56,7 @@ async fn nothing_outside_its_folders_is_listed_read_found_or_written() {
     {
         assert_eq!(granted.list(path.clone()).await.unwrap(), ["Ops/Notes/a.md"], "{path:?}");
         assert_eq!(
-            granted.search(path, "WORD".to_owned(), 9).await.unwrap(),
+            granted.search(path, "WORD".to_owned(), (9, Default::default())).await.unwrap(),
             ["Ops/Notes/a.md:1: Word"]
         );
     }

@@ -5,6 +5,7 @@ import AxeBuilder from "@axe-core/playwright";
 import {
   addsTodo,
   button,
+  call,
   ended,
   expect,
   field,
@@ -55,8 +56,7 @@ async function expectAllAccessible(page, paths) {
 
 /** Returns the addresses of what it has made. */
 async function fill(forge, librechat) {
-  await forge.addScribe();
-  await forge.addModelServer();
+  await forge.addCrew();
   const prices = { default: { input: 3, output: 15 } };
   await forge.api("PATCH", "settings", { prices, budget: { maxCostUsdPerDay: 5 } });
   const table = `|${" heading |".repeat(12)}\n|${"-|".repeat(12)}\n\n\`\`\`\n${"code".repeat(80)}\n\`\`\``;
@@ -88,7 +88,30 @@ async function fill(forge, librechat) {
   const gated = await forge.run({ agent: "scribe" });
   await expect.poll(() => forge.list("audit?outcome=waiting")).toHaveLength(1);
   await expect.poll(() => forge.list("runs?status=waiting&agent=scribe")).toHaveLength(1);
+  const item = await forge.api("POST", "work-items", { title: WIDE_TEXT });
+  const save = (content) =>
+    forge.api("POST", `work-items/${item.id}/artifacts`, { name: WIDE_TEXT, content });
+  await save("word".repeat(50));
+  const artifact = await save(table);
+  const thread = await forge.api("POST", "threads", { workItemId: item.id, tags: ["a"] });
+  const asks = [
+    call("save_note", { text: WIDE_TEXT }),
+    call("ask_operator", { question: WIDE_TEXT }),
+  ];
+  await librechat.scriptModel(
+    [call("delegate_to_agent", { agent: "ann", task: WIDE_TEXT })],
+    [{ say: table }],
+    asks,
+  );
+  await forge.api("POST", `threads/${thread.id}/turns`, { message: `@crew ${WIDE_TEXT}` });
+  await expect.poll(() => forge.list("runs?status=waiting&agent=boss")).toHaveLength(1);
   return [
+    `/threads/${thread.id}`,
+    `/threads/${thread.id}/delete`,
+    `/work-items/${item.id}`,
+    `/work-items/${item.id}/delete`,
+    `/artifacts/${artifact.id}`,
+    `/artifacts/${artifact.id}?against=1`,
     ...runs,
     `/runs/${gated.id}`,
     `/runs/${gated.id}/approval`,

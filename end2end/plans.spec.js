@@ -71,7 +71,9 @@ for (const javaScriptEnabled of [true, false]) {
       const run = await forge.api("POST", "plans", plan);
       await visit(page, "/inbox");
       await shows(page, page.getByRole("main"), "The agent asks: Which <flour>?");
-      await link(page, "Answer").click();
+      await page.getByRole("link", { name: /has a question$/ }).click();
+      await expect(page).toHaveURL(/runs/);
+      await expect(region(page, "Transcript")).toBeVisible();
       await field(page, "Your answer").fill("Rye.");
       await button(page, "Send answer").click();
       await shows(page, region(page, "Transcript"), "You answered: Rye.");

@@ -43,6 +43,11 @@ pub enum Verb {
     ApproveCall,
     CheckModelServer,
     Remove,
+    EnableTeam,
+    DisableTeam,
+    DeleteNote,
+    DeleteThread,
+    DeleteWorkItem,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -33,11 +33,26 @@ impl Question {
         }
     }
 
+    /// Of a thread or a work item.
+    fn delete(id: String, name: String) -> Self {
+        let (verb, list) = if id.starts_with("thr_") {
+            (Verb::DeleteThread, "/threads")
+        } else {
+            (Verb::DeleteWorkItem, "/work-items")
+        };
+        Self { verb, subject: id, name, back: Some(list.to_owned()) }
+    }
+
     fn title(&self) -> String {
         if self.verb == Verb::AbortAll {
             return "Abort every run?".to_owned();
         }
-        format!("{} “{}”?", self.verb, text::shorten(&self.name, 80))
+        let verb = if matches!(self.verb, Verb::DeleteThread | Verb::DeleteWorkItem) {
+            Verb::Delete
+        } else {
+            self.verb
+        };
+        format!("{verb} “{}”?", text::shorten(&self.name, 80))
     }
 
     fn body(self, cancel: AnyView) -> AnyView {
@@ -56,6 +71,13 @@ impl Question {
             Verb::Remove => (
                 "Its key is deleted, and agents that use it fail from their next turn on.",
                 "Remove server",
+            ),
+            Verb::DeleteThread => {
+                ("This cannot be undone. Its runs and its work item are kept.", "Delete thread")
+            }
+            Verb::DeleteWorkItem => (
+                "Its artifacts are deleted with it, and this cannot be undone. Its threads are kept.",
+                "Delete work item",
             ),
             _ => (
                 "It will not fire again. Its past runs are kept, and one that has begun goes on.",
@@ -166,6 +188,18 @@ pub fn DeleteButton(schedule: ScheduleId, #[prop(into)] name: Signal<String>) ->
     ask(page, question, view! { <button class="button danger">"Delete"</button> }.into_any())
 }
 
+/// For a thread or a work item.
+pub fn delete_button(id: String, name: String) -> AnyView {
+    let question = Question::delete(id, name);
+    let page =
+        format!("{}/{}/delete", question.back.as_deref().unwrap_or_default(), question.subject);
+    ask(
+        page,
+        move || question.clone(),
+        view! { <button class="button danger">"Delete"</button> }.into_any(),
+    )
+}
+
 #[component]
 pub fn RevokeButton(token: TokenId, name: String) -> impl IntoView {
     let page = format!("/settings/tokens/{token}/revoke");
@@ -210,6 +244,11 @@ async fn load_question(subject: String) -> Result<Question, Fault> {
     let engine = crate::server::engine();
     if engine.model_servers().await?.iter().any(|it| it.stored && it.name == subject) {
         return Ok(Question::remove(subject));
+    }
+    if let Ok(thread) = subject.parse() {
+        return Ok(Question::delete(subject, engine.thread(&thread).await?.spec.title));
+    } else if let Ok(item) = subject.parse() {
+        return Ok(Question::delete(subject, engine.work_item(&item).await?.spec.title));
     }
     let (verb, name, back) = match subject.parse() {
         Ok(schedule) => {

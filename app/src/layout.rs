@@ -23,9 +23,14 @@ const DAILY: [Destination; 4] = [
 ];
 /// On a phone these are under More.
 const GROUPS: [&[Destination]; 2] = [
-    &[("/schedules", "Schedules", shapes::CALENDAR), ("/projects", "Projects", shapes::FOLDER)],
+    &[
+        ("/schedules", "Schedules", shapes::CALENDAR),
+        ("/projects", "Projects", shapes::FOLDER),
+        ("/threads", "Threads", shapes::SPEECH),
+    ],
     &[
         ("/agents", "Agents", shapes::ROBOT),
+        ("/teams", "Teams", shapes::PEOPLE),
         ("/skills", "Skills", shapes::BOOK),
         ("/audit", "Audit", shapes::SHIELD),
         ("/settings", "Settings", shapes::SLIDERS),
@@ -79,7 +84,10 @@ fn Navigation() -> impl IntoView {
             .map(|count| view! { <span class=class>{count}</span> })
     };
     let link = move |(href, label, shape): Destination| {
-        let is_current = move || path.read().split('/').nth(1) == href.split('/').nth(1);
+        let is_current = move || match path.read().split('/').nth(1) {
+            Some("work-items" | "artifacts") => href == "/threads",
+            section => section == href.split('/').nth(1),
+        };
         view! { <a href=href class=item aria-current=move || is_current().then_some("page")><Icon shape />{label}{(href == "/inbox").then_some(count)}</a> }
     };
     view! {

@@ -59,6 +59,15 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/settings/model-servers/:id") view=ModelServerPage />
                     <Route path=path!("/settings/model-servers/:id/remove") view=confirm::ConfirmPage />
                     <Route path=path!("/audit") view=AuditPage />
+                    <Route path=path!("/threads") view=ThreadsPage />
+                    <Route path=path!("/threads/:id") view=ThreadPage />
+                    <Route path=path!("/threads/:id/delete") view=confirm::ConfirmPage />
+                    <Route path=path!("/work-items") view=WorkItemsPage />
+                    <Route path=path!("/work-items/new") view=WorkItemPage />
+                    <Route path=path!("/work-items/:id") view=WorkItemPage />
+                    <Route path=path!("/work-items/:id/delete") view=confirm::ConfirmPage />
+                    <Route path=path!("/artifacts/:id") view=ArtifactPage />
+                    <Route path=path!("/teams") view=TeamsPage />
                     <Route path=path!("/todos") view=TodosPage />
                     <Route path=path!("/todos/:id") view=TodoPage />
                     <Route path=path!("/projects") view=ProjectsPage />

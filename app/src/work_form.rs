@@ -31,6 +31,13 @@ pub enum Kind {
     /// On a tool call. It is approved unless `overwrite` is `deny`.
     Decision,
     ModelServer,
+    /// To the thread that is its subject, or with none, to a new one.
+    Message,
+    Thread,
+    /// With no subject, a new one.
+    WorkItem,
+    /// To the question in an inbox item.
+    InboxAnswer,
 }
 
 /// Marks a runner among the agents that a schedule can run.
@@ -64,7 +71,7 @@ pub struct WorkForm {
     pub files: String,
     pub todos: String,
     pub lock: String,
-    /// Those of a todo, a model server or a decision, or the lists' agents.
+    /// Those that only one kind of form has.
     pub fields: BTreeMap<String, String>,
     /// It is never shown again, nor kept with a draft.
     pub secret: String,
@@ -110,7 +117,7 @@ pub struct Filling {
     address: StoredValue<String>,
 }
 
-/// What was typed and not sent, by the address of its page, so that leaving the page loses nothing.
+/// What was typed and not sent, by its form and the address of its page, so that leaving the page loses nothing.
 #[derive(Clone, Copy, Default)]
 struct Unsent(StoredValue<BTreeMap<String, WorkForm>>);
 
@@ -128,14 +135,13 @@ impl Filling {
         Effect::new(move || frame.update_value(|frame| frame.flash.draft = None));
         let location = leptos_router::hooks::use_location();
         let address = format!(
-            "{}?{}",
+            "{} {} {}?{}",
+            fresh.kind,
+            fresh.subject,
             location.pathname.get_untracked(),
             ["copy", "agent", "block"].map(|name| query(name).get_untracked()).concat()
         );
         let unsent = expect_context::<Unsent>().0.read_value().get(&address).cloned();
-        // The same address shows a run's next call, which must not get the last one's arguments.
-        let unsent =
-            unsent.filter(|it| fresh.kind != Kind::Decision || it.subject == fresh.subject);
         let Draft { form, fault } =
             draft.unwrap_or(Draft { form: unsent.unwrap_or(fresh), fault: None });
         let (typed, address) = (RwSignal::new(form.clone()), StoredValue::new(address));
@@ -188,6 +194,14 @@ pub fn WorkFormFrame(
             Ok(_) => {
                 unsent.write_value().remove(&*filling.address.read_value());
                 commands.report(&answer);
+                if form.kind == Kind::Message {
+                    element
+                        .get_untracked()?
+                        .query_selector("textarea")
+                        .ok()??
+                        .unchecked_into::<web_sys::HtmlTextAreaElement>()
+                        .set_value("");
+                }
             }
             Err(_) => request_animation_frame(|| _ = focus_first_error()),
         }
@@ -222,7 +236,7 @@ pub fn WorkFormFrame(
             <input type="hidden" name="form[key]" value=move || commands.key() />
             {children()}
             <div role="alert" class="empty:hidden">{move || filling.fault.get().map(summary)}</div>
-            <button class="button" class:primary=!is_secondary disabled=action.pending()>{label}</button>
+            <button class="button" class:primary=!is_secondary disabled=action.pending()>{move || if form.kind == Kind::Message && filling.fault.read().is_some() { "Send again" } else { label }}</button>
             {(form.kind == Kind::Decision).then(|| view! { <button class="button danger ml-2" name="form[overwrite]" value="deny" disabled=action.pending()>"Deny"</button> })}
         </ActionForm>
     }

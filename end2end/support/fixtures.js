@@ -64,6 +64,10 @@ export const LISTS = [
   "/skills",
   "/agents",
   "/audit",
+  "/teams",
+  "/threads",
+  "/work-items",
+  "/work-items/new",
   "/settings/add-model-server",
   "/runners/tasks",
   "/runners/projects",
@@ -85,8 +89,9 @@ export async function ended(forge, run) {
   return run;
 }
 
-/** A model's reply that adds a todo. */
-export const addsTodo = (title) => [{ call: ["create_item", JSON.stringify({ title })] }];
+/** A part of a model's reply. */
+export const call = (tool, fields) => ({ call: [tool, JSON.stringify(fields)] });
+export const addsTodo = (title) => [call("create_item", { title })];
 
 export function toolCall(
   number,

@@ -93,6 +93,12 @@ export class Forge {
     await this.exited;
   }
 
+  /** As `kill -9` does. Its Postgres then stops too. */
+  async crash() {
+    this.child.kill("SIGKILL");
+    await this.exited;
+  }
+
   async remove() {
     await this.stop();
     rmSync(this.folder, { recursive: true });
@@ -123,8 +129,19 @@ export class Forge {
     await this.api("POST", "workspace/refresh");
   }
 
+  /** The team `crew`, whose lead is `boss`. */
+  async addCrew() {
+    const specialists = "{ name: ann, description: Bakes }, { name: bob }";
+    this.write(
+      ".forge/teams/crew.yaml",
+      `agents: [{ name: boss, role: team_lead }, ${specialists}]`,
+    );
+    await this.addScribe();
+    await this.addModelServer();
+  }
+
   addModelServer() {
-    return this.api("PUT", "model-servers/lab", { url: this.modelUrl });
+    return this.api("PUT", "model-servers/lab", { url: this.modelUrl, maxConcurrent: 4 });
   }
 
   /** Changes a todo as an agent does. */

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use app::server::Dashboard;
 use axum::{Router, serve::ListenerExt};
 use engine::Engine;
-use metrics_exporter_prometheus::PrometheusBuilder;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use private_postgres::PrivatePostgres;
 use secrecy::{ExposeSecret, SecretString};
@@ -66,7 +66,7 @@ pub async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
         demo.add_schedules(&engine, zone).await?;
         demo.add_work(&engine, &public_url, zone).await?;
         demo.add_plan(&engine, zone).await?;
-        demo.add_stock_keeping(&engine, zone).await?;
+        demo.add_model_work(&engine, zone).await?;
     }
     engine.start();
 
@@ -131,7 +131,7 @@ fn router(
         // Cookies ignore the port, so a demo would otherwise sign the operator out of the real one.
         cookie_name: if is_demo { "forge_demo_session" } else { "forge_session" },
         build,
-        metrics: PrometheusBuilder::new().install_recorder()?,
+        metrics: record_metrics()?,
         sign_in_page: Box::new(move |headers, next, error| {
             app::server::sign_in_page(&folder, is_demo, shown_password, headers, next, error)
         }),
@@ -146,4 +146,18 @@ fn own_url(address: SocketAddr) -> Result<Url> {
         address.to_string()
     };
     Ok(format!("http://{host}").parse()?)
+}
+
+fn record_metrics() -> Result<PrometheusHandle> {
+    const BUCKETS: [f64; 10] = [0.001, 0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0];
+    let handle = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
+    // If nothing scrapes them, a histogram's samples would otherwise be kept for ever.
+    let kept = handle.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+            kept.run_upkeep();
+        }
+    });
+    Ok(handle)
 }

@@ -55,6 +55,10 @@ macro_rules! id {
 }
 
 id!(RunId, "run", "run");
+id!(ArtifactId, "art", "artifact");
+id!(NoteId, "nte", "note");
+id!(ThreadId, "thr", "thread");
+id!(WorkItemId, "wrk", "work item");
 id!(AuditId, "aud", "audit entry");
 id!(InboxId, "inb", "inbox item");
 id!(JobId, "agt", "job");

@@ -48,7 +48,7 @@ pub struct AwaitedCall {
 
 word_enum! {
     /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, the
-    /// runtime cannot be used, a document is in review, a change under `.forge/` waits, an A2A
+    /// runtime cannot be used, a document is in review, a change under `.forge/` waits, an
     /// agent asks something, or a planner's new plan or a model's tool call waits for approval.
     pub enum InboxKind {
         Waiting, Failure, Paused, Budget, Outage, Approval, Change, Question, Replan, ToolCall,

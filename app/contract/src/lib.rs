@@ -29,11 +29,14 @@ mod problems;
 mod projects;
 mod runs;
 mod schedules;
+mod teams;
 pub mod text;
+mod threads;
 mod today;
 mod todos;
 mod tokens;
 pub mod transcript;
+mod work_items;
 mod workspace;
 mod zone;
 
@@ -54,9 +57,12 @@ pub use projects::*;
 pub use runs::*;
 pub use schedules::*;
 pub use strum::VariantArray;
+pub use teams::*;
+pub use threads::*;
 pub use today::*;
 pub use todos::*;
 pub use tokens::*;
+pub use work_items::*;
 pub use workspace::*;
 pub use zone::*;
 

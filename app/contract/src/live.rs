@@ -1,6 +1,6 @@
 //! The frames of the `/api/live` websocket.
 
-use crate::{Event, Run, RunId, Time};
+use crate::{Event, Run, RunId, ThreadId, Time};
 use serde::{Deserialize, Serialize};
 
 pub const HEARTBEAT_SECONDS: u32 = 15;
@@ -18,6 +18,10 @@ pub enum ServerFrame {
     Run {
         run: Box<Run>,
     },
+    /// What one of the watched thread's runs is writing, in place of its last such frame.
+    Writing {
+        writing: Writing,
+    },
     /// Runs, schedules or the connection changed, so lists are stale.
     Changed {
         changed: bool,
@@ -25,6 +29,13 @@ pub enum ServerFrame {
     Heartbeat {
         heartbeat: Heartbeat,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Writing {
+    pub run_id: RunId,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +49,8 @@ pub struct Heartbeat {
 pub enum ClientFrame {
     /// Watch this run in place of the current one, or none.
     Watch(Option<Watch>),
+    /// The same, for all the runs of a thread.
+    WatchThread(ThreadId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,9 @@
 use crate::{Check, JobId, Limits, ProjectId, RunId, Runner, ScheduleId, Time, TodoId, text};
 use serde::{Deserialize, Serialize};
 
+/// Begins the message of a run that waits for the answer to a question.
+pub const ASKS: &str = "The agent asks:";
+
 /// One piece of work, supervised until it ends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -59,6 +62,12 @@ pub struct Run {
 impl Run {
     pub fn is_plan(&self) -> bool {
         self.runtime == RuntimeKind::Plan
+    }
+
+    /// It waits for an answer that is given in Forge.
+    pub fn asks(&self) -> bool {
+        let is_question = self.message.as_ref().is_some_and(|it| it.starts_with(ASKS));
+        self.status == RunStatus::Waiting && (self.runtime == RuntimeKind::A2a || is_question)
     }
 
     /// The time that lists sort by.
@@ -151,7 +160,7 @@ word_enum! {
     /// What made a run.
     pub enum Origin {
         Schedule, RunNow, OneOff, Retry, Reply, Review, Runner, Delegation, Approval, SentBack,
-        Step,
+        Step, Message,
     }
 }
 

@@ -6,8 +6,9 @@ mod socket;
 pub use banner::{Banner, LinkState};
 
 use crate::time::{Clock, clock};
-use contract::{ServerFrame, Time, Watch};
+use contract::{RunId, ServerFrame, ThreadId, Time, Watch, Writing};
 use leptos::prelude::*;
+use std::collections::HashMap;
 
 #[derive(Clone, Copy)]
 pub struct Live {
@@ -20,7 +21,11 @@ pub struct Live {
     fresh_at: StoredValue<Time>,
     is_outdated: RwSignal<bool>,
     watcher: StoredValue<Option<Watcher>>,
+    thread: StoredValue<Option<(ThreadId, Writings)>>,
 }
+
+/// What each run is writing.
+pub type Writings = RwSignal<HashMap<RunId, String>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Link {
@@ -49,6 +54,7 @@ pub fn provide() {
         fresh_at: StoredValue::new(clock.now.get_untracked()),
         is_outdated: RwSignal::new(false),
         watcher: StoredValue::new(None),
+        thread: StoredValue::new(None),
     };
     provide_context(live);
     let build = crate::frame::frame().read_value().build.clone();
@@ -64,9 +70,29 @@ impl Live {
     pub fn watch(self, watch: Watch, on_frame: impl Fn(ServerFrame) + Send + Sync + 'static) {
         let watcher = Watcher { watch, on_frame: Callback::new(on_frame) };
         Effect::new(move || {
+            self.thread.set_value(None);
             self.watcher.set_value(Some(watcher.clone()));
             socket::announce_watch(self);
         });
+    }
+
+    /// For as long as the caller is shown.
+    pub fn watch_thread(self, thread: ThreadId) -> Writings {
+        let writings = Writings::default();
+        Effect::new(move || {
+            self.watcher.set_value(None);
+            self.thread.set_value(Some((thread.clone(), writings)));
+            socket::announce_watch(self);
+        });
+        writings
+    }
+
+    fn deliver_writing(self, Writing { run_id, text }: Writing) {
+        let Some((_, writings)) = self.thread.get_value() else { return };
+        if writings.try_update(|all| all.insert(run_id, text)).is_none() {
+            self.thread.set_value(None);
+            socket::announce_watch(self);
+        }
     }
 
     pub fn refresh(self) {

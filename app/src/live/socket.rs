@@ -62,7 +62,9 @@ pub fn retry_now(live: Live) {
 }
 
 pub fn announce_watch(live: Live) {
-    let frame = ClientFrame::Watch(live.watcher.get_value().map(|watcher| watcher.watch));
+    let of_run = ClientFrame::Watch(live.watcher.get_value().map(|watcher| watcher.watch));
+    let frame =
+        live.thread.get_value().map_or(of_run, |(thread, _)| ClientFrame::WatchThread(thread));
     STATE.with_borrow(|state| {
         let open = state.socket.as_ref().filter(|_| state.is_up)?;
         open.socket.send_with_str(&serde_json::to_string(&frame).ok()?).ok()
@@ -153,6 +155,7 @@ fn receive(live: Live, frame: Option<ServerFrame>) {
             live.refresh();
         }
         Some(ServerFrame::Changed { .. }) => live.refresh(),
+        Some(ServerFrame::Writing { writing }) => live.deliver_writing(writing),
         Some(frame) => live.deliver(frame),
         None => {}
     }

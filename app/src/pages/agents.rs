@@ -75,7 +75,7 @@ fn show(all: Memo<Agents>) -> AnyView {
     .into_any()
 }
 
-fn proposal(Proposal { path, digest, widenings }: Proposal) -> AnyView {
+pub fn proposal(Proposal { path, digest, widenings }: Proposal) -> AnyView {
     let subject = format!("{digest} {path}");
     view! {
         <Callout tone=Tone::Amber>

@@ -51,7 +51,7 @@ fn show(first: InboxItem) -> AnyView {
             <p class="text-muted" class:hidden=move || resolution.read().is_some()>{move || format!("An approval covers this one call. The request expires {}.", clock.coming(expires_at))}</p>
             <WorkFormFrame filling label="Approve">
                 <Field id="arguments" label="Arguments" hint error>
-                    <div class="font-mono"><TextArea id="arguments" name="form[fields][arguments]" value=fields.get("arguments").cloned().unwrap_or_default() rows error attr:spellcheck="false" attr:autocapitalize="off" /></div>
+                    <div class="font-mono *:max-h-[70vh] *:field-sizing-content"><TextArea id="arguments" name="form[fields][arguments]" value=fields.get("arguments").cloned().unwrap_or_default() rows error attr:spellcheck="false" attr:autocapitalize="off" /></div>
                 </Field>
                 <Field id="note" label="Note" hint="The model reads it. If you deny the call, say what it should do instead." error=note_error>
                     <TextArea id="note" name="form[prompt]" value=prompt rows=3 error=note_error />

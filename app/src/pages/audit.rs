@@ -4,9 +4,9 @@ use crate::{
     fault::Fault,
     loading::{loaded, parameters, part},
     time::{capitalised, clock},
-    ui::{Callout, Choices, Empty, Icon, PageHeader, Tone, select, shapes},
+    ui::{Callout, Choices, Empty, Icon, PageHeader, Tone, pager, select, shapes, word, words},
 };
-use contract::{AuditEntry, AuditOutcome, Page, VariantArray};
+use contract::{AuditEntry, AuditOutcome, Page};
 use leptos::{prelude::*, server_fn::codec::Json};
 use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
@@ -88,14 +88,11 @@ pub fn AuditPage() -> impl IntoView {
 
 fn show(Listing { filters, found, actors }: Listing) -> AnyView {
     let are_set = filters != Filters::default();
-    let link = |cursor: String, label: &'static str| {
-        let query =
-            serde_urlencoded::to_string(Filters { cursor, ..filters.clone() }).unwrap_or_default();
-        view! { <a class="button" href=format!("/audit?{query}")>{label}</a> }
-    };
-    let newest = (!filters.cursor.is_empty()).then(|| link(String::new(), "Newest"));
-    let older =
-        found.as_ref().ok().and_then(|it| it.next_cursor.clone()).map(|it| link(it, "Older"));
+    let query = serde_urlencoded::to_string(Filters { cursor: String::new(), ..filters.clone() })
+        .unwrap_or_default();
+    let next = found.as_ref().ok().and_then(|it| it.next_cursor.clone());
+    let pager =
+        pager(&format!("/audit?{}", query.trim_end_matches("cursor=")), &filters.cursor, next);
     let list = match found.map(|page| page.items) {
         Err(problem) => view! { <Callout tone=Tone::Red><p>"This filter cannot be used. "{problem}</p></Callout> }.into_any(),
         Ok(entries) if !entries.is_empty() => view! { <ul class="card divide-y">{entries.into_iter().map(row).collect_view()}</ul> }.into_any(),
@@ -104,7 +101,6 @@ fn show(Listing { filters, found, actors }: Listing) -> AnyView {
     };
     let kinds = [("tool_call", "Tool calls"), ("operator", "Your actions")]
         .map(|(value, label)| (value.to_owned(), label.to_owned()));
-    let outcomes = AuditOutcome::VARIANTS.iter().map(|it| (it.to_string(), word(*it)));
     let Filters { kind, actor, outcome, action, date, run, .. } = filters;
     let of_run = (!run.is_empty()).then(|| view! {
         <input type="hidden" name="run" value=run.clone() />
@@ -115,7 +111,7 @@ fn show(Listing { filters, found, actors }: Listing) -> AnyView {
         <Form action="/audit" attr:role="search" attr:class="mb-6 grid grid-cols-2 gap-2 md:grid-cols-3 xl:flex xl:flex-wrap">
             {select("kind", "Kind", "Any kind", kinds.into(), &kind)}
             {select("actor", "Actor", "Any actor", actors, &actor)}
-            {select("outcome", "Outcome", "Any outcome", outcomes.collect(), &outcome)}
+            {select("outcome", "Outcome", "Any outcome", words::<AuditOutcome>(), &outcome)}
             <input type="date" name="date" value=date aria-label="Date" class="control xl:w-40" />
             <input type="search" name="action" value=action aria-label="Tool or action" placeholder="Tool or action" autocapitalize="off" class="control xl:w-auto xl:flex-1" />
             <div class="flex gap-2">
@@ -125,13 +121,9 @@ fn show(Listing { filters, found, actors }: Listing) -> AnyView {
             {of_run}
         </Form>
         {list}
-        <p class="mt-4 flex gap-2">{newest}{older}</p>
+        {pager}
     }
     .into_any()
-}
-
-fn word(outcome: AuditOutcome) -> String {
-    capitalised(&outcome.to_string().replace('_', " "))
 }
 
 fn row(entry: AuditEntry) -> AnyView {
@@ -168,8 +160,14 @@ fn row(entry: AuditEntry) -> AnyView {
 
 fn details(entry: &AuditEntry) -> AnyView {
     let page = entry.object_id.as_ref().filter(|_| !entry.object_is_gone).and_then(|id| {
-        let lists =
-            [("run_", "runs"), ("sch_", "schedules"), ("tdo_", "todos"), ("prj_", "projects")];
+        let lists = [
+            ("run_", "runs"),
+            ("sch_", "schedules"),
+            ("tdo_", "todos"),
+            ("prj_", "projects"),
+            ("thr_", "threads"),
+            ("wrk_", "work-items"),
+        ];
         Some(format!("/{}/{id}", lists.into_iter().find(|(prefix, _)| id.starts_with(prefix))?.1))
     });
     let object = entry.object_name.clone().map(|name| match page {
@@ -179,7 +177,7 @@ fn details(entry: &AuditEntry) -> AnyView {
     });
     let block = |text: Option<String>| {
         text.map(|text| {
-            view! { <div class="output break-all whitespace-pre-wrap">{text}</div> }.into_any()
+            view! { <div class="output wrap-anywhere whitespace-pre-wrap">{text}</div> }.into_any()
         })
     };
     let json = |value: &Option<Value>| block(value.as_ref().map(|it| format!("{it:#}")));

@@ -11,8 +11,11 @@ mod runs;
 mod schedules;
 mod settings;
 mod skills;
+mod teams;
+mod threads;
 mod today;
 mod todos;
+mod work_items;
 
 pub use agents::AgentsPage;
 pub use approval::ApprovalPage;
@@ -27,8 +30,11 @@ pub use runs::RunsPage;
 pub use schedules::SchedulesPage;
 pub use settings::{ModelServerPage, SettingsPage};
 pub use skills::{SkillPage, SkillsPage};
+pub use teams::TeamsPage;
+pub use threads::{ThreadPage, ThreadsPage};
 pub use today::TodayPage;
 pub use todos::{NEW_TODO, TodoPage, TodosPage};
+pub use work_items::{ArtifactPage, WorkItemPage, WorkItemsPage};
 
 use crate::fault::{Fault, FaultPage};
 use leptos::prelude::*;

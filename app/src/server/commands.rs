@@ -6,7 +6,9 @@ use crate::{
     fault::Fault,
 };
 use axum::http::{HeaderValue, header};
-use contract::{Health, Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text};
+use contract::{
+    Health, Origin, Preferences, Run, Schedule, ScheduleSpec, SyncReport, SyncResult, text,
+};
 use engine::{Caller, Decision, Engine, Order, SyncMode};
 use leptos::prelude::*;
 use leptos_axum::ResponseOptions;
@@ -26,7 +28,13 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
                 Outcome::default()
             }
         }
-        Verb::Retry => open(&engine.retry(&subject.parse()?, Some(&key)).await?),
+        Verb::Retry => match engine.retry(&subject.parse()?, Some(&key)).await? {
+            turn if turn.origin == Origin::Message => Outcome {
+                go_to: engine.thread_of(&turn.id).await?.map(|id| format!("/threads/{id}")),
+                ..Outcome::default()
+            },
+            run => open(&run),
+        },
         Verb::RunNow => open(&engine.run_now(&subject.parse()?, Some(&key)).await?),
         Verb::Pause | Verb::Resume => {
             let enabled = verb == Verb::Resume;
@@ -149,6 +157,22 @@ pub async fn carry_out(verb: Verb, subject: &str, key: &str) -> Result<Outcome, 
             .remove_model_server(subject)
             .await
             .map(|()| say(format!("Removed “{subject}”.")))?,
+        Verb::EnableTeam | Verb::DisableTeam => engine
+            .enable_team(subject, verb == Verb::EnableTeam)
+            .await
+            .map(|_| Outcome::default())?,
+        Verb::DeleteNote => engine
+            .delete_note(&subject.parse()?)
+            .await
+            .map(|()| say("The note is deleted. Audit has its text.".to_owned()))?,
+        Verb::DeleteThread => engine
+            .delete_thread(&subject.parse()?)
+            .await
+            .map(|_| say("The thread is deleted.".to_owned()))?,
+        Verb::DeleteWorkItem => engine
+            .delete_work_item(&subject.parse()?)
+            .await
+            .map(|_| say("The work item is deleted.".to_owned()))?,
         Verb::SetTheme => {
             set_cookie(THEME_COOKIE, THEMES.into_iter().find(|theme| *theme == subject));
             Outcome::default()

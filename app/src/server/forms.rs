@@ -4,6 +4,7 @@ use super::{
     commands::{next_run, open, say, two_parts},
     engine,
     numbers::{self, Typed},
+    thread_forms,
 };
 use crate::{
     commands::{Notice, Outcome},
@@ -91,6 +92,15 @@ async fn send(form: &WorkForm) -> Result<Outcome, Fault> {
             engine.answer_question(&form.subject.parse()?, &work.prompt).await?;
             return Ok(say("Your answer is on its way.".to_owned()));
         }
+        Kind::InboxAnswer => {
+            let answer = text::given(&work.prompt)
+                .ok_or(engine::Error::from(FieldProblem::new("text", "Write your answer.")))?;
+            engine.answer(&form.subject.parse()?, true, &answer).await?;
+            return Ok(say("Your answer is on its way.".to_owned()));
+        }
+        Kind::Message => return thread_forms::send_message(&engine, form, &key).await,
+        Kind::Thread => return thread_forms::save_thread(&engine, form).await,
+        Kind::WorkItem => return thread_forms::save_work_item(&engine, form, &key).await,
         Kind::Decision => return decide(&engine, form).await,
         Kind::ModelServer => return save_model_server(&engine, form).await,
         Kind::Settings => {

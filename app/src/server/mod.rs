@@ -4,6 +4,7 @@ pub(crate) mod commands;
 mod document;
 pub(crate) mod forms;
 pub(crate) mod numbers;
+mod thread_forms;
 mod todo_commands;
 pub(crate) mod todo_form;
 
@@ -151,7 +152,7 @@ pub(crate) fn set_status(status: u16) {
 }
 
 pub(crate) fn is_own_path(path: &str) -> bool {
-    let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_".contains(&byte));
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));
     is_plain && path.starts_with('/') && !path.starts_with("//")
 }
 

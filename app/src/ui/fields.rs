@@ -82,6 +82,15 @@ pub fn TextArea(
 /// Each value, and what it is called.
 pub type Choices = Vec<(String, String)>;
 
+/// `in_progress` reads "In progress".
+pub fn word(value: impl ToString) -> String {
+    crate::time::capitalised(&value.to_string().replace('_', " "))
+}
+
+pub fn words<T: contract::VariantArray + ToString + Copy>() -> Choices {
+    T::VARIANTS.iter().map(|it| (it.to_string(), word(*it))).collect()
+}
+
 /// `none` names the empty value. A chosen value that is not among the choices is added to them.
 pub fn options(none: Option<&'static str>, mut choices: Choices, chosen: &str) -> AnyView {
     choices.splice(..0, none.map(|label| (String::new(), label.to_owned())));

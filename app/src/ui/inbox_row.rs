@@ -1,19 +1,20 @@
 //! Inbox items in a list, each with what can be done about it.
 
-use super::{Icon, StateIcon, shapes};
+use super::{Field, Icon, StateIcon, TextInput, shapes};
 use crate::{
     commands::{CommandButton, Verb},
     confirm::AbortButton,
     loading::rows,
     time::clock,
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
 };
-use contract::{AwaitedCall, InboxItem, InboxKind, RunStatus};
+use contract::{AwaitedCall, InboxId, InboxItem, InboxKind, RunStatus};
 use leptos::prelude::*;
 
 #[component]
 pub fn InboxList(#[prop(into)] items: Signal<Vec<InboxItem>>) -> impl IntoView {
     let row = |item: Memo<InboxItem>| {
-        view! { <li class="flex gap-3 p-4">{move || body(item.get())}</li> }.into_any()
+        view! { <li class="@container flex gap-3 p-4">{move || body(item.get())}</li> }.into_any()
     };
     view! { <ul class="card divide-y">{rows(move || items.get(), |item| item.id.clone(), row)}</ul> }.into_any()
 }
@@ -37,19 +38,37 @@ fn body(item: InboxItem) -> AnyView {
     let page = page(&item);
     let repeats = (item.count > 1).then(|| view! { " · "<a class="link" href="/runs?status=failed">{format!("{} runs in all", item.count)}</a> });
     let foot = match is_open {
-        true => view! { <div class="flex shrink-0 flex-wrap gap-2 max-lg:mt-2">{actions(&item)}</div> }.into_any(),
+        true => view! { <div class="flex shrink-0 flex-wrap gap-2 @max-2xl:mt-2">{actions(&item)}</div> }.into_any(),
         false => view! { <p class="shrink-0 text-muted">{item.resolution.clone().unwrap_or("You dismissed it.".to_owned())}</p> }.into_any(),
     };
     view! {
         <span class="pt-0.5">{icon}</span>
-        <div class="min-w-0 flex-1 items-start gap-6 lg:flex">
+        <div class="min-w-0 flex-1 items-start gap-6 @2xl:flex">
             <div class="min-w-0 flex-1 space-y-0.5">
                 <p><a class="font-medium hover:underline" href=page>{item.title}</a></p>
-                <p class="text-muted" class=("line-clamp-4", !matches!(item.kind, InboxKind::Change | InboxKind::Replan))>{item.message}</p>
+                <p class="text-muted" class=("line-clamp-4", !matches!(item.kind, InboxKind::Change | InboxKind::Replan | InboxKind::Question))>{item.message}</p>
                 {item.call.filter(|_| is_open).map(|call| view! { <AskedCall call /> })}
+                {(is_open && item.kind == InboxKind::Question).then(|| answer_form(&item.id))}
                 <p class="text-xs text-muted">{move || clock.ago(at)}{repeats}</p>
             </div>
             {foot}
+        </div>
+    }
+    .into_any()
+}
+
+fn answer_form(item: &InboxId) -> AnyView {
+    let filling = Filling::new(WorkForm {
+        kind: Kind::InboxAnswer,
+        subject: item.to_string(),
+        ..WorkForm::default()
+    });
+    let (id, error) = (item.to_string(), filling.error("text"));
+    view! {
+        <div class="py-2 *:space-y-2">
+            <WorkFormFrame filling label="Send answer">
+                <Field id=id.clone() label="Your answer" error><TextInput id name="form[prompt]" value=filling.form.get_value().prompt error /></Field>
+            </WorkFormFrame>
         </div>
     }
     .into_any()
@@ -59,7 +78,7 @@ fn body(item: InboxItem) -> AnyView {
 fn AskedCall(call: AwaitedCall) -> impl IntoView {
     let clock = clock();
     view! {
-        <pre class="output my-2! max-h-80 overflow-y-auto break-all whitespace-pre-wrap" tabindex="0" role="group" aria-label=format!("Arguments to {}", call.tool)>{call.arguments}</pre>
+        <pre class="output my-2! max-h-80 overflow-y-auto wrap-anywhere whitespace-pre-wrap" tabindex="0" role="group" aria-label=format!("Arguments to {}", call.tool)>{call.arguments}</pre>
         <p class="text-muted">{move || format!("It expires {}.", clock.coming(call.expires_at))}</p>
     }
     .into_any()
@@ -115,15 +134,12 @@ fn actions(item: &InboxItem) -> Vec<AnyView> {
             let in_librechat = item.conversation_url.clone().map(|url| {
                 view! { <a class="button primary" href=url target="_blank" rel="noopener">"Answer in LibreChat"</a> }.into_any()
             });
-            let here =
-                || view! { <a class="button primary" href=page(item)>"Answer"</a> }.into_any();
-            let answer = in_librechat.or((item.kind == InboxKind::Question).then(here));
             let name = item.run_name.clone().unwrap_or_default();
             let abort = item
                 .run_id
                 .clone()
                 .map(|run| view! { <AbortButton run name is_requested=false /> }.into_any());
-            return answer.into_iter().chain(abort).collect();
+            return in_librechat.into_iter().chain(abort).collect();
         }
         InboxKind::Failure => {
             item.run_id.as_ref().map(|run| command(Verb::Retry, run.to_string(), "Retry"))

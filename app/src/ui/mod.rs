@@ -8,7 +8,7 @@ pub mod shapes;
 mod state;
 mod workspace;
 
-pub use fields::{Choices, Field, TextArea, TextInput, options, select};
+pub use fields::{Choices, Field, TextArea, TextInput, options, select, word, words};
 pub use history::HistoryStrip;
 pub use inbox_row::InboxList;
 pub use run_row::{RunList, cost, job_cost};
@@ -108,12 +108,22 @@ pub fn Empty(children: Children) -> impl IntoView {
         .into_any()
 }
 
+/// Links to the first page of a list and to the next. `address` has the list's filters, and ends in `?` or `&`.
+pub fn pager(address: &str, cursor: &str, next: Option<String>) -> AnyView {
+    let link = |cursor: String, label: &'static str| view! { <a class="button" href=format!("{address}cursor={cursor}")>{label}</a> };
+    let (newest, older) = (
+        (!cursor.is_empty()).then(|| link(String::new(), "Newest")),
+        next.map(|it| link(it, "Older")),
+    );
+    view! { <p class="mt-4 flex gap-2 empty:hidden">{newest}{older}</p> }.into_any()
+}
+
 #[component]
 pub fn DemoBanner() -> impl IntoView {
     view! {
         <aside aria-label="Demo" class="bg-amber-tint px-4 py-2 text-center text-amber">
             <strong class="font-semibold">"Demo. "</strong>
-            "LibreChat and its agents are simulated, and no model is called."
+            "LibreChat, its agents and the models are simulated."
         </aside>
     }
     .into_any()

@@ -20,6 +20,7 @@ const MAX_CONCURRENT: u32 = 8;
 pub struct Demo {
     librechat: LibreChat,
     remote: harness::a2a::Agent,
+    model: harness::model::Model,
 }
 
 pub async fn serve(flags: Flags) -> Result<()> {
@@ -39,7 +40,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
         heartbeat_url: None,
         workspace: None,
         trajectory_dir: None,
-        openai_api_base: Some(model.url().to_owned()),
+        openai_api_base: None,
         openai_api_key: None,
         openai_model_name: None,
         agent_hosts: Some(remote.host().to_owned()),
@@ -54,7 +55,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
     settings.plans.secrets = Default::default();
     settings.data_dir.push(FOLDER);
     settings.workspace = Some(work::lay_out(&settings.data_dir.join("workspace"), &librechat)?);
-    crate::serve::serve(settings, Some(&Demo { librechat, remote })).await
+    crate::serve::serve(settings, Some(&Demo { librechat, remote, model })).await
 }
 
 impl Demo {

@@ -72,6 +72,7 @@ async fn fill(world: &World) {
         "---\nname: bake\ndescription: Bakes bread\n---\nBake.\n",
     );
     workspace.write(".forge/agents/baker.yaml", "name: baker\ninstructions: Bake.\n");
+    workspace.write(".forge/teams/crew.yaml", teams::CREW);
     workspace.write(".forge/agents/scribe.yaml", "runtime: model\ntools: [list_items]\n");
     let forge = workspace.forge(world).await;
     forge.change_settings(json!({"prices": {"default": {"input": 3.1, "output": 15.7}}})).await;
@@ -106,6 +107,18 @@ async fn fill(world: &World) {
         .expect(200);
     model.script([vec![Move::call("list_items", json!({}))], vec![Move::say(AWKWARD)]]);
     forge.ends(&forge.ask("Go").await, "completed").await;
+    let keep = [
+        ("save_artifact", json!({"name": "Report", "content": AWKWARD})),
+        ("save_note", json!({"text": AWKWARD})),
+    ];
+    let tell = Move::call("send_message_to", json!({"agent": "boss", "message": AWKWARD}));
+    model.script([
+        vec![teams::hand("ann", "Bake")],
+        vec![tell],
+        vec![Move::say("Baked.")],
+        keep.map(|(tool, it)| Move::call(tool, it)).into(),
+    ]);
+    forge.ends(&forge.begin("@crew Go").await.1, "completed").await;
     forge.sign_in().await;
     forge.try_sign_in("wrong").await;
     forge.stop(Signal::SIGTERM).await;

@@ -93,7 +93,7 @@ pub fn overall() -> Vec<Number> {
         number(
             "maxChildren",
             "Runs that one run may start",
-            "Through the runs server.",
+            "As a supervisor, a team's lead, or through the runs server.",
             Some(defaults.max_children.into()),
         ),
         number(

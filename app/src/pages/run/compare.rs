@@ -56,7 +56,9 @@ fn show(sides: [Shown; 2]) -> AnyView {
             })
         }
         ServerFrame::Run { run: fresh } => run.set(*fresh),
-        ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
+        ServerFrame::Writing { .. }
+        | ServerFrame::Changed { .. }
+        | ServerFrame::Heartbeat { .. } => {}
     });
     let column = |side: usize| {
         let (clock, (_, _, job, transcript)) = (clock(), columns[side]);

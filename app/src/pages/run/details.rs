@@ -28,6 +28,7 @@ pub fn details(run: Run, agent_name: Option<String>) -> AnyView {
             .as_ref()
             .map(|id| link(format!("/runs/{id}"), "The run that delegated it")),
         Origin::Step => run.parent_id.as_ref().map(|id| link(format!("/runs/{id}"), "Its plan")),
+        Origin::Message => Some("Your message in a thread".into_any()),
         Origin::Approval => Some("Your approval".into_any()),
         Origin::SentBack => Some("Your comment on its document".into_any()),
         Origin::Retry => earlier("A retry of an earlier run"),

@@ -55,6 +55,7 @@ pub struct Shown {
     matches: Vec<Match>,
     children: Vec<Run>,
     plan: Option<PlanState>,
+    thread: Option<contract::ThreadId>,
 }
 
 impl Shown {
@@ -106,7 +107,8 @@ async fn load_run(wanted: Wanted) -> Result<Shown, Fault> {
         ),
         false => (run.clone(), load_children(run.id).await?, None),
     };
-    Ok(Shown { wanted, agent_name, run, job, window, matches, children, plan })
+    let thread = engine.thread_of(&run.id).await?;
+    Ok(Shown { wanted, agent_name, run, job, window, matches, children, plan, thread })
 }
 
 #[server(prefix = "/ui", endpoint = "call")]
@@ -130,7 +132,7 @@ pub fn RunPage() -> impl IntoView {
 
 fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
     let attempt = Some(shown.attempt());
-    let Shown { wanted, run, agent_name, job, window, matches, children, plan } = shown;
+    let Shown { wanted, run, agent_name, job, window, matches, children, plan, thread } = shown;
     let (search, id) = (search::search(&run.id, wanted.find.clone(), matches), run.id.clone());
     let follows_latest = wanted == Wanted { run: wanted.run.clone(), ..Wanted::default() };
     let (watch, job) =
@@ -154,7 +156,9 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
             }
             latest.set(*run);
         }
-        ServerFrame::Changed { .. } | ServerFrame::Heartbeat { .. } => {}
+        ServerFrame::Writing { .. }
+        | ServerFrame::Changed { .. }
+        | ServerFrame::Heartbeat { .. } => {}
     });
     if let Some(plan) = plan {
         return view! {
@@ -168,10 +172,10 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
         .into_any();
     }
     let children = keep_fresh(children, move |_| load_children(id.clone()));
-    let is_asking =
-        part(run, |run| run.status == RunStatus::Waiting && run.runtime == RuntimeKind::A2a);
-    let awaits_approval =
-        part(run, |run| run.status == RunStatus::Waiting && run.runtime == RuntimeKind::Model);
+    let is_asking = part(run, Run::asks);
+    let awaits_approval = part(run, |run| {
+        run.status == RunStatus::Waiting && run.runtime == RuntimeKind::Model && !run.asks()
+    });
     let shows_details = part(query("tab"), |tab| tab == "details");
     let can_reply = part(run, |run| {
         let is_kept = run.runtime == RuntimeKind::Model && !run.transcript_expired;
@@ -190,6 +194,7 @@ fn show(shown: Shown, new_attempts: RwSignal<u32>) -> AnyView {
                 <Show when=move || is_asking.get()><Answer run /></Show>
                 <Show when=move || awaits_approval.get()><a class="button primary" href=format!("/runs/{}/approval", run.read_untracked().id)>"Review the call"</a></Show>
                 <Show when=move || !children.read().is_empty()><section aria-label="Runs that it started"><RunList runs=children /></section></Show>
+                {thread.map(|id| view! { <p><a class="link" href=format!("/threads/{id}")>"Open its thread"</a></p> })}
                 <PaneTabs run shows_details />
                 <div class="space-y-4" class=("max-lg:hidden", shows_details)>
                     <Attempts run shown_job />

@@ -1,12 +1,12 @@
 //! What a supervisor agent does with runs: it starts children, and sees only its own descendants.
 
-use crate::{Caller, Engine, Error, Result, agents, preferences, runs};
+use crate::{Caller, Engine, Error, Result, agents, preferences, runs, teams::Staff};
 use contract::{
     Limits, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, ServerFrame, Watch,
     text,
 };
 use futures::StreamExt;
-use rules::supervision::RunEnd;
+use rules::{definitions::AgentSpec, supervision::RunEnd, teams::Post};
 use std::{pin::pin, time::Duration};
 use store::{
     Conn,
@@ -35,48 +35,9 @@ impl Engine {
 
     pub(crate) async fn delegate(&self, parent: &Calling, work: Draft) -> Result<Run> {
         let mut tx = self.db.begin().await?;
-        if !children::lock_parent(&mut tx, &parent.id).await? {
-            return Err(Error::Conflict(
-                "Your run has ended or been aborted, so it can start nothing.".to_owned(),
-            ));
-        }
-        let (earlier, preferences) =
-            (delegated_by(&mut tx, &parent.id).await?, preferences::read(&mut tx).await?);
-        let came_to_nothing =
-            |run: &Run| matches!(run.status, RunStatus::Failed | RunStatus::Aborted);
-        let same =
-            earlier.iter().filter(|run| run.agent == work.agent && run.prompt == work.prompt);
-        let (twin, was_stopped) = (
-            same.clone().find(|run| !came_to_nothing(run)),
-            same.clone().any(|run| run.reason == Some(Reason::Operator)),
-        );
-        let refusal = if let Some(twin) = twin {
-            return Ok(twin.clone());
-        } else if was_stopped {
-            Some("The operator aborted this work, and only he may start it again.".to_owned())
-        } else if parent.depth >= preferences.max_child_depth {
-            Some(format!(
-                "Runs may start runs only {} deep. Do this work yourself.",
-                preferences.max_child_depth
-            ))
-        } else {
-            let most = text::count(preferences.max_children, "run");
-            (earlier.len() >= preferences.max_children as usize)
-                .then(|| format!("A run may start at most {most}. Do the rest yourself."))
-        };
-        refusal.map_or(Ok(()), |refusal| Err(Error::Conflict(refusal)))?;
-        let parents = parent.limits.or(agents::spec_of(&mut tx, &parent.agent).await?.limits);
-        let inherited = Limits { max_cost_usd: parents.max_cost_usd, ..Limits::default() };
-        let draft = Draft {
-            parent_id: Some(parent.id.clone()),
-            depth: parent.depth + 1,
-            project_id: parent.project_id.clone(),
-            limits: agents::spec_of(&mut tx, &work.agent).await?.limits.within(inherited),
-            ..work
-        };
-        store::runs::enqueue(&mut tx, std::slice::from_ref(&draft)).await?;
+        let child = add_child(&mut tx, parent, work).await?;
         tx.commit().await?;
-        self.run(&draft.id).await
+        self.run(&child).await
     }
 
     /// Returns as soon as it has ended, or after `wait`.
@@ -122,6 +83,81 @@ impl Engine {
             None => Err(no_run()),
         }
     }
+}
+
+/// The child may use what is left of its parent's limit on cost.
+pub(crate) async fn add_child(tx: &mut Conn, parent: &Calling, work: Draft) -> Result<RunId> {
+    if !children::lock_parent(tx, &parent.id).await? {
+        return Err(Error::Conflict(
+            "Your run has ended or been aborted, so it can start nothing.".to_owned(),
+        ));
+    }
+    let (earlier, preferences) =
+        (delegated_by(tx, &parent.id).await?, preferences::read(tx).await?);
+    let came_to_nothing = |run: &Run| matches!(run.status, RunStatus::Failed | RunStatus::Aborted);
+    let same = earlier.iter().filter(|run| run.agent == work.agent && run.prompt == work.prompt);
+    let (twin, was_stopped) = (
+        same.clone().find(|run| !came_to_nothing(run)),
+        same.clone().any(|run| run.reason == Some(Reason::Operator)),
+    );
+    let agent = agents::spec_of(tx, &parent.agent).await?;
+    let (post, _) = Staff::read(tx)
+        .await?
+        .place_of(tx, &parent.id, &AgentSpec { name: parent.agent.clone(), ..agent.clone() })
+        .await?;
+    let dollars_left =
+        dollars_left(tx, &parent.id, parent.limits.or(agent.limits).or(preferences.limits)).await?;
+    let refusal = if let Some(twin) = twin {
+        return Ok(twin.id.clone());
+    } else if matches!(post, Post::Specialist(_)) {
+        Some("Only supervisors and leads may delegate. Do this work yourself.".to_owned())
+    } else if was_stopped {
+        Some("The operator aborted this work, and only he may start it again.".to_owned())
+    } else if dollars_left.is_some_and(|left| left < 0.0) {
+        Some("Your run and those that it started have used up its limit on cost.".to_owned())
+    } else if parent.depth >= preferences.max_child_depth {
+        Some(format!(
+            "Runs may start runs only {} deep. Do this work yourself.",
+            preferences.max_child_depth
+        ))
+    } else {
+        let most = text::count(preferences.max_children, "run");
+        (earlier.len() >= preferences.max_children as usize)
+            .then(|| format!("A run may start at most {most}. Do the rest yourself."))
+    };
+    refusal.map_or(Ok(()), |refusal| Err(Error::Conflict(refusal)))?;
+    let inherited = Limits { max_cost_usd: dollars_left, ..work.limits };
+    let draft = Draft {
+        parent_id: Some(parent.id.clone()),
+        depth: parent.depth + 1,
+        project_id: parent.project_id.clone(),
+        limits: agents::spec_of(tx, &work.agent).await?.limits.within(inherited),
+        ..work
+    };
+    store::runs::enqueue(tx, std::slice::from_ref(&draft)).await?;
+    Ok(draft.id)
+}
+
+/// Of `limits`, after what the run and all below it have cost. None if there is no limit.
+pub(crate) async fn dollars_left(
+    conn: &mut Conn,
+    run: &RunId,
+    limits: Limits,
+) -> store::Result<Option<f64>> {
+    let Some(most) = limits.max_cost_usd else { return Ok(None) };
+    Ok(Some(rules::cost::left(most, store::spending::of_tree(conn, run).await?)))
+}
+
+pub(crate) async fn apart_from_teamwork(
+    conn: &mut Conn,
+    parent: &RunId,
+    mut children: Vec<Run>,
+) -> store::Result<Vec<Run>> {
+    for are_heard in [false, true] {
+        let delegated = store::seats::delegated(conn, parent, are_heard).await?;
+        children.retain(|child| delegated.iter().all(|it| it.run_id != child.id));
+    }
+    Ok(children)
 }
 
 pub(crate) fn no_run() -> Error {

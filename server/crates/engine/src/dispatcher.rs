@@ -159,10 +159,19 @@ impl Engine {
                 }
             }
         }
+        if run.origin == Origin::Message {
+            request = crate::threads::prompt_with_earlier(tx, &run.lease.run, &request).await?;
+        }
         let children = match run.job_count {
             0 => Vec::new(),
             _ => delegation::delegated_by(tx, &run.lease.run).await?,
         };
+        // Its loop tells it of those that it delegated through a team's tools.
+        let children =
+            match children.is_empty() || store::seats::of(tx, &run.lease.run).await?.is_none() {
+                true => children,
+                false => delegation::apart_from_teamwork(tx, &run.lease.run, children).await?,
+            };
         let prompt = prompts::for_attempt(prompts::Attempt {
             prompt: &request,
             // A plan says what an A2A agent is sent, word for word.

@@ -55,6 +55,7 @@ impl Engine {
 
     /// These come from the database, so every process gives the same.
     pub async fn update_gauges(&self) -> Result<()> {
+        self.sessions.sweep();
         let (standing, silent_since) = (self.standing().await?, self.silent_since().await?);
         let conn = &mut *self.db.conn().await?;
         let counts = summaries::unfinished_counts(conn).await?;

@@ -38,7 +38,9 @@ impl Engine {
         sign_ins::delete_expired(&mut tx, SIGN_IN_WINDOW).await?;
         let days = crate::preferences::read(&mut tx).await?.retention_days;
         let pruned = store::retention::prune(&mut tx, days, PRUNED_PER_PASS).await?;
+        store::threads::archive_idle(&mut tx, crate::threads::ARCHIVED_AFTER).await?;
         tx.commit().await?;
+        self.sessions.sweep();
         if pruned > 0 {
             tracing::info!(runs = pruned, "Pruned old transcripts");
         }

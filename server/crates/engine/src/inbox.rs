@@ -67,11 +67,13 @@ impl Engine {
         self.item(id).await
     }
 
-    /// Answers what an A2A agent has asked.
+    /// Answers what an agent has asked.
     pub async fn answer_question(&self, run: &RunId, text: &str) -> Result<()> {
         validation::prompt("text", text).map_or(Ok(()), Err)?;
         let mut tx = self.db.begin().await?;
-        if !leases::set_answer(&mut tx, run, RuntimeKind::A2a, text).await? {
+        if !leases::set_answer(&mut tx, run, RuntimeKind::A2a, text).await?
+            && !self.answer_call(&mut tx, run, text).await?
+        {
             return Err(Error::Conflict("This run waits for no answer.".to_owned()));
         }
         inbox::resolve(&mut tx, Which::AskedBy(InboxKind::Question, run), "You answered it.")

@@ -25,6 +25,7 @@ mod journal;
 mod leases;
 mod live;
 mod models;
+mod notes;
 mod plans;
 mod preferences;
 mod projects;
@@ -37,11 +38,14 @@ mod sign_in;
 mod skills;
 mod supervisor;
 mod tallies;
+mod teams;
+mod threads;
 mod timeline;
 mod today;
 mod todos;
 pub mod tools;
 mod transcripts;
+mod work_items;
 mod workspace;
 mod zones;
 
@@ -58,6 +62,7 @@ pub use plans::{Incoming, Order, PlanSettings, Submission};
 pub use runs::RunWindow;
 pub use sign_in::SIGN_IN_WINDOW;
 pub use store::{SessionStore, tasks};
+pub use threads::Addressee;
 pub use transcripts::Around;
 
 use ::workspace::Workspace;
@@ -93,6 +98,7 @@ pub struct Core {
     a2a: A2a,
     plans: plans::Plans,
     models: Models,
+    sessions: threads::Sessions,
     workspace: Option<Workspace>,
     last_reading: workspace::LastReading,
     server_zone: Tz,
@@ -140,6 +146,7 @@ impl Engine {
             a2a,
             plans: plans::Plans::new(plans),
             models,
+            sessions: Default::default(),
             workspace,
             last_reading: Default::default(),
             server_zone,

@@ -56,6 +56,11 @@ impl Engine {
         if earlier.origin == Origin::Step {
             return Err(Error::Conflict("This is a step of a plan. Retry the plan, which goes on from the steps that did not complete.".to_owned()));
         }
+        if earlier.origin == Origin::Message
+            && let Some(turn) = self.follow_turn(&earlier, &earlier.prompt, &once).await?
+        {
+            return Ok(turn);
+        }
         let has_completed = earlier.status == RunStatus::Completed;
         let mut draft = follow_up(earlier, Origin::Retry);
         if let Some(todo) = draft.todo_id.clone() {
@@ -114,7 +119,9 @@ impl Engine {
         validation::prompt("text", &text).map_or(Ok(()), Err)?;
         let once = Once::new(key, ("reply", id, &text))?;
         let earlier = self.ended_run(id, "replied to").await?;
-        if !matches!(earlier.runtime, RuntimeKind::Librechat | RuntimeKind::Model) {
+        if let Some(turn) = self.follow_turn(&earlier, &text, &once).await? {
+            return Ok(turn);
+        } else if !matches!(earlier.runtime, RuntimeKind::Librechat | RuntimeKind::Model) {
             return Err(Error::Conflict(
                 "Only a conversation in LibreChat or on the model runtime can be continued."
                     .to_owned(),
@@ -387,6 +394,7 @@ fn place_of(run: &Run) -> String {
 }
 
 /// Makes a request that is repeated with the same key act once.
+#[derive(Clone)]
 pub(crate) struct Once {
     key: Option<String>,
     digest: String,

@@ -38,7 +38,7 @@ struct ItemAnswer {
 /// Answer an inbox item
 ///
 /// Yes approves a document or accepts a change. No sends a document back, with `text` as the comment.
-/// They also settle a replan. An A2A agent's question is sent `text`, or with none, "Yes." or "No.".
+/// They also settle a replan. An agent's question is sent `text`, or with none, "Yes." or "No.".
 /// A tool call is approved or denied, and the model reads `text`.
 /// Any answer dismisses an alert. A run that waits in LibreChat is answered there, so this is a 409.
 #[utoipa::path(post, path = "/api/inbox/{id}/answer", tag = "inbox", params(("id" = String, Path)),

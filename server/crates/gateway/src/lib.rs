@@ -23,8 +23,11 @@ mod runs;
 mod schedules;
 mod sign_in;
 mod strangers;
+mod teams;
+mod threads;
 mod todos;
 mod tokens;
+mod work_items;
 mod workspace;
 
 pub use ipnet::IpNet;
@@ -98,6 +101,9 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(agents::routes())
         .merge(inbox::routes())
         .merge(todos::routes())
+        .merge(threads::routes())
+        .merge(work_items::routes())
+        .merge(teams::routes())
         .merge(projects::routes())
         .merge(workspace::routes())
         .merge(runners::routes())

@@ -44,7 +44,7 @@ struct Wanted {
 
 /// Watch over a websocket
 ///
-/// Each text frame is an object with one of the fields `events`, `run`, `changed` or `heartbeat`.
+/// Each text frame is an object with one of the fields `events`, `run`, `writing`, `changed` or `heartbeat`.
 #[utoipa::path(get, path = "/api/live", tag = "runs", params(Wanted),
     responses((status = 101, description = "The websocket is open")))]
 async fn watch_live(
@@ -96,10 +96,10 @@ async fn relay(
                     let close = CloseFrame { code: close_code::SIZE, reason: TOO_LARGE.into() };
                     return send(&mut socket, Message::Close(Some(close))).await;
                 };
-                if let Message::Text(text) = message
-                    && let Ok(ClientFrame::Watch(watch)) = serde_json::from_str(&text)
-                {
-                    run = follow(watch);
+                match message.to_text().map(serde_json::from_str) {
+                    Ok(Ok(ClientFrame::Watch(watch))) => run = follow(watch),
+                    Ok(Ok(ClientFrame::WatchThread(thread))) => run = engine.watch_thread(thread).boxed(),
+                    _ => {}
                 }
                 continue;
             }

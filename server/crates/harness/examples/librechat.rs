@@ -50,6 +50,7 @@ async fn main() -> io::Result<()> {
             Control::OpenGate(name) => {
                 librechat.open_gate(&name);
                 remote.open_gate(&name);
+                model.open_gate(&name);
             }
             Control::SetDown(down) => librechat.set_down(down),
             Control::Report => {}

@@ -77,6 +77,17 @@ impl Secrets {
 pub struct Mask(Vec<Spelling>);
 
 impl Mask {
+    /// Of those of `values` that are long enough not to turn up by chance.
+    pub fn of(values: &[String]) -> Self {
+        Self(
+            values
+                .iter()
+                .filter(|it| it.len() >= ALWAYS_MASKED_BYTES)
+                .map(|it| Spelling::of(it))
+                .collect(),
+        )
+    }
+
     pub fn text(&self, text: &str) -> String {
         let mut text = text.to_owned();
         self.pieces(vec![&mut text]);

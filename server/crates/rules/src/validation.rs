@@ -212,7 +212,7 @@ pub fn line(field: &str, what: &str, value: &str, max_chars: usize) -> Option<Fi
     })
 }
 
-pub(crate) fn text(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
+pub fn text(field: &str, what: &str, value: &str, max_chars: usize) -> Option<FieldProblem> {
     let message = if value.trim().is_empty() {
         format!("{what} cannot be empty.")
     } else if value.chars().nth(max_chars).is_some() {

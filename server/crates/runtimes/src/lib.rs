@@ -140,8 +140,8 @@ pub enum Wait {
         tool: String,
         why: String,
     },
-    /// At the model server of this name.
-    Turn(String),
+    /// For what this sentence says, and not for a person.
+    Idle(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -22,7 +22,7 @@ pub async fn record(conn: &mut Conn, deed: &Deed) -> Result<()> {
         .map(drop)
 }
 
-/// A call that reached one of Forge's MCP servers from outside, and has ended.
+/// A call that has ended: one that reached Forge's MCP servers from outside, or one of a cascade.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Served<'a> {
@@ -56,6 +56,8 @@ pub async fn list(
             WHEN 'sch' THEN NOT EXISTS (SELECT FROM "Schedule" WHERE "id" = e."objectId" AND "deletedAt" IS NULL OFFSET 0)
             WHEN 'tdo' THEN NOT EXISTS (SELECT FROM "Todo" WHERE "id" = e."objectId" AND "deletedAt" IS NULL OFFSET 0)
             WHEN 'prj' THEN NOT EXISTS (SELECT FROM "Project" WHERE "id" = e."objectId" AND "removedAt" IS NULL OFFSET 0)
+            WHEN 'thr' THEN NOT EXISTS (SELECT FROM "Thread" WHERE "id" = e."objectId" OFFSET 0)
+            WHEN 'wrk' THEN NOT EXISTS (SELECT FROM "WorkItem" WHERE "id" = e."objectId" OFFSET 0)
             WHEN 'run' THEN NOT EXISTS (SELECT FROM "Run" WHERE "id" = e."objectId" OFFSET 0)
             ELSE false END)
         FROM "AuditEntry" e WHERE true"#,

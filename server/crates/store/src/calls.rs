@@ -91,6 +91,28 @@ pub async fn cut_off(
         .await
 }
 
+/// The run's call to this tool that waits for the operator.
+pub async fn waiting(conn: &mut Conn, run: &RunId, tool: &str) -> Result<Option<AuditId>> {
+    let sql = r#"SELECT to_jsonb("id") FROM "AuditEntry" WHERE "runId" = $1 AND "action" = $2 AND "outcome" = 'waiting'"#;
+    Ok(crate::unwrap_json(
+        sqlx::query_scalar(sql).bind(run.as_str()).bind(tool).fetch_all(conn).await?,
+    )
+    .pop())
+}
+
+/// How many of the run's calls to `tool` have succeeded since the last to `other` did.
+pub async fn count_since(conn: &mut Conn, run: &RunId, tool: &str, other: &str) -> Result<u32> {
+    let sql = r#"WITH made AS (SELECT "action", "createdAt" FROM "AuditEntry" WHERE "runId" = $1 AND "outcome" = 'succeeded')
+        SELECT count(*)::int FROM made WHERE "action" = $2 AND "createdAt" > ALL(SELECT "createdAt" FROM made WHERE "action" = $3)"#;
+    sqlx::query_scalar(sql)
+        .bind(run.as_str())
+        .bind(tool)
+        .bind(other)
+        .fetch_one(conn)
+        .await
+        .map(i32::cast_unsigned)
+}
+
 const STOPPED_UNDER_WAY: &str = "The agent was stopped during this call. It may have taken effect.";
 const NEVER_MADE: &str = "The agent was stopped before this call was made.";
 

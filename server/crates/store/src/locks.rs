@@ -14,6 +14,7 @@ pub enum Lock {
     /// Two changes that are each sound could together make a circle.
     Dependencies = 5,
     Line = 6,
+    Teams = 7,
 }
 
 pub async fn take(tx: &mut Conn, lock: Lock) -> Result<()> {

@@ -51,3 +51,10 @@ pub async fn around(
         .await
         .map(unwrap_json)
 }
+
+/// What a run and all below it count for against limits. A live job's is a second or two old.
+pub async fn of_tree(conn: &mut Conn, run: &RunId) -> Result<f64> {
+    let sql = r#"SELECT coalesce(sum(j."chargedUsd"), 0)::float8 FROM "runsFrom"(ARRAY[$1]) AS run,
+        LATERAL (SELECT "chargedUsd" FROM "AgentJob" WHERE "runId" = run OFFSET 0) AS j"#;
+    sqlx::query_scalar(sql).bind(run.as_str()).fetch_one(conn).await
+}

@@ -6,8 +6,8 @@ use crate::{
     yaml::parse_yaml,
 };
 use contract::FieldProblem;
-use rules::definitions::{AgentSpec, CONFIG_PATH, Config, Definition, Found};
-use serde::{Serialize, de::DeserializeOwned};
+use rules::definitions::{AgentSpec, CONFIG_PATH, Config, Definition, Found, TEAMS_PATH, TeamSpec};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::io::ErrorKind;
 
 const AGENTS: &str = ".forge/agents";
@@ -25,6 +25,10 @@ pub fn read(root: &Root) -> Result<Found, std::io::Error> {
         let path = format!("{AGENTS}/{name}");
         found.insert(path.clone(), agent(root, &path, stem(&name)));
     }
+    for name in yaml_files(root, TEAMS_PATH)? {
+        let path = format!("{TEAMS_PATH}/{name}");
+        found.insert(path.clone(), teams(root, &path, stem(&name)));
+    }
     Ok(found)
 }
 
@@ -37,15 +41,18 @@ pub fn skipped(root: &Root) -> Vec<String> {
         names.retain(|name| !stem(name).eq_ignore_ascii_case("forge"));
         names
     });
-    let others = root.list(AGENTS).map(|mut names| {
-        names.retain(|name| files::is_kind(name, &[".md", ".json", ".toml", ".txt"]));
-        names
+    let (mut others, mut folders) = (Vec::new(), inside(".forge", root.folders(".forge")));
+    for read in [AGENTS, TEAMS_PATH] {
+        others.extend(inside(read, root.list(read)));
+        folders.extend(inside(read, root.folders(read)));
+        folders.retain(|it| it != read);
+    }
+    others.retain(|path| {
+        files::is_kind(contract::file_name(path), &[".md", ".json", ".toml", ".txt"])
     });
-    let mut folders = inside(".forge", root.folders(".forge"));
-    folders.extend(inside(AGENTS, root.folders(AGENTS)));
-    folders.retain(|it| it != AGENTS && yaml_files(root, it).is_ok_and(|names| !names.is_empty()));
-    let paths = [inside(".forge", settings), inside(AGENTS, others), folders].concat();
-    let why = format!("Forge reads only {CONFIG_PATH} and {AGENTS}/*.yaml");
+    folders.retain(|it| yaml_files(root, it).is_ok_and(|names| !names.is_empty()));
+    let paths = [inside(".forge", settings), others, folders].concat();
+    let why = format!("Forge reads only {CONFIG_PATH}, {AGENTS}/*.yaml and {TEAMS_PATH}/*.yaml");
     paths.iter().map(|path| format!("{path}: It is not read, since {why}.")).collect()
 }
 
@@ -73,6 +80,31 @@ fn agent(root: &Root, path: &str, stem: &str) -> Result<Definition, String> {
         stem.clone_into(&mut agent.name);
     }
     refuse(path, agent.problems()).map(|()| Definition::Agent(Box::new(agent)))
+}
+
+/// One team, or several under `teams`.
+fn teams(root: &Root, path: &str, stem: &str) -> Result<Definition, String> {
+    #[derive(Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Several {
+        teams: Vec<TeamSpec>,
+    }
+    let outline: serde_json::Value = parse(root, path)?.ok_or(format!("{path}: It is empty."))?;
+    let teams = match outline.get("teams") {
+        Some(_) => parse::<Several>(root, path)?.map(|file| file.teams).unwrap_or_default(),
+        None => Vec::from_iter(parse::<TeamSpec>(root, path)?.map(|mut team| {
+            team.name = contract::text::given(&team.name).unwrap_or(stem.to_owned());
+            team
+        })),
+    };
+    let teams = Vec::from_iter(teams.into_iter().map(TeamSpec::settled));
+    let of_one = |team: &TeamSpec| {
+        let place = |it: FieldProblem| {
+            FieldProblem::new(format!("{}: {}", team.name, it.field), it.message)
+        };
+        Vec::from_iter(team.problems().into_iter().map(place))
+    };
+    refuse(path, teams.iter().flat_map(of_one).collect()).map(|()| Definition::Teams(teams))
 }
 
 fn parse<T: DeserializeOwned + Serialize>(root: &Root, path: &str) -> Result<Option<T>, String> {

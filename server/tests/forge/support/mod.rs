@@ -7,6 +7,7 @@ pub mod plans;
 mod process;
 mod program;
 mod receiver;
+pub mod teams;
 mod workspace;
 
 pub use client::{Answer, Socket, id, jobs};

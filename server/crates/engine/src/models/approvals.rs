@@ -1,14 +1,16 @@
-//! The operator's decision on one tool call.
+//! The operator's decision on one tool call, or answer to one question.
 
 use crate::{Engine, Error, Result};
 use contract::{
     AuditOutcome, FieldProblem, InboxId, InboxItem, InboxKind, RunId, RuntimeKind, text,
 };
-use rules::{audit::Deed, gates, models::history::parse_arguments, validation};
+use rules::{
+    audit::Deed, gates, models::history::parse_arguments, teams::ASK_OPERATOR, validation,
+};
 use serde_json::json;
 use std::time::Duration;
 use store::{
-    audit,
+    Conn, audit,
     calls::{self, Change},
     inbox::{self, Which},
     leases,
@@ -16,6 +18,8 @@ use store::{
 
 /// If no Forge is running to make the call, what was approved may no longer be wanted.
 const APPROVAL_LASTS: Duration = Duration::from_secs(900);
+
+const ANSWER_LASTS: Duration = Duration::from_secs(365 * 86_400);
 
 #[derive(Default)]
 pub struct Decision {
@@ -31,6 +35,24 @@ impl Engine {
     pub async fn last_awaited_call(&self, run: &RunId) -> Result<InboxItem> {
         let found = inbox::last_call_of(&mut *self.db.conn().await?, run).await?;
         found.map(|(item, _)| item).ok_or(Error::NotFound("call that waits for approval"))
+    }
+
+    /// False if the run has no question that waits.
+    pub(crate) async fn answer_call(
+        &self,
+        tx: &mut Conn,
+        run: &RunId,
+        answer: &str,
+    ) -> store::Result<bool> {
+        let answer =
+            self.models.mask(&self.plans.settings.secrets, &self.servers(tx).await?).text(answer);
+        let is_taken = leases::set_answer(tx, run, RuntimeKind::Model, &answer).await?;
+        let Some(call) = calls::waiting(tx, run, ASK_OPERATOR).await?.filter(|_| is_taken) else {
+            return Ok(false);
+        };
+        let change =
+            Change { note: Some(answer), expires_in: Some(ANSWER_LASTS), ..Change::default() };
+        calls::advance(tx, &call, (AuditOutcome::Waiting, AuditOutcome::Approved), &change).await
     }
 
     pub async fn decide_call(

@@ -1,16 +1,19 @@
 //! Takes one tool call through the gates to its result. Its audit entry says how far it has come, so
-//! after a restart it goes on from there, and one that was under way is never made again.
+//! after a restart it goes on from there, and one that was under way is made again only if that
+//! is known to be harmless.
 
 use super::{
+    delegating::Teamwork,
     scene::Scene,
     session::{Halt, Loop},
 };
-use crate::tools::AUDITED_RESULT_CHARS;
+use crate::tools::{AUDITED_RESULT_CHARS, teamwork};
 use contract::{AuditOutcome as Outcome, EventBody, Gate, Tier, text};
 use rules::{
     gates::{self, Verdict},
     models::history::{Entry, Message, ToolCall, call_id, parse_arguments},
     supervision::Signal,
+    teams::ASK_OPERATOR,
 };
 use runtimes::{Update, Wait, mcp::Called};
 use serde_json::{Map, Value};
@@ -65,6 +68,14 @@ impl Loop {
                     None => return Ok(()),
                 }
             }
+            Outcome::Running if teamwork::has(&call.name) => {
+                let back =
+                    if standing.note.is_some() { Outcome::Approved } else { Outcome::Pending };
+                let mut tx = self.lock().await?;
+                calls::advance(&mut tx, &call.id, (Outcome::Running, back), &Change::default())
+                    .await?;
+                return Ok(tx.commit().await?);
+            }
             cut_off => {
                 self.note(format!(
                     "The call to {} was under way at the restart. Forge does not repeat it.",
@@ -95,7 +106,11 @@ impl Loop {
             self.send(Update::Signal(Signal::Progress)).await;
             let edited =
                 standing.edited_arguments.as_ref().map_or("", |_| ", with other arguments");
-            self.note(format!("You approved the call to {}{edited}.", call.name)).await;
+            self.note(match standing.note.as_ref().filter(|_| call.name == ASK_OPERATOR) {
+                Some(answer) => format!("You answered: {answer}"),
+                None => format!("You approved the call to {}{edited}.", call.name),
+            })
+            .await;
         }
         let scene = self.scene().await?;
         let tool = scene.toolbox.find(&call.name);
@@ -114,6 +129,10 @@ impl Loop {
                     (refusal(&scene, gate, &why), Change { gate: Some(gate), ..change });
                 return Ok(Some((from, End { outcome: Outcome::Refused, text, change })));
             }
+            _ if from == Outcome::Pending && question_in(call).is_some() => (
+                Outcome::Waiting,
+                Change { expires_in: Some(scene.context.agent.approval_wait()), ..change },
+            ),
             Verdict::Ask(why) if from == Outcome::Pending => {
                 let (arguments, expires_in) =
                     (Some(gates::shown(&arguments)), Some(scene.context.agent.approval_wait()));
@@ -137,22 +156,37 @@ impl Loop {
             scene.room(self.learned),
             (&scene.context, self.session.job.turn.conversation_id.as_str()),
         );
-        let (outcome, text) =
-            match tool.call(&self.session.engine, within, arguments, room.result_bytes()).await {
-                Called::Succeeded(text) => (Outcome::Succeeded, text),
-                Called::Failed(text) => (Outcome::Failed, text),
-                Called::TimedOut => {
-                    (Outcome::TimedOut, format!("The tool gave no result in time. {CHECK_FIRST}"))
-                }
-                Called::Lost(why) => (
-                    Outcome::Unknown,
-                    format!(
-                        "The connection to the tool's server broke ({}). {CHECK_FIRST}",
-                        scene.context.mask.quote(&why)
-                    ),
+        let called = match tool.teamwork() {
+            None => tool.call(&self.session.engine, within, arguments, room.result_bytes()).await,
+            Some(spec) => {
+                let work = Teamwork {
+                    session: &self.session,
+                    scene: &scene,
+                    id: &call.id,
+                    most_bytes: room.result_bytes(),
+                };
+                Box::pin(work.call(spec, arguments))
+                    .await
+                    .map_or_else(Called::Failed, Called::Succeeded)
+            }
+        };
+        let (outcome, text) = match called {
+            Called::Succeeded(text) => (Outcome::Succeeded, text),
+            Called::Failed(text) => (Outcome::Failed, text),
+            Called::TimedOut => {
+                (Outcome::TimedOut, format!("The tool gave no result in time. {CHECK_FIRST}"))
+            }
+            Called::Lost(why) => (
+                Outcome::Unknown,
+                format!(
+                    "The connection to the tool's server broke ({}). {CHECK_FIRST}",
+                    scene.context.mask.quote(&why)
                 ),
-            };
-        let text = room.cut_result(scene.context.mask.text(&text)) + &operators_hand(standing);
+            ),
+        };
+        let added =
+            if call.name == ASK_OPERATOR { String::new() } else { operators_hand(standing) };
+        let text = room.cut_result(scene.context.mask.text(&text)) + &added;
         Ok(Some((Outcome::Running, End::new(outcome, text))))
     }
 
@@ -170,7 +204,12 @@ impl Loop {
             &call.name,
         )
         .await?;
-        let (context, call, arguments) = (scene.context.clone(), call.clone(), arguments.clone());
+        let (mut context, call, arguments) =
+            (scene.context.clone(), call.clone(), arguments.clone());
+        // What these are given stays in Forge, or goes to an agent that the operator has named.
+        if teamwork::has(&call.name) {
+            context.agent.domains.0 = vec!["*".to_owned()];
+        }
         let has_stray_guard = scene.toolbox.has_stray_guard;
         // To search large arguments takes long enough to hold up other runs.
         let judged = tokio::task::spawn_blocking(move || {
@@ -191,12 +230,8 @@ impl Loop {
 
     async fn wait_for_operator(&self, call: &ToolCall, standing: &Standing) -> Result<(), Halt> {
         let why = standing.result.clone().unwrap_or_default();
-        self.send(Update::Waits(Wait::Approval {
-            call: call.id.clone(),
-            tool: call.name.clone(),
-            why,
-        }))
-        .await;
+        let approval = Wait::Approval { call: call.id.clone(), tool: call.name.clone(), why };
+        self.send(Update::Waits(question_in(call).map_or(approval, Wait::Answer))).await;
         let left = Duration::try_from_secs_f64(standing.seconds_left.unwrap_or_default())
             .unwrap_or_default();
         timeout(left, self.session.answered.notified()).await.ok();
@@ -264,6 +299,13 @@ impl Loop {
             .await;
         }
     }
+}
+
+fn question_in(call: &ToolCall) -> Option<String> {
+    let arguments = parse_arguments(&call.arguments)
+        .ok()
+        .filter(|it| call.name == ASK_OPERATOR && it.len() == 1)?;
+    text::given(arguments.get("question")?.as_str()?)
 }
 
 fn refusal(scene: &Scene, gate: Gate, why: &str) -> String {

@@ -3,8 +3,13 @@
 
 mod approvals;
 mod calls;
+mod cascade;
+mod delegating;
+mod keeping;
 mod line;
+mod measures;
 mod replies;
+mod reports;
 mod scene;
 mod servers;
 mod session;

@@ -19,7 +19,7 @@ use runtimes::{
     Update, Wait,
     model::{Answer, DraftCall, Failure, Piece, Replying},
 };
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use store::line::Wanted;
 
 const MOST_MISHAPS: u32 = 3;
@@ -30,7 +30,9 @@ const CUT_SHORT: &str = "The reply was cut off at the model's limit on length or
 impl Loop {
     pub async fn ask_model(&mut self) -> Result<(), Halt> {
         let scene = self.scene().await?;
-        if self.history.steps >= scene.context.agent.most_steps() {
+        if Box::pin(self.hear_others(&scene)).await? {
+            return Ok(());
+        } else if self.history.steps >= scene.context.agent.most_steps() {
             return Err(Halt::Ended(Ending::StepLimit));
         }
         if let Some(messages) = scene.room(self.learned).compact(&self.history.messages) {
@@ -38,9 +40,11 @@ impl Loop {
         }
         self.checkpoint().await;
         let slot = self.wait_for_turn(&scene).await;
+        let began = Instant::now();
         let (answer, written) = self.stream(&scene).await;
         drop(slot);
         let usage = self.usage(&scene, answer.as_ref().ok().and_then(|it| it.tokens), written);
+        self.measure(&scene, began.elapsed(), usage.as_ref());
         // A final reply is paid for, so it stands even if its cost is past a limit.
         let is_final = answer
             .as_ref()
@@ -81,7 +85,7 @@ impl Loop {
         })
     }
 
-    async fn wait_for_turn(&self, Scene { server, choice, .. }: &Scene) -> Ticket {
+    async fn wait_for_turn(&self, Scene { server, choice, seat, .. }: &Scene) -> Ticket {
         let Session { engine, run, .. } = &self.session;
         let mut ticket = engine.join_line(Wanted {
             id: format!("mcl_{}", store::cuid()),
@@ -89,14 +93,16 @@ impl Loop {
             lease_token: run.lease.token.clone(),
             server: server.settings.name.clone(),
             model: choice.model.clone(),
-            is_chat: run.origin == Origin::Reply,
+            is_chat: run.origin == Origin::Reply || seat.as_ref().is_some_and(|it| it.is_chat),
             is_local: server.settings.local,
             slots: server.settings.max_concurrent,
             started_at: None,
         });
         let mut has_waited = self.session.job.waiting_since.is_some();
         if ticket.moves_from(Place::Unknown).await == Place::Behind {
-            self.send(Update::Waits(Wait::Turn(server.settings.name.clone()))).await;
+            let why =
+                format!("It waits for its turn at the model server {}.", server.settings.name);
+            self.send(Update::Waits(Wait::Idle(why))).await;
             ticket.moves_from(Place::Behind).await;
             has_waited = true;
         }
@@ -161,7 +167,7 @@ impl Loop {
 
     async fn keep(&mut self, scene: &Scene, answer: Answer) -> Result<(), Halt> {
         let mask = &scene.context.mask;
-        let text = mask.text(&answer.text);
+        let mut text = mask.text(&answer.text);
         let follows_success =
             matches!(self.history.messages.last(), Some(Message::Result { failed: false, .. }));
         if answer.has_unread_call(&scene.tools) {
@@ -186,6 +192,12 @@ impl Loop {
         }
         let reasoning = answer.reasoning.filter(|_| !calls.is_empty());
         let reasoning = reasoning.map(|it| Reasoning { text: mask.text(&it.text), ..it });
+        if calls.is_empty()
+            && let Some(missing) = self.missing_results(scene).await?
+        {
+            text += &missing;
+            self.send(Update::Event(EventBody::Text { text: missing })).await;
+        }
         self.mishaps = 0;
         self.checkpoint().await;
         let mut tx = self.lock().await?;

@@ -6,8 +6,8 @@ use super::{
     session::{Halt, Session},
     toolbox::Toolbox,
 };
-use crate::{agents, workspace::config};
-use contract::{Reason, RuntimeKind};
+use crate::{Engine, agents, preferences, teams::Staff};
+use contract::{Limits, Preferences, Price, Reason, RuntimeKind};
 use rules::{
     gates::Context,
     models::{
@@ -16,8 +16,10 @@ use rules::{
         history::Message,
     },
     supervision::Ending,
+    teams::Post,
 };
 use runtimes::model::{Request, Server, Tool};
+use store::seats::Seat;
 
 /// For a server that reports none. The first is Ollama's default, past which it cuts a prompt silently.
 const LOCAL_CONTEXT_TOKENS: u32 = 4_096;
@@ -29,6 +31,12 @@ pub struct Scene {
     pub choice: Choice,
     pub toolbox: Toolbox,
     pub tools: Vec<Tool>,
+    pub staff: Staff,
+    pub post: Post,
+    /// Set if the run is in a thread.
+    pub seat: Option<Seat>,
+    pub limits: Limits,
+    pub price: Option<Price>,
     instructions: String,
     context_tokens: u32,
 }
@@ -43,7 +51,8 @@ pub struct Learned {
 
 impl Scene {
     pub async fn set(session: &Session) -> Result<Self, Halt> {
-        let (context, server) = context_and_server(session).await?;
+        let Footing { context, server, staff, post, seat, preferences } =
+            Footing::find(session).await?;
         let engine = &session.engine;
         let (toolbox, catalogue) =
             tokio::join!(Toolbox::open(engine, &context), engine.catalogue(&server));
@@ -51,7 +60,7 @@ impl Scene {
             agent: &context.agent,
             config: &context.config.models,
             from_environment: engine.models.settings.default_model.as_deref(),
-            of_team: None,
+            of_team: post.team().and_then(|team| team.model.as_deref()),
             loaded: catalogue.loaded(),
             server_is_local: server.settings.local,
         };
@@ -59,8 +68,23 @@ impl Scene {
         let assumed =
             if server.settings.local { LOCAL_CONTEXT_TOKENS } else { HOSTED_CONTEXT_TOKENS };
         let context_tokens = server.settings.context_tokens.or(catalogue.context_of(&choice.model));
-        let instructions = context.instructions();
+        let name = &context.agent.name;
+        let paragraphs = introduction(engine, name, &post, &staff)
+            .await?
+            .into_iter()
+            .chain([context.instructions()]);
+        let instructions = Vec::from_iter(paragraphs).join("\n\n").trim_end().to_owned();
+        let is_free = server.settings.local && !preferences.prices.contains_key(name);
         Ok(Self {
+            price: if is_free {
+                Some(Price { input: 0.0, output: 0.0 })
+            } else {
+                preferences.price_of(name)
+            },
+            limits: session.run.limits.or(context.agent.limits).or(preferences.limits),
+            staff,
+            post,
+            seat,
             context,
             server,
             choice,
@@ -93,24 +117,60 @@ impl Scene {
     }
 }
 
-pub async fn context_and_server(
-    Session { engine, run, .. }: &Session,
-) -> Result<(Context, Server), Halt> {
-    let refused = |message| Halt::Ended(Ending::Refused { reason: Reason::AgentError, message });
-    let conn = &mut *engine.db.conn().await?;
-    let agent = agents::spec_of(conn, &run.agent).await?;
-    if agent.runtime() != RuntimeKind::Model {
-        return Err(refused(format!(
-            "No file in force defines {} on the model runtime any more.",
-            run.agent
-        )));
+/// The part of a scene that the database alone gives.
+pub struct Footing {
+    context: Context,
+    pub server: Server,
+    staff: Staff,
+    post: Post,
+    seat: Option<Seat>,
+    preferences: Preferences,
+}
+
+impl Footing {
+    pub async fn find(Session { engine, run, .. }: &Session) -> Result<Self, Halt> {
+        let refused =
+            |message| Halt::Ended(Ending::Refused { reason: Reason::AgentError, message });
+        let conn = &mut *engine.db.conn().await?;
+        let mut agent = agents::spec_of(conn, &run.agent).await?;
+        if agent.runtime() != RuntimeKind::Model {
+            return Err(refused(format!(
+                "No file in force defines {} on the model runtime any more.",
+                run.agent
+            )));
+        }
+        let servers = engine.servers(conn).await?;
+        let server = server_called(&servers, agent.server.as_deref()).map_err(refused)?;
+        let project = match &run.project_id {
+            Some(id) => store::projects::get(conn, id).await?.map(|project| project.path),
+            None => None,
+        };
+        let staff = Staff::read(conn).await?;
+        let (post, seat) = staff.place_of(conn, &run.lease.run, &agent).await?;
+        agent.tools.0.extend(post.tools());
+        let mask = engine.models.mask(&engine.plans.settings.secrets, &servers);
+        let context = Context {
+            agent,
+            config: staff.definitions.config(),
+            project,
+            mask,
+            barred: post.barred(),
+        };
+        Ok(Self { context, server, staff, post, seat, preferences: preferences::read(conn).await? })
     }
-    let servers = engine.servers(conn).await?;
-    let server = server_called(&servers, agent.server.as_deref()).map_err(refused)?;
-    let project = match &run.project_id {
-        Some(id) => store::projects::get(conn, id).await?.map(|project| project.path),
-        None => None,
+}
+
+/// What its post adds to its instructions. A team's own agents are reached through their team.
+async fn introduction(
+    engine: &Engine,
+    name: &str,
+    post: &Post,
+    staff: &Staff,
+) -> store::Result<Option<String>> {
+    let mut agents = match post {
+        Post::Supervisor => engine.choices(&mut *engine.db.conn().await?).await?,
+        _ => Vec::new(),
     };
-    let mask = engine.models.mask(&engine.plans.settings.secrets, &servers);
-    Ok((Context { agent, config: config(conn).await?, project, mask }, server))
+    agents.retain(|it| it.id != name && staff.definitions.home_of(&it.id).is_none());
+    Ok(post.instructions(name, &staff.enabled_teams(), &agents))
 }

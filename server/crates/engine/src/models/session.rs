@@ -79,9 +79,9 @@ impl Session {
     }
 
     pub async fn is_local(&self) -> store::Result<bool> {
-        match scene::context_and_server(self).await {
+        match scene::Footing::find(self).await {
             Err(Halt::Store(error)) => Err(error),
-            found => Ok(found.is_ok_and(|(_, server)| server.settings.local)),
+            found => Ok(found.is_ok_and(|it| it.server.settings.local)),
         }
     }
 
@@ -126,7 +126,7 @@ impl Session {
 #[async_trait]
 impl Runtime for Session {
     async fn start(&self, _: Start<'_>) -> StartAnswer {
-        match scene::context_and_server(self).await {
+        match scene::Footing::find(self).await {
             Err(Halt::Ended(Ending::Refused { reason, message })) => {
                 StartAnswer::Refused { reason, message }
             }
@@ -174,6 +174,10 @@ impl Loop {
         self.history = history::of_turn(&mut *engine.db.conn().await?, &job.turn).await?;
         if self.history.entries > 0 {
             self.catch_up(follow.transcript).await;
+            let seat = store::seats::of(&mut *engine.db.conn().await?, &job.run_id).await?;
+            if let Some(seat) = seat {
+                self.session.open_thread(&seat, true).await?;
+            }
             return Ok(());
         } else if !follow.accepted {
             return Err(Halt::Ended(Ending::NeverStarted));
@@ -189,8 +193,11 @@ impl Loop {
             let message = "Its conversation is no longer kept. Start a new run.".to_owned();
             return Err(Halt::Ended(Ending::Refused { reason: Reason::AgentError, message }));
         }
+        let context = Box::pin(self.join_team()).await?.filter(|_| earlier.entries == 0);
+        let request =
+            Vec::from_iter([job.task_prompt.clone()].into_iter().chain(context)).join("\n\n");
         let tx = self.lock().await?;
-        self.commit(tx, [earlier.continued_by(job.task_prompt.clone())]).await
+        self.commit(tx, [earlier.continued_by(request)]).await
     }
 
     /// A result is stored before it is shown, so a crash may have kept the last one from the transcript.

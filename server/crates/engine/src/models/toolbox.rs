@@ -2,7 +2,7 @@
 
 use crate::{
     Engine,
-    tools::{self, Spec, files},
+    tools::{self, Spec, files, teamwork},
 };
 use contract::{Scope, Tier};
 use futures::future::join_all;
@@ -31,6 +31,7 @@ pub struct Reachable {
 enum Target {
     Own(&'static Spec),
     File(&'static Spec),
+    Teamwork(&'static Spec),
     Server { server: Connected, tool: String, timeout: Duration },
 }
 
@@ -49,6 +50,7 @@ impl Toolbox {
         let served = Scope::SERVERS.into_iter().flat_map(|(server, _)| tools::of_server(server));
         let mut all = Vec::from_iter(served.map(|spec| own(spec, Target::Own(spec))));
         all.extend(files::TOOLS.iter().map(|spec| own(spec, Target::File(spec))));
+        all.extend(teamwork::TOOLS.iter().map(|spec| own(spec, Target::Teamwork(spec))));
         let authorised =
             Vec::from_iter(declared.iter().filter(|(name, _)| context.authorises(name)));
         let reached =
@@ -144,6 +146,11 @@ fn is_up(pattern: &str, down: &[(&str, String)]) -> bool {
 }
 
 impl Reachable {
+    /// Set for a tool that acts on the session's own run.
+    pub fn teamwork(&self) -> Option<&'static Spec> {
+        if let Target::Teamwork(spec) = self.target { Some(spec) } else { None }
+    }
+
     pub async fn call(
         &self,
         engine: &Engine,
@@ -156,6 +163,7 @@ impl Reachable {
                 return server.call(tool, arguments, *timeout).await;
             }
             Target::File(spec) => files::call(engine, context, spec, arguments, most_bytes).await,
+            Target::Teamwork(_) => Err("Only an agent can call this tool.".to_owned()),
             Target::Own(spec) => match engine.caller_in(conversation).await {
                 Ok(caller) => engine.use_tool_within(&caller, spec, arguments, most_bytes).await,
                 Err(error) => Err(error.to_string()),

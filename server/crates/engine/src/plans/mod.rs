@@ -84,6 +84,12 @@ impl Engine {
         Ok(Submission { verdict, run })
     }
 
+    /// The run of a plan that an agent asks for.
+    pub(crate) async fn draft_plan(&self, conn: &mut Conn, text: &str) -> Result<Draft> {
+        let plan = runnable(self.check_plan(conn, text, true).await?).map_err(Error::Conflict)?;
+        Ok(draft(plan, Origin::Delegation))
+    }
+
     /// Oldest first.
     pub async fn plan_versions(&self, id: &RunId) -> Result<Vec<PlanVersion>> {
         let versions = store::plans::versions(&mut *self.db.conn().await?, id).await?;

@@ -2,7 +2,7 @@
 
 use super::{Driver, Halt, stop_job, trajectory::Trajectory, updates::Feed};
 use crate::Error;
-use contract::{Reason, text};
+use contract::{Origin, Reason, text};
 use rules::supervision::{Conclusion, Effect, Next, StartAnswer};
 use runtimes::{Follow, Start, TurnIds};
 use store::{
@@ -138,6 +138,9 @@ impl Driver {
             tx.commit().await?;
         }
         let Conclusion { job, run, spent } = self.record_conclusion(conclusion).await?;
+        if self.run.origin == Origin::Message {
+            store::threads::touch(&mut *self.engine.db.conn().await?, &self.job.run_id).await?;
+        }
         match run {
             Next::End(end) => {
                 let reason = end.reason.map(<&str>::from);

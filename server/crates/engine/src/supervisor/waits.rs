@@ -1,8 +1,8 @@
 //! A job that goes no further for now. It waits for a person, who answers in LibreChat or through
-//! Forge, or for its turn at a model server.
+//! Forge, or for something that needs nobody.
 
 use super::{Driver, Halt};
-use contract::{EventBody, InboxKind, RunStatus, text};
+use contract::{ASKS, EventBody, InboxKind, RunStatus, text};
 use rules::{
     alerts::{Concern, quoted},
     supervision::{Input, Signal},
@@ -34,15 +34,14 @@ impl Driver {
         jobs::set_waiting(&mut tx, &self.job.id, true).await?;
         let concern = match self.wait.take() {
             None => None,
-            Some(Wait::Turn(server)) => {
-                let message = format!("It waits for its turn at the model server {server}.");
+            Some(Wait::Idle(message)) => {
                 leases::set_status(&mut tx, &held, RunStatus::Running, Some(&message)).await?;
                 return Ok(tx.commit().await?);
             }
             Some(Wait::Answer(question)) => {
                 let message = match text::given(&question) {
                     Some(question) => {
-                        format!("The agent asks: {}", text::shorten(&question, QUESTION_CHARS))
+                        format!("{ASKS} {}", text::shorten(&question, QUESTION_CHARS))
                     }
                     None => "The agent needs more input, and does not say what.".to_owned(),
                 };
@@ -83,8 +82,9 @@ impl Driver {
         if let Some(session) = &self.contact.session {
             let why =
                 if self.job.stop_cause.is_some() { "Its run was stopped." } else { "It expired." };
-            inbox::resolve(&mut tx, Which::AskedBy(InboxKind::ToolCall, &held.lease.run), why)
-                .await?;
+            for kind in [InboxKind::ToolCall, InboxKind::Question] {
+                inbox::resolve(&mut tx, Which::AskedBy(kind, &held.lease.run), why).await?;
+            }
             tx.commit().await?;
             session.wake();
             return Ok(());

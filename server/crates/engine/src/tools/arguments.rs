@@ -33,6 +33,8 @@ pub enum Kind {
     Number,
     Texts,
     OneOf(&'static [&'static str]),
+    /// A list of objects that each have these fields. Only models on Forge's own runtime are sent one.
+    Each(&'static Spec),
 }
 
 pub const CURSOR: Parameter =
@@ -91,6 +93,7 @@ impl Spec {
                 Kind::Text | Kind::Exact | Kind::Json => json!({"type": "string"}),
                 Kind::Number => json!({"type": "integer"}),
                 Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
+                Kind::Each(item) => json!({"type": "array", "items": item.schema()}),
                 Kind::OneOf(words) => json!({"type": "string", "enum": words}),
             };
             schema["description"] = json!(about);
@@ -153,6 +156,17 @@ impl Kind {
                 Ok(value)
             }
             Self::Texts => Err("an array of strings".to_owned()),
+            Self::Each(item) => {
+                let list = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value);
+                let items: Vec<Map<String, Value>> =
+                    serde_json::from_value(list).map_err(|_| "an array of objects")?;
+                let read = |fields| {
+                    item.check(fields)
+                        .map(|it| Value::from(it.given))
+                        .map_err(|it| format!("mended: {}", it.message.trim_end_matches('.')))
+                };
+                items.into_iter().map(read).collect()
+            }
             Self::OneOf(words) => {
                 let word = words
                     .iter()

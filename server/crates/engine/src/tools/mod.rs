@@ -6,12 +6,14 @@ mod discover;
 pub(crate) mod files;
 mod plans;
 mod runs;
+pub(crate) mod teamwork;
 mod todo;
 
 pub use arguments::Spec;
+pub(crate) use arguments::{Arguments, Mistake};
 
 use crate::{Caller, Engine};
-use contract::{AuditOutcome, Scope, text};
+use contract::{AuditOutcome, Scope, Tier, text};
 use serde_json::{Map, Value};
 use store::audit::{self, Served};
 
@@ -36,29 +38,41 @@ impl Engine {
         spec: &Spec,
         sent: Map<String, Value>,
     ) -> Result<Value, String> {
-        let arguments = Value::from(sent.clone()).to_string();
-        let reply = self.use_tool(caller, spec, sent, 0).await;
+        let reply = self.use_tool(caller, spec, sent.clone(), 0).await;
         let (outcome, result) = match &reply {
             Ok(reply) => (AuditOutcome::Succeeded, reply.to_string()),
             Err(mistake) => (AuditOutcome::Failed, mistake.replace('\0', "")),
         };
+        self.audit_ended(caller, (spec.name, spec.tier()), sent, (outcome, &result)).await;
+        reply
+    }
+
+    /// To report a failure of this would have the agent do the work twice.
+    pub(crate) async fn audit_ended(
+        &self,
+        caller: &Caller,
+        (tool, tier): (&str, Tier),
+        sent: Map<String, Value>,
+        (outcome, result): (AuditOutcome, &str),
+    ) {
         let mask = self.models.mask(&self.plans.settings.secrets, &[]);
         let served = Served {
             actor: &caller.name,
-            action: spec.name,
+            action: tool,
             run_id: caller.run_id(),
-            tier: spec.tier(),
+            tier,
             outcome,
-            arguments: text::shorten(&mask.text(&arguments), AUDITED_ARGUMENTS_CHARS),
-            result: text::shorten(&mask.text(&result), AUDITED_RESULT_CHARS),
+            arguments: text::shorten(
+                &mask.text(&Value::from(sent).to_string()),
+                AUDITED_ARGUMENTS_CHARS,
+            ),
+            result: text::shorten(&mask.text(result), AUDITED_RESULT_CHARS),
         };
-        // To report a failure now would have the agent do the work twice.
         if let Err(error) =
             async { audit::record_served(&mut *self.db.conn().await?, &served).await }.await
         {
-            tracing::warn!(%error, tool = spec.name, "Could not audit a tool call");
+            tracing::warn!(%error, tool, "Could not audit a tool call");
         }
-        reply
     }
 
     /// A page that is too large is made smaller. To cut it would lose the place to read on from.

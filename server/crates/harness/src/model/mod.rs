@@ -79,6 +79,14 @@ impl Asked {
         self.said_by("user").first().and_then(|text| text.lines().next()).unwrap_or_default()
     }
 
+    /// The text of the last message.
+    pub fn last(&self) -> &str {
+        self.body["messages"]
+            .as_array()
+            .and_then(|all| all.last()?["content"].as_str())
+            .unwrap_or_default()
+    }
+
     pub fn tools(&self) -> Vec<&str> {
         let tools = self.body["tools"].as_array().into_iter().flatten();
         tools.filter_map(|tool| tool["function"]["name"].as_str()).collect()

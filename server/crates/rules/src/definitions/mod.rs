@@ -4,25 +4,43 @@
 //! may do is only proposed, and the version before it holds until the operator accepts it.
 
 mod agent;
+mod cascade;
 mod config;
 mod mcp_server;
 mod rights;
+mod team;
 
 pub use agent::{AgentSpec, HandOff, Role, RuntimeName};
+pub use cascade::{Cascade, CascadeTier, Lookup};
 pub use config::{Config, Models, Phase};
 pub use mcp_server::McpServer;
+pub use team::{Member, TeamSpec};
 
-use contract::Limits;
+use contract::{Limits, SUPERVISOR};
 use serde::{Deserialize, Deserializer, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 pub const CONFIG_PATH: &str = ".forge/forge.yaml";
+pub const TEAMS_PATH: &str = ".forge/teams";
+
+/// In force while there is a team, unless a file defines another of its name.
+static STOCK_SUPERVISOR: LazyLock<AgentSpec> = LazyLock::new(|| AgentSpec {
+    name: SUPERVISOR.to_owned(),
+    title: Some("Supervisor".to_owned()),
+    description: Some(
+        "Takes a request, hands its parts to teams and agents, and gives one answer.".to_owned(),
+    ),
+    runtime: RuntimeName::Model,
+    role: Some(Role::Supervisor),
+    ..AgentSpec::default()
+});
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Definition {
     Config(Box<Config>),
     Agent(Box<AgentSpec>),
+    Teams(Vec<TeamSpec>),
 }
 
 /// Each file by its path, or why it cannot be used.
@@ -47,12 +65,7 @@ impl Definitions {
         let mut names = BTreeMap::new();
         let mut entries = BTreeMap::new();
         for (path, read) in found {
-            let read = read.and_then(|new| match new.agent().map(|agent| agent.name.clone()) {
-                Some(name) if *names.entry(name.clone()).or_insert(path.clone()) != path => Err(
-                    format!("{path}: {} also defines {name}. Rename one of them.", names[&name]),
-                ),
-                _ => Ok(new),
-            });
+            let read = read.and_then(|new| new.claim(&path, &mut names));
             let accepted = self.0.get(&path).and_then(|entry| entry.accepted.clone());
             let accepted = accepted.filter(|_| !is_first_import);
             let entry = match read {
@@ -70,17 +83,46 @@ impl Definitions {
     }
 
     fn widenings(&self, new: &Definition, defaults: Limits) -> Vec<String> {
+        let of_agent = |agent: &AgentSpec| {
+            let old = self.agents().remove(agent.name.as_str()).map(|(_, old)| old);
+            agent.widenings(old.unwrap_or(&AgentSpec::default()), defaults)
+        };
         match new {
             Definition::Config(config) => {
                 let (old, agents) = (self.config(), self.agents());
                 let freed = agents.values().flat_map(|(_, agent)| agent.freed_by(&old, config));
                 config.widenings(&old).into_iter().chain(freed).collect()
             }
-            Definition::Agent(agent) => {
-                let old = self.agents().remove(agent.name.as_str()).map(|(_, old)| old);
-                agent.widenings(old.unwrap_or(&AgentSpec::default()), defaults)
+            Definition::Agent(agent) => of_agent(agent),
+            Definition::Teams(teams) => {
+                let own = new.agents().into_iter().flat_map(|agent| {
+                    of_agent(agent).into_iter().map(|it| format!("{}: {it}", agent.name))
+                });
+                teams
+                    .iter()
+                    .flat_map(|team| team.widenings(self.team(&team.name)))
+                    .chain(own)
+                    .collect()
             }
         }
+    }
+
+    /// Those in force, each with its path.
+    pub fn teams(&self) -> impl Iterator<Item = (&str, &TeamSpec)> {
+        self.0.iter().flat_map(|(path, entry)| {
+            entry.accepted.iter().flat_map(Definition::teams).map(|team| (path.as_str(), team))
+        })
+    }
+
+    pub fn team(&self, name: &str) -> Option<&TeamSpec> {
+        self.teams().map(|(_, team)| team).find(|team| team.name == name)
+    }
+
+    /// The team that an agent works in when nothing says which: the one that defines it, or that it leads.
+    pub fn home_of(&self, agent: &str) -> Option<&TeamSpec> {
+        self.teams()
+            .map(|(_, team)| team)
+            .find(|team| team.lead() == agent || team.own_agents().any(|it| it.name == agent))
     }
 
     pub fn config(&self) -> Config {
@@ -94,9 +136,12 @@ impl Definitions {
     pub fn agents(&self) -> BTreeMap<&str, (&str, &AgentSpec)> {
         let mut agents = BTreeMap::new();
         for (path, entry) in &self.0 {
-            if let Some(agent) = entry.accepted.as_ref().and_then(Definition::agent) {
+            for agent in entry.accepted.iter().flat_map(Definition::agents) {
                 agents.entry(agent.name.as_str()).or_insert((path.as_str(), agent));
             }
+        }
+        if self.teams().next().is_some() {
+            agents.entry(SUPERVISOR).or_insert((TEAMS_PATH, &STOCK_SUPERVISOR));
         }
         agents
     }
@@ -110,8 +155,43 @@ impl Definitions {
 }
 
 impl Definition {
-    fn agent(&self) -> Option<&AgentSpec> {
-        if let Self::Agent(agent) = self { Some(agent) } else { None }
+    fn agents(&self) -> Vec<&AgentSpec> {
+        match self {
+            Self::Agent(agent) => vec![agent],
+            _ => self.teams().iter().flat_map(TeamSpec::own_agents).collect(),
+        }
+    }
+
+    fn teams(&self) -> &[TeamSpec] {
+        if let Self::Teams(teams) = self { teams } else { &[] }
+    }
+
+    /// `owners` has the path of the file that defines each name.
+    fn claim(self, path: &str, owners: &mut BTreeMap<String, String>) -> Result<Self, String> {
+        let mut own = Vec::new();
+        for name in self.names() {
+            let owner = owners.get(&name).map(String::as_str);
+            if let Some(owner) =
+                owner.filter(|it| *it != path).or(own.contains(&name).then_some("This file"))
+            {
+                let hint = if self.teams().is_empty() {
+                    ""
+                } else {
+                    ", or refer to an agent with `agent: its-name`"
+                };
+                return Err(format!(
+                    "{path}: {owner} also defines {name}. Rename one of them{hint}."
+                ));
+            }
+            own.push(name);
+        }
+        owners.extend(own.into_iter().map(|name| (name, path.to_owned())));
+        Ok(self)
+    }
+
+    fn names(&self) -> Vec<String> {
+        let teams = self.teams().iter().map(|team| format!("the team {}", team.name));
+        self.agents().into_iter().map(|agent| agent.name.clone()).chain(teams).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an agent's file lets it do on the model runtime.
 
-use super::{AgentSpec, Config, RuntimeName};
+use super::{AgentSpec, Config, Role, RuntimeName};
 use crate::{
     gates,
     models::servers,
@@ -90,6 +90,9 @@ impl AgentSpec {
         if self.server != old.server && self.runtime == RuntimeName::Model {
             let server = self.server.as_deref().unwrap_or(DEFAULT_SERVER);
             wider.push(format!("It sends its work to the model server {server}."));
+        }
+        if self.role == Some(Role::Supervisor) && old.role != self.role {
+            wider.push("It may delegate to other agents.".to_owned());
         }
         if self.ceiling() > old.ceiling() {
             wider.push(format!("It raises maxTier from {} to {}.", old.ceiling(), self.ceiling()));

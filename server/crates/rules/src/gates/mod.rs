@@ -8,7 +8,7 @@ pub use egress::texts_in;
 pub use names::{expand, full_name, guards, matches, server_of};
 
 use crate::{
-    definitions::{AgentSpec, Config},
+    definitions::{AgentSpec, Config, Names},
     secrets::Mask,
 };
 use contract::{Gate, Tier, text};
@@ -25,6 +25,8 @@ pub struct Context {
     /// The folder of the run's project.
     pub project: Option<String>,
     pub mask: Mask,
+    /// Tools that its place in a team denies it, whatever its file lists.
+    pub barred: Vec<String>,
 }
 
 pub struct Call<'a> {
@@ -90,7 +92,9 @@ impl Context {
     }
 
     fn lists(&self, tool: &str) -> bool {
-        self.patterns().any(|pattern| matches(&pattern, tool))
+        let is_it = |pattern: String| matches(&pattern, tool);
+        self.patterns().any(is_it)
+            && !names::expand(&Names(self.barred.clone()), &self.config).any(is_it)
     }
 
     /// The tools in the agent's file, with short names written out.

@@ -20,6 +20,7 @@ fn context(mut agent: Value) -> Context {
         agent: serde_json::from_value(agent).unwrap(),
         config: serde_json::from_value(config).unwrap(),
         project: None,
+        barred: Vec::new(),
         mask,
     }
 }

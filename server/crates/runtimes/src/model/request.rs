@@ -28,11 +28,10 @@ impl Request<'_> {
         let system = json!({"role": "system", "content": self.instructions});
         let mut messages = Vec::from_iter((!self.instructions.is_empty()).then_some(system));
         for next in self.messages.iter().map(message) {
-            // Gemma's and Mistral's templates refuse two in a row from the user.
-            match messages
-                .last_mut()
-                .filter(|last| last["role"] == "user" && next["role"] == "user")
-            {
+            // Gemma's and Mistral's templates take one from the user only after one from the model.
+            match messages.last_mut().filter(|last| {
+                (last["role"] == "user" || last["role"] == "tool") && next["role"] == "user"
+            }) {
                 Some(last) => {
                     let [before, after] =
                         [&*last, &next].map(|it| it["content"].as_str().unwrap_or_default());

@@ -5,6 +5,7 @@ mod granted;
 mod limits;
 mod properties;
 mod reading;
+mod teams;
 
 use std::{fs, path::Path};
 use tempfile::TempDir;

@@ -1,0 +1,108 @@
+//! The list of threads, with the composer that begins a new one.
+
+mod beside;
+mod chat;
+mod composer;
+
+pub use chat::ThreadPage;
+pub use composer::composer;
+
+use crate::{
+    fault::Fault,
+    loading::{keep_fresh, loaded, query},
+    time::clock,
+    ui::{Empty, PageHeader, pager, select, word, words},
+};
+use contract::{Agent, Page, Thread, ThreadStatus};
+use leptos::prelude::*;
+use leptos_router::components::Form;
+
+type Filters = (String, String, String);
+
+#[server(prefix = "/ui", endpoint = "threads")]
+async fn load_threads(q: String, status: String, cursor: String) -> Result<Page<Thread>, Fault> {
+    use contract::text::given;
+    let statuses = contract::read_words(
+        "status",
+        &given(&status).unwrap_or("active,paused,completed".to_owned()),
+    )
+    .map_err(engine::Error::from)?;
+    // A search goes through the archive too.
+    let statuses = if status.is_empty() && !q.trim().is_empty() { Vec::new() } else { statuses };
+    let filter = contract::ThreadFilter { statuses, text: given(&q), ..Default::default() };
+    Ok(crate::server::engine().threads(&filter, given(&cursor).as_deref(), 50).await?)
+}
+
+#[server(prefix = "/ui", endpoint = "mentionable")]
+pub async fn load_mentionable() -> Result<Vec<Agent>, Fault> {
+    Ok(crate::server::engine().mentionable().await?)
+}
+
+async fn load((q, status, cursor): Filters) -> Result<(Page<Thread>, Vec<Agent>, Filters), Fault> {
+    Ok((
+        load_threads(q.clone(), status.clone(), cursor.clone()).await?,
+        load_mentionable().await?,
+        (q, status, cursor),
+    ))
+}
+
+#[component]
+pub fn ThreadsPage() -> impl IntoView {
+    let [q, status, cursor] = ["q", "status", "cursor"].map(query);
+    loaded(
+        move || (q.get(), status.get(), cursor.get()),
+        load,
+        |(first, names, filters)| show(first, names, filters),
+    )
+}
+
+fn show(first: Page<Thread>, names: Vec<Agent>, filters: Filters) -> AnyView {
+    let (q, status, cursor) = filters.clone();
+    let address = format!(
+        "/threads?{}&",
+        serde_urlencoded::to_string([("q", &q), ("status", &status)]).unwrap_or_default()
+    );
+    let is_filtered = filters != Filters::default();
+    let page = keep_fresh(first, move |_| {
+        load_threads(filters.0.clone(), filters.1.clone(), filters.2.clone())
+    });
+    let list = move || {
+        match page.get() {
+        Page { items, next_cursor } if !items.is_empty() => view! { {thread_list(items)}{pager(&address, &cursor, next_cursor)} }.into_any(),
+        _ if is_filtered => view! { <Empty><p>"No thread matches."</p><a class="button" href="/threads">"Show all threads"</a></Empty> }.into_any(),
+        _ => view! { <Empty><p>"No threads yet. Ask for something, such as “Compare three ways to keep bread fresh, and write up the best.”"</p></Empty> }.into_any(),
+    }
+    };
+    view! {
+        <PageHeader title="Threads"><a class="button" href="/work-items">"Work items"</a></PageHeader>
+        <div class="card mb-8 p-4">{composer(None, None, names)}</div>
+        <Form action="/threads" attr:role="search" attr:class="mb-4 flex gap-2">
+            <input type="search" name="q" value=q aria-label="Search" placeholder="Search" class="control min-w-0 flex-1" />
+            <div class="w-32 shrink-0 xl:w-40">{select("status", "Status", "Current", words::<ThreadStatus>(), &status)}</div>
+            <button class="button">"Filter"</button>
+        </Form>
+        {list}
+    }
+    .into_any()
+}
+
+pub fn thread_list(threads: Vec<Thread>) -> AnyView {
+    let clock = clock();
+    let row = move |thread: Thread| {
+        let (title, Thread { id, spec, active_at, .. }) = (title_of(&thread), thread);
+        view! {
+            <li>
+                <a href=format!("/threads/{id}") class="block items-center gap-4 px-4 py-3 hover:bg-inset md:flex">
+                    <span class="block min-w-0 flex-1 truncate font-medium">{title}</span>
+                    <span class="block truncate text-muted md:max-w-64">{spec.tags.join(", ")}</span>
+                    <span class="shrink-0 text-muted">{word(spec.status)}" · "{move || clock.ago(active_at)}</span>
+                </a>
+            </li>
+        }
+    };
+    view! { <ul class="card divide-y overflow-hidden">{threads.into_iter().map(row).collect_view()}</ul> }.into_any()
+}
+
+fn title_of(thread: &Thread) -> String {
+    contract::text::given(&thread.spec.title).unwrap_or("New thread".to_owned())
+}

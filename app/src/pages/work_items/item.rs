@@ -1,0 +1,127 @@
+//! One work item: its artifacts, its threads and its fields.
+
+use super::artifact_links;
+use crate::{
+    confirm::delete_button,
+    fault::Fault,
+    loading::{keep_fresh, loaded, part, path_id},
+    pages::threads::{composer, load_mentionable, thread_list},
+    ui::{Field, PageHeader, Section, TextArea, TextInput, options, words},
+    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+};
+use contract::{Agent, Artifact, Thread, WorkItem, WorkItemKind, WorkItemSpec, WorkItemStatus};
+use leptos::prelude::*;
+
+const LIST: (&str, &str) = ("/work-items", "Work items");
+
+type Whole = (WorkItem, Vec<Artifact>, Vec<Thread>);
+
+#[server(prefix = "/ui", endpoint = "work-item")]
+async fn load_item(id: String) -> Result<Whole, Fault> {
+    let (engine, id) = (crate::server::engine(), id.parse()?);
+    let (item, artifacts) = (engine.work_item(&id).await?, engine.artifacts(&id).await?);
+    let filter = contract::ThreadFilter { work_item_id: Some(id), ..Default::default() };
+    Ok((item, artifacts, engine.threads(&filter, None, 100).await?.items))
+}
+
+/// None for a new one.
+async fn load(id: String) -> Result<Option<(Whole, Vec<Agent>)>, Fault> {
+    if id.is_empty() {
+        Ok(None)
+    } else {
+        Ok(Some((load_item(id).await?, load_mentionable().await?)))
+    }
+}
+
+#[component]
+pub fn WorkItemPage() -> impl IntoView {
+    let id = path_id();
+    loaded(
+        move || id.get(),
+        load,
+        |found| {
+            match found {
+        Some((first, names)) => show(first, names),
+        None => view! { <div class="max-w-3xl"><PageHeader title="New work item" parent=LIST />{form(String::new(), WorkItemSpec::default())}</div> }.into_any(),
+    }
+        },
+    )
+}
+
+fn show(first: Whole, names: Vec<Agent>) -> AnyView {
+    let WorkItem { id, spec, .. } = first.0.clone();
+    let whole = keep_fresh(first, |it| load_item(it.0.id.to_string()));
+    let (title, artifacts, threads) = (
+        part(whole, |it| it.0.spec.title.clone()),
+        part(whole, |it| it.1.clone()),
+        part(whole, |it| it.2.clone()),
+    );
+    let (subject, fields) = (StoredValue::new(id.to_string()), form(id.to_string(), spec));
+    view! {
+        <div class="max-w-3xl">
+            {move || view! { <PageHeader title=title.get() parent=LIST>{delete_button(subject.get_value(), title.get_untracked())}</PageHeader> }}
+            <Section title="Artifacts">
+                {move || match artifact_links(artifacts.get()) {
+                    none if none.is_empty() => view! { <p class="text-muted">"None yet."</p> }.into_any(),
+                    links => view! { <ul class="card px-4 py-2">{links}</ul> }.into_any(),
+                }}
+            </Section>
+            <Section title="Threads">
+                {move || Some(threads.get()).filter(|all| !all.is_empty()).map(thread_list)}
+                <div class="mt-4">{composer(None, Some(id), names)}</div>
+            </Section>
+            <Section title="Details">{fields}</Section>
+        </div>
+    }
+    .into_any()
+}
+
+fn form(
+    subject: String,
+    WorkItemSpec { title, description, kind, status, owner, assignee, metadata }: WorkItemSpec,
+) -> AnyView {
+    const FIELDS: [&str; 5] = ["type", "status", "owner", "assignee", "metadata"];
+    let values = [
+        kind.to_string(),
+        status.to_string(),
+        owner.unwrap_or_default(),
+        assignee.unwrap_or_default(),
+        format!("{:#}", serde_json::Value::from(metadata)),
+    ];
+    let fields = FIELDS.map(str::to_owned).into_iter().zip(values).collect();
+    let filling = Filling::new(WorkForm {
+        kind: Kind::WorkItem,
+        subject,
+        name: title,
+        prompt: description,
+        fields,
+        ..WorkForm::default()
+    });
+    let form = filling.form.get_value();
+    let [kind, status, owner, assignee, metadata] =
+        FIELDS.map(|name| form.fields.get(name).cloned().unwrap_or_default());
+    let [title_error, description_error, metadata_error] =
+        ["title", "description", "metadata"].map(|it| filling.error(it));
+    let person = move |id: &'static str, label, value| {
+        let error = filling.error(id);
+        view! { <Field id label error><TextInput id name=format!("form[fields][{id}]") value error /></Field> }
+    };
+    view! {
+        <WorkFormFrame filling label="Save work item">
+            <div class="card space-y-4 p-4">
+                <Field id="title" label="Title" error=title_error><TextInput id="title" name="form[name]" value=form.name error=title_error /></Field>
+                <Field id="description" label="Description" error=description_error><TextArea id="description" name="form[prompt]" value=form.prompt rows=3 error=description_error /></Field>
+                <div class="grid gap-4 md:grid-cols-2">
+                    <Field id="type" label="Type"><select id="type" name="form[fields][type]" class="control">{options(None, words::<WorkItemKind>(), &kind)}</select></Field>
+                    <Field id="status" label="Status"><select id="status" name="form[fields][status]" class="control">{options(None, words::<WorkItemStatus>(), &status)}</select></Field>
+                    {person("owner", "Owner", owner)}
+                    {person("assignee", "Assignee", assignee)}
+                </div>
+                <Field id="metadata" label="Metadata" hint="A JSON object. A team's cascade can use its fields." error=metadata_error>
+                    <div class="font-mono"><TextArea id="metadata" name="form[fields][metadata]" value=metadata rows=3 error=metadata_error attr:spellcheck="false" /></div>
+                </Field>
+            </div>
+        </WorkFormFrame>
+    }
+    .into_any()
+}

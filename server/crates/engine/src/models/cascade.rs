@@ -1,0 +1,137 @@
+//! Loads a team's context, tier by tier. A call that fails is noted, and the rest go on.
+
+use super::{session::Session, toolbox::Toolbox};
+use crate::{Caller, Result};
+use contract::{AuditOutcome, ThreadId, Tier};
+use futures::future::join_all;
+use metrics::{counter, histogram};
+use rules::{
+    definitions::{CascadeTier, Lookup, Names, TeamSpec},
+    gates::{self, Context, Verdict},
+    teams::findings::{Disclosed, Findings},
+};
+use runtimes::mcp::Called;
+use serde_json::{Map, Value, json};
+use store::seats::Seat;
+use tokio::time::Instant;
+
+const RESULT_BYTES: usize = 100_000;
+
+struct Loader<'a> {
+    session: &'a Session,
+    thread: &'a ThreadId,
+    context: Context,
+    toolbox: Toolbox,
+    caller: Caller,
+}
+
+impl Session {
+    /// `context` is the session's own. The cascade has rights of its own in it.
+    pub(super) async fn cascade(
+        &self,
+        team: &TeamSpec,
+        seat: &Seat,
+        context: &Context,
+    ) -> Result<Disclosed> {
+        if team.cascade.calls().next().is_none() {
+            return Ok(Disclosed::default());
+        }
+        let (engine, name) = (&self.engine, format!("Cascade of {}", team.name));
+        let (thread, turn) =
+            (engine.thread(&seat.thread_id).await?, engine.run(&seat.turn_run_id).await?);
+        let item = match &thread.spec.work_item_id {
+            Some(id) => Some(engine.work_item(id).await?),
+            None => None,
+        };
+        let mut findings =
+            Findings::new([json!(turn.prompt), json!(thread), json!(item)], &team.cascade.private);
+        let context =
+            Context { agent: team.cascade.as_agent(&name), barred: Vec::new(), ..context.clone() };
+        let caller = Caller { name, ..engine.caller_in(&self.job.turn.conversation_id).await? };
+        let loader = Loader {
+            session: self,
+            thread: &thread.id,
+            toolbox: Toolbox::open(engine, &context).await,
+            context,
+            caller,
+        };
+        for tier in team.cascade.tiers() {
+            let results = join_all(
+                tier.calls
+                    .iter()
+                    .map(|call| loader.load(&tier, call, findings.fill(&call.arguments))),
+            )
+            .await;
+            for (call, result) in tier.calls.iter().zip(results) {
+                let is_sound = findings.add(tier.name, &call.name, result);
+                counter!("forge_cascade_errors_total", "tier" => tier.name)
+                    .increment(u64::from(!is_sound));
+            }
+        }
+        Ok(findings.disclosed())
+    }
+}
+
+type Loaded = std::result::Result<String, String>;
+
+impl Loader<'_> {
+    async fn load(
+        &self,
+        tier: &CascadeTier<'_>,
+        call: &Lookup,
+        arguments: std::result::Result<Map<String, Value>, String>,
+    ) -> Loaded {
+        let (engine, arguments) = (&self.session.engine, arguments?);
+        let tool = gates::expand(&Names(vec![call.tool.clone()]), &self.context.config)
+            .next()
+            .unwrap_or_default();
+        // With its rights, so that a result is not kept beyond them.
+        let key = json!([self.context.agent, self.context.project, tool, arguments]).to_string();
+        if let Some(result) = engine.sessions.recall(self.thread, &key, tier.cached_for) {
+            counter!("forge_cascade_cache_hits_total", "tier" => tier.name).increment(1);
+            return Ok(result);
+        }
+        let began = Instant::now();
+        let (outcome, result) = self.call(&tool, &arguments).await;
+        counter!("forge_cascade_calls_total", "tier" => tier.name).increment(1);
+        histogram!("forge_cascade_call_seconds", "tier" => tier.name).record(began.elapsed());
+        let (result, rated) = (
+            self.context.mask.text(&result),
+            self.toolbox.find(&tool).map_or(Tier::Dangerous, |it| it.tier),
+        );
+        engine.audit_ended(&self.caller, (&tool, rated), arguments, (outcome, &result)).await;
+        if outcome != AuditOutcome::Succeeded {
+            return Err(result);
+        }
+        engine.sessions.keep(self.thread, key, tier.cached_for, result.clone());
+        Ok(result)
+    }
+
+    async fn call(&self, name: &str, arguments: &Map<String, Value>) -> (AuditOutcome, String) {
+        let Some(tool) = self.toolbox.find(name) else {
+            return (AuditOutcome::Refused, format!("The tool {name} is not connected."));
+        };
+        let call = gates::Call {
+            tool: name,
+            tier: Some(tool.tier),
+            arguments,
+            had_secret: false,
+            repeats_unknown: false,
+            has_stray_guard: false,
+        };
+        if let Verdict::Refuse(_, why) = self.context.judge(&call) {
+            return (AuditOutcome::Refused, why);
+        }
+        let within = (&self.context, self.session.job.turn.conversation_id.as_str());
+        match tool.call(&self.session.engine, within, arguments.clone(), 2 * RESULT_BYTES).await {
+            Called::Succeeded(text) if text.len() > RESULT_BYTES => {
+                (AuditOutcome::Failed, format!("Its result is over {RESULT_BYTES} bytes."))
+            }
+            Called::Succeeded(text) => (AuditOutcome::Succeeded, text),
+            Called::Failed(why) | Called::Lost(why) => (AuditOutcome::Failed, why),
+            Called::TimedOut => {
+                (AuditOutcome::TimedOut, "The tool gave no result in time.".to_owned())
+            }
+        }
+    }
+}

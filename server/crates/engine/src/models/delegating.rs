@@ -1,0 +1,229 @@
+//! Carries out the tools that hand work to others, or tell them something.
+
+use super::{scene::Scene, session::Session};
+use crate::{
+    Caller, Error, Result, agents, delegation, runs, threads,
+    tools::{Arguments, Mistake, Spec},
+};
+use contract::{AuditId, Limits, NewRun, Origin, RuntimeKind, TeamMessage, text};
+use rules::{
+    definitions::TeamSpec,
+    teams::{self, Post, dispatch},
+    validation,
+};
+use serde_json::{Map, Value};
+use store::{
+    calls, leases,
+    runs::Draft,
+    seats::{self, Seat},
+    team_messages,
+};
+
+const STARTED: &str =
+    "Started. Forge gives you the result once all that you have started has ended.";
+const MOST_MESSAGES: u32 = 10;
+const MESSAGE_CHARS: usize = 2_000;
+
+/// One call to a tool of teamwork.
+pub struct Teamwork<'a> {
+    pub session: &'a Session,
+    pub scene: &'a Scene,
+    pub id: &'a AuditId,
+    pub most_bytes: usize,
+}
+
+impl Teamwork<'_> {
+    pub async fn call(
+        &self,
+        spec: &Spec,
+        sent: Map<String, Value>,
+    ) -> std::result::Result<String, String> {
+        let given = spec.check(sent).map_err(|mistake| mistake.explain(spec))?;
+        let text = |name| given.text(name).unwrap_or_default();
+        let done = match spec.name {
+            teams::DELEGATE_TO_TEAM => self.delegate_to_team(&text("team"), text("task")).await,
+            teams::DELEGATE_TO_AGENT => self.delegate_to_agent(&text("agent"), text("task")).await,
+            teams::DISPATCH => self.dispatch(&given).await,
+            teams::SEND_MESSAGE => self.send_message(&text("agent"), text("message")).await,
+            teams::ASK_OPERATOR => self.read_answer().await,
+            tool => self.keep_or_recall(tool, &given).await,
+        };
+        done.map_err(|error| Mistake::from(error).explain(spec))
+    }
+
+    async fn delegate_to_team(&self, name: &str, task: String) -> Result<String> {
+        let staff = &self.scene.staff;
+        let team = staff.definitions.team(name.trim_start_matches('@')).ok_or_else(|| {
+            let known =
+                Vec::from_iter(staff.enabled_teams().into_iter().map(|it| it.id)).join(", ");
+            Error::Conflict(format!("There is no such team. There are: {known}."))
+        })?;
+        self.hand_over(team.lead(), Some(team), task).await
+    }
+
+    async fn delegate_to_agent(&self, name: &str, task: String) -> Result<String> {
+        let name = name.trim_start_matches('@');
+        match &self.scene.post {
+            Post::Lead(team) => {
+                self.hand_over(
+                    &dispatch::specialist(team, name).map_err(Error::Conflict)?.spec.name,
+                    Some(team),
+                    task,
+                )
+                .await
+            }
+            _ if name == self.session.run.agent => {
+                Err(Error::Conflict("That is you. Do this work yourself.".to_owned()))
+            }
+            _ => self.hand_over(name, self.scene.staff.definitions.home_of(name), task).await,
+        }
+    }
+
+    async fn hand_over(
+        &self,
+        agent: &str,
+        team: Option<&TeamSpec>,
+        task: String,
+    ) -> Result<String> {
+        self.scene.staff.check_enabled(team.filter(|_| self.scene.post == Post::Supervisor))?;
+        validation::prompt("task", &task).map_or(Ok(()), Err)?;
+        let specialist = team
+            .and_then(|team| Some((team, team.specialists().find(|it| it.spec.name == agent)?)));
+        let prompt = match specialist {
+            Some((team, member)) => self
+                .session
+                .cascade(team, &self.seat().await?, &self.scene.context)
+                .await?
+                .brief(&task, &member.brief),
+            None => task,
+        };
+        let timeout_seconds = specialist.and_then(|(team, member)| team.timeout_of_type(member));
+        let limits = Limits { timeout_seconds, ..Limits::default() };
+        let work = self
+            .session
+            .engine
+            .checked_work(NewRun { agent: agent.to_owned(), prompt, limits, ..NewRun::default() })
+            .await?;
+        let name = text::headline(
+            work.prompt.split("\n\n").next().unwrap_or_default(),
+            rules::threads::TITLE_CHARS,
+        );
+        self.start(runs::draft(name, Origin::Delegation, work), team).await
+    }
+
+    async fn dispatch(&self, given: &Arguments) -> Result<String> {
+        let (Session { engine, job, .. }, seat) = (self.session, self.seat().await?);
+        let team = self.scene.post.team().ok_or(Error::NotFound("team"))?;
+        if self.session.dispatches_left(team).await? == 0 {
+            return Err(Error::Conflict(format!(
+                "You may not dispatch again. Answer, or put the trade-off to the operator with {}.",
+                teams::ASK_OPERATOR
+            )));
+        }
+        let context = self.session.cascade(team, &seat, &self.scene.context).await?;
+        let round = delegation::delegated_by(&mut *engine.db.conn().await?, &job.run_id)
+            .await?
+            .len() as u32
+            + 1;
+        let plan = dispatch::plan(
+            team,
+            &given.word::<Vec<_>>("subtasks").unwrap_or_default(),
+            &context,
+            round,
+        )
+        .map_err(Error::Conflict)?;
+        let draft = engine.draft_plan(&mut *engine.db.conn().await?, &plan.to_string()).await?;
+        self.start(draft, Some(team)).await
+    }
+
+    async fn start(&self, draft: Draft, team: Option<&TeamSpec>) -> Result<String> {
+        let (seat, caller) = (
+            Seat { team: team.map(|it| it.name.clone()), ..self.seat().await? },
+            self.caller().await?,
+        );
+        let mut tx = self.session.engine.db.begin().await?;
+        leases::lock(&mut tx, &self.session.run.lease).await?.ok_or(Error::NotFound("lease"))?;
+        if !seats::has_call(&mut tx, self.id).await? {
+            let child =
+                delegation::add_child(&mut tx, &caller.run.ok_or_else(delegation::no_run)?, draft)
+                    .await?;
+            seats::take(&mut tx, &child, &seat, Some(self.id)).await?;
+        }
+        tx.commit().await?;
+        Ok(STARTED.to_owned())
+    }
+
+    async fn send_message(&self, name: &str, text: String) -> Result<String> {
+        let (Session { engine, run, .. }, seat) = (self.session, self.seat().await?);
+        let teammate =
+            self.scene.post.team().and_then(|team| team.member(name.trim_start_matches('@')));
+        let recipient = teammate
+            .map(|it| it.spec.name.clone())
+            .filter(|it| *it != run.agent)
+            .ok_or(Error::NotFound("teammate"))?;
+        validation::text("message", "A message", &text, MESSAGE_CHARS).map_or(Ok(()), Err)?;
+        let conn = &mut *engine.db.conn().await?;
+        if agents::spec_of(conn, &recipient).await?.runtime() != RuntimeKind::Model {
+            return Err(Error::Conflict(format!(
+                "{recipient} can take no messages. Put it in your result."
+            )));
+        }
+        let message = TeamMessage { sender: run.agent.clone(), recipient, text, is_read: false };
+        match team_messages::send(
+            conn,
+            (&seat.turn_run_id, &run.lease.run),
+            &message,
+            MOST_MESSAGES,
+        )
+        .await?
+        {
+            true => {
+                Ok("Sent. It is read if that teammate takes another step in this turn.".to_owned())
+            }
+            false => Err(Error::Conflict(format!(
+                "You may send at most {MOST_MESSAGES} messages. Put the rest in your result."
+            ))),
+        }
+    }
+
+    /// The call has waited for it.
+    async fn read_answer(&self) -> Result<String> {
+        let standing = calls::standing(&mut *self.session.engine.db.conn().await?, self.id).await?;
+        Ok(format!("The operator answers: {}", standing.note.ok_or(Error::NotFound("question"))?))
+    }
+
+    pub(super) async fn caller(&self) -> Result<Caller> {
+        self.session.engine.caller_in(&self.session.job.turn.conversation_id).await
+    }
+
+    pub(super) async fn seat(&self) -> Result<Seat> {
+        Ok(self.session.take_seat(self.scene).await?)
+    }
+}
+
+impl Session {
+    /// A run that is in no thread begins one.
+    pub(super) async fn take_seat(&self, scene: &Scene) -> store::Result<Seat> {
+        if let Some(seat) = &scene.seat {
+            return Ok(seat.clone());
+        }
+        let mut tx = self.engine.db.begin().await?;
+        leases::lock(&mut tx, &self.run.lease).await?.ok_or(store::Error::RowNotFound)?;
+        let seat =
+            threads::adopt(&mut tx, &self.run, scene.post.team().map(|it| it.name.clone())).await?;
+        tx.commit().await?;
+        Ok(seat)
+    }
+
+    /// An answer from the operator starts the count afresh.
+    pub(super) async fn dispatches_left(&self, team: &TeamSpec) -> store::Result<u32> {
+        let made = calls::count_since(
+            &mut *self.engine.db.conn().await?,
+            &self.job.run_id,
+            teams::DISPATCH,
+            teams::ASK_OPERATOR,
+        )
+        .await?;
+        Ok((1 + team.most_replans()).saturating_sub(made))
+    }
+}

@@ -1,0 +1,173 @@
+//! What the loop tells a model of the others: its team's context, the results that it waits for, and its
+//! teammates' messages. Each is stored in the transaction that marks it as told.
+
+use super::{
+    scene::Scene,
+    session::{Halt, Loop, Session},
+};
+use crate::{Error, delegation};
+use contract::{Reason, text};
+use rules::{
+    models::{
+        compaction::Room,
+        history::{Entry, Message},
+    },
+    supervision::{Ending, Signal},
+    teams::{Post, reports},
+};
+use runtimes::{Update, Wait};
+use std::time::Duration;
+use store::{
+    seats::{self, Delegated},
+    team_messages,
+};
+use tokio::time::{sleep, timeout};
+
+const WAITS: &str = "It waits for the work that it has delegated.";
+/// Cost grows unannounced.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
+const PACE: Duration = Duration::from_millis(100);
+
+impl Loop {
+    /// At a job's opening. Returns what a lead is told with its request.
+    pub async fn join_team(&mut self) -> Result<Option<String>, Halt> {
+        let scene = self.scene().await?;
+        let is_new_work = self.session.run.job_count == 0 && scene.seat.is_none();
+        if let Err(why) = scene.staff.check_enabled(scene.post.team().filter(|_| is_new_work)) {
+            return Err(Halt::Ended(Ending::Refused {
+                reason: Reason::AgentError,
+                message: why.to_string(),
+            }));
+        } else if !scene.post.delegates() {
+            return Ok(None);
+        }
+        let seat = self.session.take_seat(&scene).await?;
+        self.session.open_thread(&seat, false).await?;
+        let Post::Lead(team) = &scene.post else { return Ok(None) };
+        self.send(Update::Signal(Signal::Blind)).await;
+        let context = self.session.cascade(team, &seat, &scene.context).await;
+        let context = context.map_err(|error| {
+            if let Error::Database(cause) = error { cause } else { store::Error::RowNotFound }
+        })?;
+        self.send(Update::Signal(Signal::Attached)).await;
+        for failure in context.failures.iter().chain(&context.warnings) {
+            self.note(failure).await;
+        }
+        Ok(context.for_lead().map(|told| scene.room(self.learned).cut_result(told)))
+    }
+
+    /// Waits for all that it has delegated. Returns whether the model has been told anything.
+    pub async fn hear_others(&mut self, scene: &Scene) -> Result<bool, Halt> {
+        let Some(seat) = &scene.seat else { return Ok(false) };
+        let ended =
+            if scene.post.delegates() { self.await_delegated(scene).await? } else { Vec::new() };
+        let replans_left = match &scene.post {
+            Post::Lead(team) if team.plan_first && !ended.is_empty() => {
+                Some(self.session.dispatches_left(team).await?)
+            }
+            _ => None,
+        };
+        let mut tx = self.lock().await?;
+        let messages =
+            team_messages::take_unread(&mut tx, &seat.turn_run_id, &self.session.run.agent).await?;
+        if ended.is_empty() && messages.is_empty() {
+            return Ok(false);
+        }
+        seats::mark_heard(
+            &mut tx,
+            &Vec::from_iter(ended.iter().map(|it| it.run_id.as_str())),
+            seat.rounds_heard + 1,
+        )
+        .await?;
+        let (parts, room) =
+            (Vec::from_iter(ended.into_iter().flat_map(|it| it.parts)), scene.room(self.learned));
+        // Together they may fill half of the context.
+        let share = Room {
+            context_tokens: room.context_tokens / (parts.len() as u32).div_ceil(2).max(1),
+            ..room
+        };
+        let told = [
+            reports::messages(&messages),
+            reports::results(&parts, replans_left, |it| share.cut_result(it)),
+        ];
+        let text = scene.context.mask.text(told.join("\n\n").trim());
+        self.commit(tx, [Entry::Add(Message::Notice { text })]).await?;
+        for message in messages {
+            self.note(format!("{} says: {}", message.sender, message.text)).await;
+        }
+        Ok(true)
+    }
+
+    async fn await_delegated(&mut self, scene: &Scene) -> Result<Vec<Delegated>, Halt> {
+        let Session { engine, job, .. } = self.session.clone();
+        let (mut changes, mut has_waited) = (engine.bus.lists.subscribe(), false);
+        loop {
+            let (all, left) = {
+                let conn = &mut *engine.db.conn().await?;
+                (
+                    seats::delegated(conn, &job.run_id, false).await?,
+                    delegation::dollars_left(conn, &job.run_id, scene.limits).await?,
+                )
+            };
+            for part in all.iter().flat_map(|it| &it.parts).filter(|it| it.status.has_ended()) {
+                self.remark(scene.context.mask.text(&reports::arrival(part))).await;
+            }
+            if let Some((_, most)) =
+                left.zip(scene.limits.max_cost_usd).filter(|(left, _)| *left < 0.0)
+            {
+                let message = format!(
+                    "With the work that it delegated, it went past its limit of {}. Raise maxCostUsd if it needs more.",
+                    text::dollars(most)
+                );
+                return Err(Halt::Ended(Ending::Refused { reason: Reason::Limit, message }));
+            } else if all.iter().all(|it| it.has_ended) {
+                if !all.is_empty() {
+                    self.send(Update::Signal(Signal::Progress)).await;
+                }
+                return Ok(all);
+            } else if !std::mem::replace(&mut has_waited, true) {
+                self.send(Update::Waits(Wait::Idle(WAITS.to_owned()))).await;
+            }
+            sleep(PACE).await;
+            timeout(LOOK_AGAIN, changes.changed()).await.ok();
+        }
+    }
+
+    /// For the end of its answer.
+    pub async fn missing_results(&self, scene: &Scene) -> store::Result<Option<String>> {
+        let Some(seat) = scene.seat.as_ref().filter(|it| it.rounds_heard > 0) else {
+            return Ok(None);
+        };
+        let mut rounds = vec![Vec::new(); seat.rounds_heard as usize];
+        for heard in seats::delegated(
+            &mut *self.session.engine.db.conn().await?,
+            &self.session.job.run_id,
+            true,
+        )
+        .await?
+        {
+            let round = heard.heard_in_round.and_then(|round| rounds.get_mut(round as usize - 1));
+            round.into_iter().zip([heard.parts]).for_each(|(round, parts)| round.extend(parts));
+        }
+        Ok(reports::missing(&rounds).map(|it| scene.context.mask.text(&it)))
+    }
+}
+
+impl Session {
+    pub(super) async fn open_thread(
+        &self,
+        seat: &seats::Seat,
+        is_resumed: bool,
+    ) -> store::Result<()> {
+        let earlier = store::turns::list(
+            &mut *self.engine.db.conn().await?,
+            &seat.thread_id,
+            Some(&seat.turn_run_id),
+            1,
+            true,
+        )
+        .await?;
+        self.engine.sessions.open(&seat.thread_id, is_resumed || !earlier.is_empty());
+        Ok(())
+    }
+}

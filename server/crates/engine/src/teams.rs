@@ -1,0 +1,152 @@
+//! The teams that files define, and each run's place among them.
+
+use crate::{Engine, Error, Result};
+use contract::{Agent, RunId, RuntimeKind, Team, Teammate};
+use rules::{
+    audit::Deed,
+    definitions::{AgentSpec, Definitions, Member, TeamSpec},
+    teams::Post,
+    validation,
+};
+use std::collections::BTreeSet;
+use store::{
+    Conn, audit,
+    locks::{self, Lock},
+    seats::{self, Seat},
+    settings, workspace,
+};
+
+const DISABLED: &str = "disabledTeams";
+const MOST_TASKS: u32 = 500;
+
+/// The teams and agents as they are just now.
+pub(crate) struct Staff {
+    pub definitions: Definitions,
+    disabled: BTreeSet<String>,
+}
+
+impl Staff {
+    pub async fn read(conn: &mut Conn) -> store::Result<Self> {
+        let disabled = settings::get(conn, DISABLED).await?.unwrap_or_default();
+        Ok(Self { definitions: workspace::get(conn).await?.definitions, disabled })
+    }
+
+    /// An agent's post, and the thread that its run is in.
+    pub async fn place_of(
+        &self,
+        conn: &mut Conn,
+        run: &RunId,
+        agent: &AgentSpec,
+    ) -> store::Result<(Post, Option<Seat>)> {
+        let seat = seats::of(conn, run).await?;
+        let seated_in = seat.as_ref().and_then(|it| self.definitions.team(it.team.as_ref()?));
+        let team = seated_in
+            .filter(|team| team.member(&agent.name).is_some())
+            .or(self.definitions.home_of(&agent.name));
+        Ok((Post::of(agent, team), seat))
+    }
+
+    pub fn check_enabled(&self, team: Option<&TeamSpec>) -> Result<()> {
+        let disabled = team.filter(|team| self.disabled.contains(&team.name));
+        disabled.map_or(Ok(()), |team| {
+            Err(Error::Conflict(format!(
+                "The team {} is disabled. It can be enabled on the Teams page.",
+                team.name
+            )))
+        })
+    }
+
+    pub fn enabled_teams(&self) -> Vec<Agent> {
+        let enabled =
+            self.definitions.teams().filter(|(_, team)| !self.disabled.contains(&team.name));
+        enabled
+            .map(|(_, it)| Agent {
+                id: it.name.clone(),
+                name: it.name.clone(),
+                description: it.description.clone(),
+            })
+            .collect()
+    }
+}
+
+impl Engine {
+    pub async fn teams(&self) -> Result<Vec<Team>> {
+        let conn = &mut *self.db.conn().await?;
+        let Staff { definitions, disabled } = Staff::read(conn).await?;
+        let names = Vec::from_iter(
+            definitions.teams().flat_map(|(_, team)| &team.agents).map(|it| it.spec.name.as_str()),
+        );
+        let (tasks, defined) =
+            (seats::tasks_of(conn, &names, MOST_TASKS).await?, definitions.agents());
+        let teammate = |Member { role, spec, .. }: &Member| {
+            let own = defined.get(spec.name.as_str()).map(|(_, own)| *own);
+            Teammate {
+                name: spec.name.clone(),
+                role: *role,
+                description: spec.description.clone().or(own.and_then(|it| it.description.clone())),
+                runtime: own.map(AgentSpec::runtime).unwrap_or_default(),
+                working_on: tasks
+                    .iter()
+                    .filter(|(agent, _)| *agent == spec.name)
+                    .map(|(_, task)| task.clone())
+                    .collect(),
+            }
+        };
+        let team = |(path, spec): (&str, &TeamSpec)| {
+            let agents = Vec::from_iter(spec.agents.iter().map(teammate));
+            let unknown = agents.iter().filter(|it| {
+                !defined.contains_key(it.name.as_str()) && !validation::is_runtime_id(&it.name)
+            });
+            let helpless = agents.first().filter(|lead| lead.runtime != RuntimeKind::Model);
+            let problems = unknown.map(|it| format!("No file in force defines {}.", it.name));
+            let problems = problems.chain(helpless.map(|it| {
+                format!(
+                    "{} is not on the model runtime, so it cannot delegate to the team.",
+                    it.name
+                )
+            }));
+            Team {
+                name: spec.name.clone(),
+                description: spec.description.clone(),
+                model: spec.model.clone(),
+                plan_first: spec.plan_first,
+                enabled: !disabled.contains(&spec.name),
+                path: path.to_owned(),
+                problems: problems.collect(),
+                agents,
+            }
+        };
+        Ok(definitions.teams().map(team).collect())
+    }
+
+    /// A team that is disabled takes no new work. What it has begun goes on.
+    pub async fn enable_team(&self, name: &str, enabled: bool) -> Result<Team> {
+        let mut tx = self.db.begin().await?;
+        locks::take(&mut tx, Lock::Teams).await?;
+        let Staff { definitions, mut disabled } = Staff::read(&mut tx).await?;
+        definitions.team(name).ok_or(Error::NotFound("team"))?;
+        if if enabled { disabled.remove(name) } else { disabled.insert(name.to_owned()) } {
+            settings::set(&mut tx, DISABLED, &disabled).await?;
+            audit::record(
+                &mut tx,
+                &Deed::new(if enabled { "team.enable" } else { "team.disable" }).named(name),
+            )
+            .await?;
+        }
+        tx.commit().await?;
+        self.teams()
+            .await?
+            .into_iter()
+            .find(|team| team.name == name)
+            .ok_or(Error::NotFound("team"))
+    }
+
+    /// What a message can mention: the teams that are enabled, and then the agents.
+    pub async fn mentionable(&self) -> Result<Vec<Agent>> {
+        let conn = &mut *self.db.conn().await?;
+        let staff = Staff::read(conn).await?;
+        let mut agents = self.choices(conn).await?;
+        agents.retain(|it| staff.check_enabled(staff.definitions.home_of(&it.id)).is_ok());
+        Ok([staff.enabled_teams(), agents].concat())
+    }
+}

@@ -1,0 +1,152 @@
+//! Threads. A turn is a run, and the turns of one thread share a lane, which keeps their order.
+
+mod live;
+mod messages;
+mod sessions;
+
+pub use messages::Addressee;
+pub(crate) use messages::{adopt, prompt_with_earlier};
+pub(crate) use sessions::Sessions;
+
+use crate::{Engine, Error, Result, read_cursor, read_id_cursor};
+use contract::{
+    FieldProblem, Page, RunId, Thread, ThreadFilter, ThreadId, ThreadSpec, ThreadStatus,
+    ThreadSurroundings, Turn,
+};
+use rules::{audit::Deed, validation};
+use std::time::Duration;
+use store::{Conn, Cursor, artifacts, audit, seats, threads, turns, work_items};
+
+pub(crate) const ARCHIVED_AFTER: Duration = Duration::from_secs(30 * 86_400);
+const MISSING: Error = Error::NotFound("thread");
+const SHOWN_BESIDE: u32 = 30;
+
+impl Engine {
+    pub async fn threads(
+        &self,
+        filter: &ThreadFilter,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Thread>> {
+        validation::filters(&[("q", &filter.text), ("tag", &filter.tag)])?;
+        let rows = threads::list(
+            &mut *self.db.conn().await?,
+            filter,
+            read_cursor(cursor)?.as_ref(),
+            limit + 1,
+        )
+        .await?;
+        Ok(Page::from_overfetch(rows, limit, |last| {
+            Cursor::write(last.active_at, last.id.as_str())
+        }))
+    }
+
+    pub async fn thread(&self, id: &ThreadId) -> Result<Thread> {
+        threads::get(&mut *self.db.conn().await?, id).await?.ok_or(MISSING)
+    }
+
+    /// The thread that a run is a turn of, or was delegated in.
+    pub async fn thread_of(&self, run: &RunId) -> Result<Option<ThreadId>> {
+        Ok(seats::of(&mut *self.db.conn().await?, run).await?.map(|seat| seat.thread_id))
+    }
+
+    pub async fn create_thread(&self, spec: ThreadSpec) -> Result<Thread> {
+        let mut tx = self.db.begin().await?;
+        let thread = save(&mut tx, &ThreadId::from_cuid(&store::cuid()), spec).await?;
+        tx.commit().await?;
+        Ok(thread)
+    }
+
+    /// `change` gets the thread as it is now, and returns what it should become.
+    pub async fn update_thread<E: From<Error>>(
+        &self,
+        id: &ThreadId,
+        change: impl FnOnce(&ThreadSpec) -> std::result::Result<ThreadSpec, E>,
+    ) -> std::result::Result<Thread, E> {
+        let mut tx = self.db.begin().await.map_err(Error::from)?;
+        let old = threads::lock(&mut tx, id).await.map_err(Error::from)?.ok_or(MISSING)?.spec;
+        let new = change(&old)?;
+        let stored = async {
+            let thread = save(&mut tx, id, new).await?;
+            let [was_paused, is_paused] =
+                [&old, &thread.spec].map(|it| it.status == ThreadStatus::Paused);
+            if was_paused != is_paused {
+                turns::hold(&mut tx, id, is_paused).await?;
+            }
+            audit::record(
+                &mut tx,
+                &Deed::new("thread.change").on(id, &thread.spec.title).changing(old, &thread.spec),
+            )
+            .await?;
+            tx.commit().await?;
+            Ok::<_, Error>(thread)
+        };
+        Ok(stored.await?)
+    }
+
+    /// Its runs and its work item stay.
+    pub async fn delete_thread(&self, id: &ThreadId) -> Result<Thread> {
+        let mut tx = self.db.begin().await?;
+        let thread = threads::lock(&mut tx, id).await?.ok_or(MISSING)?;
+        if !turns::unfinished(&mut tx, id).await?.is_empty() {
+            return Err(Error::Conflict(
+                "A reply in this thread has not ended. Stop it first.".to_owned(),
+            ));
+        }
+        threads::remove(&mut tx, id).await?;
+        audit::record(&mut tx, &Deed::new("thread.delete").on(id, &thread.spec.title)).await?;
+        tx.commit().await?;
+        Ok(thread)
+    }
+
+    /// Newest first.
+    pub async fn turns(
+        &self,
+        id: &ThreadId,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Turn>> {
+        self.thread(id).await?;
+        let rows = turns::list(
+            &mut *self.db.conn().await?,
+            id,
+            read_id_cursor(cursor)?.as_ref(),
+            limit + 1,
+            false,
+        )
+        .await?;
+        Ok(Page::from_overfetch(rows, limit, |last| last.run_id.to_string()))
+    }
+
+    pub async fn surroundings(
+        &self,
+        thread: &Thread,
+        turns: &[Turn],
+    ) -> Result<ThreadSurroundings> {
+        let (conn, turns) = (
+            &mut *self.db.conn().await?,
+            Vec::from_iter(turns.iter().map(|it| it.run_id.as_str())),
+        );
+        let mut found = threads::surroundings(conn, &turns, SHOWN_BESIDE).await?;
+        let mut whole = Vec::new();
+        for question in &found.questions {
+            whole.extend(store::inbox::get(conn, &question.id).await?);
+        }
+        found.questions = self.with_links(whole);
+        if let Some(item) = &thread.spec.work_item_id {
+            (found.work_item, found.artifacts) =
+                (work_items::get(conn, item).await?, artifacts::of(conn, item).await?);
+        }
+        Ok(found)
+    }
+}
+
+pub(crate) async fn save(tx: &mut Conn, id: &ThreadId, spec: ThreadSpec) -> Result<Thread> {
+    let spec = rules::threads::checked(spec)?;
+    if let Some(item) = &spec.work_item_id
+        && work_items::get(tx, item).await?.is_none()
+    {
+        return Err(FieldProblem::new("workItemId", "There is no such work item.").into());
+    }
+    Ok(threads::save(tx, id, &spec).await?)
+}

@@ -1,0 +1,76 @@
+use crate::{
+    Gateway,
+    extract::{Fields, Id, Name, Paging, Query, given},
+    problems::Answer,
+};
+use axum::{Json, extract::State, http::StatusCode};
+use contract::{Note, NoteId, Page, Team};
+use engine::Engine;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Gateway> {
+    OpenApiRouter::new()
+        .routes(routes!(list_teams))
+        .routes(routes!(configure_team))
+        .routes(routes!(list_notes))
+        .routes(routes!(delete_note))
+}
+
+/// List the teams, with what each agent is working on
+#[utoipa::path(get, path = "/api/teams", tag = "teams", params(Paging),
+    responses((status = 200, description = "A page of teams", body = Page<Team>)))]
+async fn list_teams(
+    State(engine): State<Engine>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Team>>> {
+    Ok(Json(Page::of_all(engine.teams().await?, paging.cursor.as_deref(), paging.limit()?, |it| {
+        it.name.clone()
+    })))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TeamConfig {
+    enabled: bool,
+}
+
+/// Enable or disable a team
+///
+/// One that is disabled takes no new work. Everything else about it is in its file.
+#[utoipa::path(post, path = "/api/teams/{name}/config", tag = "teams", params(("name" = String, Path)),
+    request_body = TeamConfig, responses((status = 200, description = "The team", body = Team)))]
+async fn configure_team(
+    State(engine): State<Engine>,
+    Name(name): Name,
+    body: Fields,
+) -> Answer<Json<Team>> {
+    Ok(Json(engine.enable_team(&name, body.read::<TeamConfig>()?.enabled).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    /// An agent or a team.
+    owner: Option<String>,
+}
+
+/// List agents' long-term notes, newest first
+#[utoipa::path(get, path = "/api/notes", tag = "teams", params(Filter, Paging),
+    responses((status = 200, description = "A page of notes", body = Page<Note>)))]
+async fn list_notes(
+    State(engine): State<Engine>,
+    Query(filter): Query<Filter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Note>>> {
+    Ok(Json(engine.notes(given(filter.owner), paging.cursor.as_deref(), paging.limit()?).await?))
+}
+
+/// Delete a note
+#[utoipa::path(delete, path = "/api/notes/{id}", tag = "teams", params(("id" = String, Path)),
+    responses((status = 204, description = "It is deleted")))]
+async fn delete_note(State(engine): State<Engine>, Id(id): Id<NoteId>) -> Answer<StatusCode> {
+    engine.delete_note(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

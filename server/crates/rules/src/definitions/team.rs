@@ -1,0 +1,218 @@
+//! A team, as a file under `.forge/teams` has it.
+
+use super::{AgentSpec, Cascade, Names, Role, RuntimeName, or_default, trimmed, trimmed_or_empty};
+use crate::{
+    gates, teams,
+    validation::{self, Problems},
+};
+use contract::{FieldProblem, SUPERVISOR, TeamRole, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+const DEFAULT_REPLANS: u32 = 2;
+const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+const MAX_MEMBERS: usize = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct TeamSpec {
+    #[serde(deserialize_with = "trimmed_or_empty")]
+    pub name: String,
+    #[serde(deserialize_with = "trimmed")]
+    pub description: Option<String>,
+    #[serde(deserialize_with = "trimmed")]
+    pub model: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub plan_first: bool,
+    max_replans: Option<u32>,
+    /// Seconds for a subtask, by its agent's type.
+    #[serde(deserialize_with = "or_default")]
+    timeouts: BTreeMap<String, u32>,
+    #[serde(deserialize_with = "or_default")]
+    pub cascade: Cascade,
+    /// Once it is [settled](Self::settled), the lead comes first.
+    #[serde(deserialize_with = "or_default")]
+    pub agents: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct Member {
+    pub role: TeamRole,
+    /// What its brief has of the cascade's results.
+    pub brief: Names,
+    /// Of a reference, only the name, the type and the description.
+    pub spec: AgentSpec,
+    pub is_reference: bool,
+}
+
+impl TryFrom<Value> for Member {
+    type Error = String;
+
+    fn try_from(written: Value) -> Result<Self, String> {
+        let mut fields = match written {
+            Value::Object(fields) => fields,
+            name => [("agent".to_owned(), name)].into_iter().collect(),
+        };
+        let [role, brief, reference] =
+            ["role", "brief", "agent"].map(|name| fields.remove(name).unwrap_or_default());
+        let is_reference = !reference.is_null();
+        if is_reference
+            && let Some(field) =
+                fields.keys().find(|it| !["type", "description"].contains(&it.as_str()))
+        {
+            return Err(format!(
+                "{field} belongs in the file of the agent {reference}, to which this only refers"
+            ));
+        } else if is_reference {
+            fields.insert("name".to_owned(), reference);
+        }
+        fields.entry("runtime").or_insert(json!(RuntimeName::Model));
+        let name = fields.get("name").map_or("an agent".to_owned(), Value::to_string);
+        let within = |error: serde_json::Error| format!("in {name}: {error}");
+        let role = Option::deserialize(role).map_err(within)?.unwrap_or_default();
+        let mut spec = AgentSpec::deserialize(Value::Object(fields)).map_err(within)?;
+        spec.role = Some(if role == TeamRole::TeamLead { Role::Supervisor } else { Role::Worker });
+        Ok(Self { role, brief: Names::deserialize(brief).map_err(within)?, spec, is_reference })
+    }
+}
+
+impl From<Member> for Value {
+    fn from(Member { role, brief, spec, is_reference }: Member) -> Self {
+        let mut written = match is_reference {
+            true => json!({"agent": spec.name, "type": spec.kind, "description": spec.description}),
+            false => json!(spec),
+        };
+        (written["role"], written["brief"]) = (json!(role), json!(brief));
+        written
+    }
+}
+
+impl Member {
+    /// Its `type`, or else its name.
+    pub fn kind(&self) -> &str {
+        self.spec.kind.as_deref().unwrap_or(&self.spec.name)
+    }
+}
+
+impl TeamSpec {
+    /// With its lead first. A team that names none gets one.
+    pub fn settled(mut self) -> Self {
+        if !self.agents.is_empty() && self.agents.iter().all(|it| it.role != TeamRole::TeamLead) {
+            let lead = json!({"name": format!("{}-lead", self.name), "role": TeamRole::TeamLead, "description": self.description});
+            self.agents.extend(Member::try_from(lead));
+        }
+        self.agents.sort_by_key(|member| member.role != TeamRole::TeamLead);
+        self
+    }
+
+    pub fn lead(&self) -> &str {
+        self.agents.first().map_or("", |lead| &lead.spec.name)
+    }
+
+    pub fn specialists(&self) -> impl Iterator<Item = &Member> {
+        self.agents.iter().skip(1)
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.agents.iter().find(|member| member.spec.name == name)
+    }
+
+    pub fn own_agents(&self) -> impl Iterator<Item = &AgentSpec> {
+        self.agents.iter().filter(|member| !member.is_reference).map(|member| &member.spec)
+    }
+
+    pub fn most_replans(&self) -> u32 {
+        self.max_replans.unwrap_or(DEFAULT_REPLANS)
+    }
+
+    pub fn timeout_of_type(&self, member: &Member) -> Option<u32> {
+        self.timeouts.get(member.kind()).copied()
+    }
+
+    /// For a step of a plan, which must have one.
+    pub fn timeout_of(&self, member: &Member) -> u32 {
+        self.timeout_of_type(member)
+            .or(member.spec.limits.timeout_seconds)
+            .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
+    }
+
+    pub fn problems(&self) -> Problems {
+        let mut problems = Problems::from_iter(validation::agent("name", &self.name));
+        problems.extend(validation::within("maxReplans", self.max_replans, 0..=9));
+        problems.extend(self.cascade.problems());
+        let leads = self.agents.iter().filter(|it| it.role == TeamRole::TeamLead).count();
+        if leads > 1 || !(1..=MAX_MEMBERS).contains(&self.specialists().count()) {
+            let message =
+                format!("A team has 1 to {MAX_MEMBERS} specialists, and at most one team_lead.");
+            problems.push(FieldProblem::new("agents", message));
+        }
+        for (kind, seconds) in &self.timeouts {
+            let field = format!("timeouts.{}", text::shorten(kind, 60));
+            problems.extend(validation::within(&field, Some(*seconds), 1..=86_400));
+            if !self.specialists().any(|it| it.kind() == kind) {
+                problems.push(FieldProblem::new(
+                    field,
+                    "No specialist has this type, or with no type, this name.",
+                ));
+            }
+        }
+        for member in &self.agents {
+            let place = |it: FieldProblem| {
+                FieldProblem::new(format!("agents.{}.{}", member.spec.name, it.field), it.message)
+            };
+            problems.extend(self.problems_with(member).into_iter().map(place));
+        }
+        problems
+    }
+
+    fn problems_with(&self, member: &Member) -> Problems {
+        let Member { spec, role, .. } = member;
+        let mut problems = match member.is_reference {
+            true => Problems::from_iter(validation::agent("agent", &spec.name)),
+            false if spec.runtime != RuntimeName::Model => {
+                vec![FieldProblem::new(
+                    "runtime",
+                    "Give an agent of another runtime its own file, and refer to it with `agent`.",
+                )]
+            }
+            false => spec.problems(),
+        };
+        if spec.name == SUPERVISOR
+            || self.agents.iter().filter(|it| it.spec.name == spec.name).count() > 1
+        {
+            problems.push(FieldProblem::new("name", "This name is taken."));
+        }
+        let barred = teams::barred_to_specialists(self);
+        let taken = spec.tools.0.iter().filter(|tool| {
+            *role == TeamRole::Specialist && barred.iter().any(|it| gates::matches(it, tool))
+        });
+        problems.extend(taken.map(|tool| FieldProblem::new("tools", format!("A specialist may not delegate or use the cascade's tools, so it cannot have {tool}."))));
+        let unknown = member.brief.0.iter().filter(|path| !self.cascade.gives(path));
+        problems.extend(unknown.map(|path| {
+            FieldProblem::new("brief", format!("No call in the cascade gives {path}."))
+        }));
+        problems
+    }
+
+    /// Its own agents' are found as any agent's are.
+    pub(super) fn widenings(&self, old: Option<&Self>) -> Vec<String> {
+        let mut wider = Vec::from_iter(old.is_none().then(|| "It is a new team.".to_owned()));
+        let blank = Self::default();
+        let old = old.unwrap_or(&blank);
+        for Member { spec, brief, is_reference, role } in &self.agents {
+            let (name, before) = (&spec.name, old.member(&spec.name));
+            if *is_reference && before.is_none_or(|it| it.role != *role) {
+                wider.push(format!("It takes in the agent {name} as {role}."));
+            }
+            let known = before.map(|it| it.brief.clone()).unwrap_or_default();
+            wider.extend(brief.beyond(&known).map(|path| format!("It tells {name} of {path}.")));
+        }
+        if self.most_replans() > old.most_replans() {
+            wider.push(format!("It raises maxReplans to {}.", self.most_replans()));
+        }
+        wider.extend(self.cascade.widenings(&old.cascade));
+        wider.into_iter().map(|change| format!("{}: {change}", self.name)).collect()
+    }
+}

@@ -1,0 +1,150 @@
+//! The decisions of teamwork: who may delegate, what each agent is told, and what it is kept from.
+
+pub mod dispatch;
+pub mod findings;
+pub mod reports;
+
+use crate::definitions::{AgentSpec, Role, TeamSpec};
+use contract::{Agent, text};
+
+pub const DELEGATE_TO_TEAM: &str = "delegate_to_team";
+pub const DELEGATE_TO_AGENT: &str = "delegate_to_agent";
+pub const DISPATCH: &str = "dispatch";
+pub const SEND_MESSAGE: &str = "send_message_to";
+pub const ASK_OPERATOR: &str = "ask_operator";
+const DELEGATING: [&str; 3] = [DELEGATE_TO_TEAM, DELEGATE_TO_AGENT, DISPATCH];
+const STARTING_RUNS: [&str; 3] = ["start_run", "run_plan", "amend_plan"];
+const READING_FILES: [&str; 3] = ["read_file", "search_files", "list_files"];
+const OF_THOSE_IN_CHARGE: [&str; 5] =
+    [ASK_OPERATOR, "save_artifact", "read_artifact", "save_note", "recall_notes"];
+const DESCRIPTION_CHARS: usize = 200;
+const MOST_LISTED: usize = 50;
+
+/// What a run is to the others.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Post {
+    Alone,
+    Supervisor,
+    Lead(TeamSpec),
+    Specialist(TeamSpec),
+}
+
+impl Post {
+    pub fn of(agent: &AgentSpec, team: Option<&TeamSpec>) -> Self {
+        match team.filter(|team| team.member(&agent.name).is_some()).cloned() {
+            Some(team) if team.lead() == agent.name => Self::Lead(team),
+            Some(team) => Self::Specialist(team),
+            None if agent.role == Some(Role::Supervisor) => Self::Supervisor,
+            None => Self::Alone,
+        }
+    }
+
+    pub fn team(&self) -> Option<&TeamSpec> {
+        if let Self::Lead(team) | Self::Specialist(team) = self { Some(team) } else { None }
+    }
+
+    pub fn delegates(&self) -> bool {
+        matches!(self, Self::Supervisor | Self::Lead(_))
+    }
+
+    /// The tools that come with the post.
+    pub fn tools(&self) -> Vec<String> {
+        let own: &[&str] = match self {
+            Self::Alone => &[],
+            Self::Supervisor => &[DELEGATE_TO_TEAM, DELEGATE_TO_AGENT],
+            Self::Lead(team) if team.plan_first => &[DISPATCH],
+            Self::Lead(_) => &[DELEGATE_TO_AGENT],
+            Self::Specialist(_) => &[SEND_MESSAGE],
+        };
+        own.iter()
+            .chain(OF_THOSE_IN_CHARGE.iter().filter(|_| self.delegates()))
+            .map(|it| (*it).to_owned())
+            .collect()
+    }
+
+    pub fn barred(&self) -> Vec<String> {
+        let own = self.tools();
+        let of_other_posts = DELEGATING
+            .into_iter()
+            .chain([SEND_MESSAGE])
+            .map(str::to_owned)
+            .filter(|it| !own.contains(it));
+        match self {
+            Self::Specialist(team) => barred_to_specialists(team),
+            _ => of_other_posts.collect(),
+        }
+    }
+
+    /// What its model is told of its post. `teams` and `agents` are those that a supervisor can delegate to.
+    pub fn instructions(&self, name: &str, teams: &[Agent], agents: &[Agent]) -> Option<String> {
+        let answer = "Then give one answer. Say what is missing, and claim nothing that no result shows. Keep what is \
+            worth keeping with save_artifact. If only the operator can decide something, use ask_operator.";
+        let together = "Make all the calls that can go at once in one reply. Forge then waits, and gives you the results. \
+            Whoever you delegate to sees only what you write, so make each task complete.";
+        Some(match self {
+            Self::Alone => return None,
+            Self::Supervisor => format!(
+                "You are {name}. Answer a simple request yourself. Split any other up, and hand out its parts with \
+                 {DELEGATE_TO_TEAM} and {DELEGATE_TO_AGENT}. {together} {answer}{}{}",
+                listed("Teams", teams.iter().map(|it| (it.id.as_str(), &it.description))),
+                listed("Agents", agents.iter().map(|it| (it.id.as_str(), &it.description))),
+            ),
+            Self::Lead(team) if team.plan_first => format!(
+                "You are {name}, the lead of the team {}. Turn the request and the earlier turns into subtasks, and call \
+                 {DISPATCH} once with all of them. Forge then waits, and gives you the results. {answer}{}",
+                team.name,
+                listed(
+                    "Agent types",
+                    team.specialists().map(|it| (it.kind(), &it.spec.description))
+                ),
+            ),
+            Self::Lead(team) => format!(
+                "You are {name}, the lead of the team {}. Split the request up, and hand out its parts with \
+                 {DELEGATE_TO_AGENT}. {together} {answer}{}",
+                team.name,
+                listed(
+                    "Your specialists",
+                    team.specialists().map(|it| (it.spec.name.as_str(), &it.spec.description))
+                ),
+            ),
+            Self::Specialist(team) => format!(
+                "You are {name}, a specialist in the team {}. Do the task in your brief, and reply with the result. With \
+                 {SEND_MESSAGE} you can tell a teammate something, but give no orders.{}",
+                team.name,
+                listed(
+                    "Your teammates",
+                    team.agents
+                        .iter()
+                        .map(|it| (it.spec.name.as_str(), &it.spec.description))
+                        .filter(|it| it.0 != name)
+                ),
+            ),
+        })
+    }
+}
+
+/// If the cascade reads files, any tool that reads files could show what it does.
+pub fn barred_to_specialists(team: &TeamSpec) -> Vec<String> {
+    let of_cascade = Vec::from_iter(team.cascade.calls().map(|call| call.tool.as_str()));
+    let files = READING_FILES
+        .into_iter()
+        .filter(|_| READING_FILES.iter().any(|it| of_cascade.contains(it)));
+    DELEGATING
+        .into_iter()
+        .chain(STARTING_RUNS)
+        .chain(files)
+        .chain(of_cascade.iter().copied())
+        .map(str::to_owned)
+        .collect()
+}
+
+fn listed<'a>(heading: &str, all: impl Iterator<Item = (&'a str, &'a Option<String>)>) -> String {
+    let line = |(name, description): (&str, &Option<String>)| match description {
+        Some(description) => {
+            format!("\n- {name}: {}", text::headline(description, DESCRIPTION_CHARS))
+        }
+        None => format!("\n- {name}"),
+    };
+    let lines = String::from_iter(all.take(MOST_LISTED).map(line));
+    if lines.is_empty() { lines } else { format!("\n\n{heading}:{lines}") }
+}

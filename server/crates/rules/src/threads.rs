@@ -1,0 +1,92 @@
+//! A thread's fields, whom a message is for, and what that agent is told of the earlier turns.
+
+use crate::{
+    supervision::quoted,
+    validation::{self, Problems},
+};
+use contract::{FieldProblem, ThreadSpec, Turn, text};
+
+pub const TITLE_CHARS: usize = 80;
+pub const TURNS_RECALLED: u32 = 20;
+const MAX_TAGS: usize = 20;
+const MAX_TAG_CHARS: usize = 50;
+/// Small enough for a small model's context.
+const RECALLED_BYTES: usize = 6_000;
+const RECALLED_CHARS_EACH: usize = 2_000;
+
+/// As it is stored.
+pub fn checked(mut spec: ThreadSpec) -> Result<ThreadSpec, Problems> {
+    spec.title = spec.title.trim().to_owned();
+    let mut tags = Vec::new();
+    for tag in spec.tags.iter().take(MAX_TAGS + 1).filter_map(|tag| text::given(tag)) {
+        tags.extend(Some(tag).filter(|tag| !tags.contains(tag)));
+    }
+    let mut problems = Problems::from_iter(
+        validation::name("title", &spec.title).filter(|_| !spec.title.is_empty()),
+    );
+    problems
+        .extend(tags.iter().find_map(|tag| validation::line("tags", "A tag", tag, MAX_TAG_CHARS)));
+    problems.extend(
+        (spec.tags.len() > MAX_TAGS)
+            .then(|| FieldProblem::new("tags", format!("Use at most {MAX_TAGS} tags."))),
+    );
+    if problems.is_empty() { Ok(ThreadSpec { tags, ..spec }) } else { Err(problems) }
+}
+
+/// The place in `names` of the first that the message mentions. A mention that opens the message must
+/// be of one of them. Any other may be someone's handle, and is then only text.
+pub fn mentioned(message: &str, names: &[&str]) -> Result<Option<usize>, String> {
+    let message = message.trim_start();
+    let begins_a_word =
+        |at: &usize| message[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    for at in message.match_indices('@').map(|(at, _)| at).filter(begins_a_word) {
+        let rest = &message[at + 1..];
+        let fits = |name: &str| {
+            let ends =
+                |after: &str| !after.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
+            rest.split_at_checked(name.len()).is_some_and(|(start, after)| {
+                start.to_lowercase() == name.to_lowercase() && ends(after)
+            })
+        };
+        let fitting = (0..names.len()).filter(|place| fits(names[*place]));
+        match fitting.min_by_key(|place| std::cmp::Reverse(names[*place].len())) {
+            None if at == 0 => {
+                let written = text::shorten(rest.split_whitespace().next().unwrap_or_default(), 60);
+                let known =
+                    Vec::from_iter(names.iter().take(20).map(|name| format!("@{name}"))).join(", ");
+                return Err(format!(
+                    "No team or agent is called “{written}”. There are: {}.",
+                    text::given(&known).unwrap_or("none".to_owned())
+                ));
+            }
+            None => {}
+            found => return Ok(found),
+        }
+    }
+    Ok(None)
+}
+
+/// The message, after as many of the `earlier` turns as fit. They come newest first.
+pub fn with_earlier(message: &str, earlier: &[Turn]) -> String {
+    let quote = |words: &str| quoted(&text::shorten(words, RECALLED_CHARS_EACH));
+    let (mut recalled, mut bytes) = (Vec::new(), 0);
+    for turn in earlier {
+        let answer = match &turn.output {
+            Some(output) => format!("{} answered:\n{}", turn.agent, quote(output)),
+            None => format!("{} gave no answer: {}.", turn.agent, turn.status),
+        };
+        let both = format!("The operator wrote:\n{}\n{answer}\n\n", quote(&turn.text));
+        bytes += both.len();
+        if bytes > RECALLED_BYTES && !recalled.is_empty() {
+            break;
+        }
+        recalled.push(both);
+    }
+    match recalled.is_empty() {
+        true => message.to_owned(),
+        false => format!(
+            "Earlier in this thread:\n\n{}The operator now writes:\n\n{message}",
+            String::from_iter(recalled.into_iter().rev())
+        ),
+    }
+}

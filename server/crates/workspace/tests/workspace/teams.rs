@@ -1,0 +1,102 @@
+use crate::{folder, read};
+use rules::definitions::{Definition, Definitions, Found};
+
+const PATH: &str = ".forge/teams/crew.yaml";
+
+async fn found(text: &str) -> Found {
+    read(folder(&[(PATH, text.as_bytes()), (".forge/agents/old.yaml", b"title: Old")]))
+        .await
+        .definitions
+        .unwrap()
+}
+
+async fn in_force(text: &str) -> Definitions {
+    Definitions::default().reread(found(text).await, true, Default::default())
+}
+
+#[tokio::test]
+async fn a_file_holds_one_team_or_several_and_is_stored_as_it_was_read() {
+    let one =
+        in_force("agents:\n- {name: ann, role: specialist, tools: 'list_items, get_item'}\n- old")
+            .await;
+    assert_eq!(Vec::from_iter(one.agents().into_keys()), ["ann", "crew-lead", "old", "supervisor"]);
+    let several = in_force("teams:\n- {name: a, agents: [{agent: old, type: t}, {name: b, role: team_lead}]}\n- {name: c, agents: [old]}").await;
+    assert_eq!(
+        Vec::from_iter(several.teams().map(|(_, team)| (team.name.as_str(), team.lead()))),
+        [("a", "b"), ("c", "c-lead")]
+    );
+    let examples = read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../examples/workspace"))
+        .await
+        .definitions
+        .unwrap();
+    for definition in examples
+        .into_values()
+        .map(Result::unwrap)
+        .chain(several.0.into_values().flat_map(|it| it.accepted))
+    {
+        assert_eq!(
+            serde_json::from_value::<Definition>(serde_json::json!(definition)).unwrap(),
+            definition
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_fault_in_a_team_is_named() {
+    let cascade = |fields: &str| format!("agents: [{{name: ann}}]\ncascade: {{{fields}}}");
+    let cases = [
+        ("agents: []".to_owned(), "1 to 50 specialists"),
+        (
+            "agents: [{name: a, role: team_lead}, {name: b, role: team_lead}, old]".to_owned(),
+            "at most one team_lead",
+        ),
+        ("agents: [{name: ann, tool: a}]".to_owned(), "unknown field `tool`"),
+        ("agents: [{name: old}]".to_owned(), "also defines old"),
+        ("agents: [{name: supervisor}]".to_owned(), "is taken"),
+        ("agents: [{agent: old, tools: a}]".to_owned(), "belongs in the file"),
+        ("agents: [{name: ann, runtime: librechat}]".to_owned(), "its own file"),
+        ("agents: [{name: ann, tools: start_run}]".to_owned(), "may not delegate"),
+        ("agents: [{name: ann, brief: member}]".to_owned(), "No call in the cascade gives member"),
+        ("agents: [old]\ntimeouts: {baker: 5}".to_owned(), "No specialist has this type"),
+        (
+            "teams: [{name: a, agents: [old]}, {name: a, agents: [old]}]".to_owned(),
+            "This file also defines",
+        ),
+        (cascade("private: 'm.a m.b', subject: {calls: [{as: m, tool: t}]}"), "No call gives"),
+        (
+            cascade(
+                "subject: {calls: [{as: m, tool: t}, {as: n, tool: t, arguments: {a: '{{m.a}}'}}]}",
+            ),
+            "no earlier tier gives",
+        ),
+    ];
+    for (text, words) in cases {
+        let problems = String::from_iter(in_force(&text).await.problems());
+        assert!(problems.contains(words), "{text}: {problems}");
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_lets_a_team_know_or_do_more_waits() {
+    let file = |private: &str, brief: &str, tools: &str| {
+        format!(
+            "cascade: {{private: [{private}], subject: {{calls: [{{as: m, tool: t}}]}}}}\nagents: [{{name: ann, brief: [{brief}], tools: [{tools}]}}]"
+        )
+    };
+    let first = in_force(&file("m.card", "m.town", "")).await;
+    let cases = [
+        (file("", "m.town", ""), "crew: It makes m.card private no longer."),
+        (file("m.card", "m", ""), "crew: It tells ann of m."),
+        (file("m.card", "m.town", "write_file"), "ann: It adds the tool write_file."),
+        (file("m.card, m.town", "", ""), ""),
+    ];
+    for (text, expected) in cases {
+        let proposed = first
+            .reread(found(&text).await, false, Default::default())
+            .0
+            .remove(PATH)
+            .unwrap()
+            .proposed;
+        assert_eq!(proposed.map(|(_, widenings)| widenings.concat()).unwrap_or_default(), expected);
+    }
+}

@@ -9,7 +9,7 @@ pub struct Agent {
     pub description: Option<String>,
 }
 
-/// What Forge last learned of the service that runs its agents.
+/// What Forge last learned of LibreChat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Connection {
     pub health: Health,
@@ -29,15 +29,15 @@ pub enum Health {
 }
 
 word_enum! {
-    /// How an agent in the runtime compares with its file.
+    /// How an agent in LibreChat compares with its file.
     pub enum SyncState { Pending, Synced, Drifted, Failed }
 }
 
-/// An agent that a file defines or the runtime lists, and how it has been doing.
+/// An agent that a file defines or LibreChat lists, and how it has been doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentOverview {
-    /// What a run calls it: its file's `name`, or else the runtime's id.
+    /// What a run calls it: its file's `name`, or else its LibreChat id.
     pub name: String,
     pub title: String,
     pub description: Option<String>,

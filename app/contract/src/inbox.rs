@@ -17,10 +17,11 @@ pub struct InboxItem {
     pub run_name: Option<String>,
     pub schedule_id: Option<ScheduleId>,
     pub project_id: Option<ProjectId>,
-    /// The file that it asks about, and that file's digest as it was asked.
+    /// The file that it asks about, and that file's digest as it was asked. For a tool call,
+    /// `digest` is the id of its audit entry.
     pub path: Option<String>,
     pub digest: Option<String>,
-    /// Where a run that waits can be answered.
+    /// Where a run that waits in LibreChat can be answered.
     pub conversation_url: Option<String>,
     /// The tool call that it asks about.
     pub call: Option<AwaitedCall>,
@@ -47,8 +48,8 @@ pub struct AwaitedCall {
 }
 
 word_enum! {
-    /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up, the
-    /// runtime cannot be used, a document is in review, a change under `.forge/` waits, an
+    /// A run waits for a person, a run failed, a schedule paused itself, a budget is used up,
+    /// LibreChat cannot be used, a document is in review, a change under `.forge/` waits, an
     /// agent asks something, or a planner's new plan or a model's tool call waits for approval.
     pub enum InboxKind {
         Waiting, Failure, Paused, Budget, Outage, Approval, Change, Question, Replan, ToolCall,

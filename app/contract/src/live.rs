@@ -22,7 +22,7 @@ pub enum ServerFrame {
     Writing {
         writing: Writing,
     },
-    /// Runs, schedules or the connection changed, so lists are stale.
+    /// Something that a list shows has changed.
     Changed {
         changed: bool,
     },

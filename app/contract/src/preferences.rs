@@ -27,7 +27,7 @@ pub struct Preferences {
     pub list_agents: BTreeMap<String, String>,
     /// Gets the todos that have no other agent.
     pub routing_agent: Option<String>,
-    /// By agent id, or `default`.
+    /// By LibreChat id, by the name of an agent on the model runtime, or `default`.
     pub prices: BTreeMap<String, Price>,
     pub retention_days: u32,
     /// An IANA name. With none, the server's own zone.

@@ -171,7 +171,7 @@ word_enum! {
 }
 
 word_enum! {
-    /// `sync` is one blocking call with an API key. It has no live transcript.
+    /// `sync` is one blocking call to LibreChat, with an API key. It has no live transcript.
     #[derive(Default)]
     pub enum Mode { #[default] Stream, Sync }
 }

@@ -1,4 +1,4 @@
-//! Shortening text for names, previews and messages.
+//! Writes text, counts, durations and sums for names, previews and messages.
 
 /// At most `max_chars` characters of `text`, ending in an ellipsis if it was cut.
 pub fn shorten(text: &str, max_chars: usize) -> String {

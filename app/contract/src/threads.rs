@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The agent that takes a message which names no other.
 pub const SUPERVISOR: &str = "supervisor";
 
-/// A conversation with a supervisor.
+/// A conversation with the supervisor, and with the teams and agents that its messages mention.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]

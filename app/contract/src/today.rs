@@ -27,7 +27,7 @@ pub struct Today {
     pub has_model_server: bool,
     /// LibreChat's, and those that files define.
     pub agent_count: u32,
-    /// Why no run can start just now.
+    /// Why LibreChat's runs, or all runs, cannot start just now.
     pub hold: Option<String>,
     pub is_first_use: bool,
 }

@@ -14,7 +14,7 @@ pub fn routes() -> OpenApiRouter<Gateway> {
     OpenApiRouter::new().routes(routes!(list_agents)).routes(routes!(sync_agents))
 }
 
-/// List the agents that the service account saw when Forge last asked, by name
+/// List the agents that LibreChat showed the service account when Forge last asked, by name
 #[utoipa::path(get, path = "/api/agents", tag = "agents", params(Paging),
     responses((status = 200, description = "A page of agents", body = Page<Agent>)))]
 async fn list_agents(

@@ -1,4 +1,5 @@
-//! The services that run agents, behind one trait. Their own shapes stay inside this crate.
+//! LibreChat and A2A agents, behind one trait, and the clients for model servers and MCP servers.
+//! Their own shapes stay inside this crate.
 
 pub mod a2a;
 pub mod json;

@@ -34,7 +34,7 @@ pub async fn to_sync(conn: &mut Conn) -> Result<Vec<Defined>> {
         .collect())
 }
 
-/// By its name, or by the runtime's id.
+/// By its name, or by its LibreChat id.
 pub async fn called(conn: &mut Conn, name: &str) -> Result<Option<Defined>> {
     let sql = r#"SELECT to_jsonb(a) FROM "agentCalled"($1) a"#;
     Ok(unwrap_json(sqlx::query_scalar(sql).bind(name).fetch_all(conn).await?).pop())
@@ -58,7 +58,7 @@ pub async fn define(tx: &mut Conn, path: &str, spec: &AgentSpec, resync: bool) -
     query.bind(resync).bind(<&str>::from(sync)).execute(tx).await.map(drop)
 }
 
-/// Their rows stay, so that a file that returns gets the same agent in the runtime.
+/// Their rows stay, so that a file that returns gets the same agent in LibreChat.
 pub async fn remove_all_but(tx: &mut Conn, names: &[&str]) -> Result<()> {
     let sql = r#"UPDATE "Agent" SET "removedAt" = now(), "updatedAt" = now()
         WHERE "name" <> ALL($1) AND "removedAt" IS NULL"#;

@@ -125,7 +125,7 @@ pub async fn has_outage(conn: &mut Conn) -> Result<bool> {
     sqlx::query_scalar(sql).fetch_one(conn).await
 }
 
-/// Each item, and for a run that waits, its conversation.
+/// Each item, and for a run that waits in LibreChat, its conversation.
 pub type Listed = (InboxItem, Option<String>);
 
 macro_rules! select {

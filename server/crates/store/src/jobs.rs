@@ -39,7 +39,8 @@ pub struct LiveJob {
     pub metadata: Metadata,
 }
 
-/// Empty for LibreChat's jobs. For an A2A agent's, it is all that is needed to find the task again.
+/// Empty for LibreChat's jobs, and only `on_model` for the model runtime's. For an A2A agent's, it is
+/// all that is needed to find the task again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -174,7 +175,7 @@ pub async fn mark_not_live(conn: &mut Conn, id: &JobId) -> Result<()> {
     update!(id, r#""mayBeLive" = false"#).execute(conn).await.map(drop)
 }
 
-/// By LibreChat.
+/// Whether LibreChat has accepted a start since then.
 pub async fn any_accepted_since(conn: &mut Conn, since: Time) -> Result<bool> {
     let sql = r#"SELECT EXISTS (SELECT FROM "AgentJob"
         WHERE "acceptedAt" > $1 AND NOT "metadata" ?| '{remote,onModel}' AND ("status" = 'running' OR "completedAt" > $1))"#;

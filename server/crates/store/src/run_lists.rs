@@ -113,7 +113,7 @@ fn each_or_any<T>(values: Vec<T>) -> Vec<Option<T>> {
     if values.is_empty() { vec![None] } else { values.into_iter().map(Some).collect() }
 }
 
-/// A run may call an agent by its file's name for it, or by the runtime's id.
+/// A run may call an agent by its file's name for it, or by its LibreChat id.
 async fn names_of(conn: &mut Conn, agent: Option<&str>) -> Result<Vec<String>> {
     let Some(agent) = agent else { return Ok(Vec::new()) };
     let mut names = match agents::called(conn, agent).await? {

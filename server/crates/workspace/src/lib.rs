@@ -1,4 +1,4 @@
-//! Reads the operator's repository. It writes there only his approvals, and what an agent on the
+//! Reads the operator's repository. It writes there only approvals, and what an agent on the
 //! model runtime writes in the folders that it is granted.
 
 mod approval;

@@ -1,4 +1,4 @@
-//! The forms that the operator types in: a schedule, a run, a reply, a todo and the settings.
+//! The forms that the operator types in. [`Kind`] lists them.
 
 use crate::{
     commands::{Outcome, commands},

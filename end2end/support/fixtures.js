@@ -22,7 +22,7 @@ export const test = base.extend({
   forge: async ({ librechat, isDemo }, use, info) => {
     const forge = new Forge(librechat.account, isDemo ? ["demo"] : []);
     await forge.start();
-    await expect.poll(() => forge.list("agents")).not.toEqual([]);
+    await expect.poll(async () => (await forge.list("agents"))[0]?.id ?? "").toMatch(/^agent_/);
     await use(forge);
     await forge.remove();
     if (info.status !== info.expectedStatus) console.log(forge.log);

@@ -43,7 +43,7 @@ async fn check_all(flags: Flags, report: &mut Report) -> Option<()> {
         anyhow::Ok(())
     };
     let error = checks.await.err()?;
-    report.step("LibreChat", Err(error), "")
+    report.step(if settings.librechat.is_some() { "LibreChat" } else { "Runtimes" }, Err(error), "")
 }
 
 struct Report {

@@ -47,9 +47,9 @@ struct CommandLine {
 enum Command {
     #[command(flatten)]
     Client(client::Command),
-    /// Serve with a simulated LibreChat and example schedules, apart from your own data
+    /// Serve with simulated agents and models, and example work, apart from your own data
     Demo,
-    /// Check the database, the workspace, LibreChat and its tools, and say how to mend what is wrong
+    /// Check the database, the workspace, LibreChat, model servers and tools, and say how to mend what is wrong
     Doctor,
     /// Write forge.yaml and six agents into a workspace
     Init {

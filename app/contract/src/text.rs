@@ -54,8 +54,13 @@ pub fn excerpt(text: &str, sought: &str) -> Option<String> {
     let copy = lower(text);
     let start = copy[..copy.find(&lower(sought))?].chars().count().saturating_sub(BEFORE);
     let around: String = text.chars().skip(start).take(4 * BEFORE).collect();
-    let words = around.split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = one_line(&around);
     Some(format!("{}{}", if start > 0 { "…" } else { "" }, shorten(&words, 3 * BEFORE)))
+}
+
+/// With one space in place of each run of white space, and none at either end.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

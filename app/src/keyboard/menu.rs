@@ -35,6 +35,7 @@ fn everything(is_paused: bool) -> Vec<Choice> {
     let actions = [
         ("Task Runner", go_to("/runners/tasks")),
         ("Project Runner", go_to("/runners/projects")),
+        ("Work items", go_to("/work-items")),
         ("New run", go_to("/runs/new")),
         ("New schedule", go_to("/schedules/new")),
         ("New plan", go_to("/plans/new")),
@@ -62,7 +63,7 @@ fn choices(typed: &str, is_paused: bool) -> Vec<Choice> {
     });
     found.sort_by_key(|choice| !choice.label.to_lowercase().starts_with(&sought));
     let query = serde_urlencoded::to_string([("q", typed)]).unwrap_or_default();
-    let searches = ["runs", "todos", "projects", "skills"].map(|list| Choice {
+    let searches = ["runs", "todos", "projects", "skills", "threads"].map(|list| Choice {
         label: format!("Search {list} for “{}”", text::shorten(typed, 40)),
         deed: Deed::GoTo(format!("/{list}?{query}")),
     });

@@ -30,7 +30,7 @@ pub async fn send(
     match named[..] {
         [agent] => body["agent"] = agent.id.clone().into(),
         [] if agents.is_empty() => return Ok(answer?),
-        [] => bail!("{} In LibreChat there are: {}.", problem.detail, describe(agents.iter())),
+        [] => bail!("{} By title there are: {}.", problem.detail, describe(agents.iter())),
         _ => bail!("several agents have that name. Use an id: {}.", describe(named.into_iter())),
     }
     Ok(post(&body).await?)

@@ -5,6 +5,7 @@ use crate::terminal::note;
 use anyhow::{Context, Result};
 use contract::{Page, Problem, RunId};
 use reqwest::{Client, Method, RequestBuilder, Response, Upgraded, header, redirect};
+use runtimes::cause_of;
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -208,10 +209,6 @@ async fn json_of(response: Response) -> Result<Value, Fault> {
 
 fn lost(error: reqwest::Error) -> Fault {
     Fault::Unanswered(format!("Forge's answer did not arrive ({})", cause_of(&error)))
-}
-
-fn cause_of(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause_of)
 }
 
 impl fmt::Display for Fault {

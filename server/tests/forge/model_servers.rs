@@ -68,6 +68,7 @@ async fn it_needs_no_librechat_and_the_doctor_checks_what_it_does_need() {
     };
     let forge = Lab::start(&mut alone()).await;
     forge.ends(&forge.ask("Go").await, "completed").await;
+    assert_eq!(forge.items("/api/agents").await[0]["id"], "scribe");
     let synchronous = json!({"agent": "scribe", "prompt": "Go", "mode": "sync"});
     has(
         forge.send(Method::POST, "/api/runs", synchronous).await.expect(422),

@@ -349,3 +349,59 @@ async fn notes_are_recalled_by_their_agent_or_team_until_the_operator_deletes_th
         .expect(204);
     assert_eq!(recalled("ann").await, 0);
 }
+
+#[tokio::test]
+async fn an_answer_is_no_success_without_its_work_and_names_what_is_missing_at_any_depth() {
+    let (lab, forge) = crew(CREW).await;
+    forge.change_settings(json!({"limits": {"maxAttempts": 1}})).await;
+    lab.model.direct(|asked| match (who(asked), step(asked), asked.task()) {
+        ("supervisor", 0, task) => vec![hand("boss", task)],
+        ("boss", 0, "Some") => vec![hand("ann", "Check"), hand("bob", "Drive")],
+        ("boss", 1, "Some") => vec![hand("ann", "Check")],
+        ("boss", 0, "None") => vec![hand("bob", "Drive")],
+        ("boss", 0, _) => vec![hand("nobody", "Drive")],
+        ("bob", ..) => Vec::new(),
+        _ => say("All booked."),
+    });
+    let (thread, run) = forge.begin("Some").await;
+    has(
+        &forge.ends(&run, "completed").await["output"],
+        r"All booked.\n\nForge got no result from:\n- bob, for “Drive”.",
+    );
+    assert_eq!(
+        forge.delegations(&thread).await,
+        "boss completed, ann completed, bob failed, ann completed"
+    );
+    let failed = forge.items("/api/runs?agent=bob").await.remove(0);
+    has(
+        forge.post(&format!("/api/runs/{}/retry", id(&failed))).await.expect(409),
+        "delegated in a thread",
+    );
+    has(
+        &forge.ends(&forge.begin("None").await.1, "failed not_done").await["message"],
+        "None of the work",
+    );
+    has(
+        &forge.ends(&forge.begin("Refused").await.1, "completed").await["output"],
+        "No delegation could be started",
+    );
+}
+
+#[tokio::test]
+async fn a_subtask_that_the_operator_aborts_is_not_dispatched_again() {
+    let (lab, forge) = crew(&format!("planFirst: true\n{CREW}")).await;
+    lab.model.direct(|asked| match (who(asked), step(asked)) {
+        ("boss", 0 | 1) => vec![dispatch(&[("baker", "Bake", &[])])],
+        ("boss", _) => say("Stopped."),
+        _ => vec![Move::gate("never")],
+    });
+    let (thread, run) = forge.begin("@crew Go").await;
+    let subtask =
+        forge.once("/api/runs?agent=ann&status=running", |it| it["items"][0].is_object()).await;
+    forge.abort(id(&subtask["items"][0])).await;
+    forge.ends(&run, "failed not_done").await;
+    assert_eq!(
+        (forge.delegations(&thread).await.as_str(), forge.calls(&run).await.as_str()),
+        ("ann aborted", "dispatch succeeded, dispatch failed")
+    );
+}

@@ -193,19 +193,24 @@ async fn a_schedules_request_begins_a_thread_that_can_be_answered_and_retried() 
 }
 
 #[tokio::test]
-async fn a_paused_thread_holds_up_no_fire_of_the_schedule_that_began_it() {
-    let (lab, forge) = crew(CREW).await;
-    lab.model.script([vec![Move::gate("gate"), Move::say("First.")]]);
-    let schedule = forge.schedule(json!({"agent": "supervisor"})).await;
-    let first = forge.run_now(&schedule).await;
-    let thread = format!(
-        "/api/threads/{}",
-        id(&forge.once("/api/threads", |it| it["items"][0].is_object()).await["items"][0])
-    );
-    let held = forge.say(&thread, "Meanwhile").await;
-    forge.send(Method::PUT, &thread, json!({"status": "paused"})).await.expect(200);
-    lab.model.open_gate("gate");
-    forge.ends(&first, "completed").await;
-    forge.ends(&forge.run_now(&schedule).await, "completed").await;
-    assert_eq!(forge.get(&format!("/api/runs/{held}")).await.json["status"], "queued");
+async fn a_message_that_waits_holds_up_no_fire_of_the_schedule_that_began_its_thread() {
+    for (thread_status, waits_as) in [("paused", "queued"), ("active", "waiting")] {
+        let (lab, forge) = crew(CREW).await;
+        lab.model.direct(|asked| match asked.last().ends_with("Meanwhile") {
+            true => vec![Move::call("ask_operator", json!({"question": "Which?"}))],
+            false => vec![Move::gate("gate"), Move::say("Fired.")],
+        });
+        let schedule = forge.schedule(json!({"agent": "supervisor"})).await;
+        let first = forge.run_now(&schedule).await;
+        let thread = format!(
+            "/api/threads/{}",
+            id(&forge.once("/api/threads", |it| it["items"][0].is_object()).await["items"][0])
+        );
+        let held = forge.say(&thread, "Meanwhile").await;
+        forge.send(Method::PUT, &thread, json!({"status": thread_status})).await.expect(200);
+        lab.model.open_gate("gate");
+        forge.ends(&first, "completed").await;
+        forge.ends(&forge.run_now(&schedule).await, "completed").await;
+        forge.run_once(&held, |run| run["status"] == waits_as).await;
+    }
 }

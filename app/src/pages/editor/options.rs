@@ -59,7 +59,7 @@ pub fn DoneChecks(filling: Filling, agents: Vec<Agent>) -> impl IntoView {
         (filling.form.get_value(), filling.error("doneWhen"));
     let summary = Signal::derive(move || {
         let typed = filling.typed.read();
-        let markers = typed.markers.split_whitespace().collect::<Vec<_>>().join(" ");
+        let markers = contract::text::one_line(&typed.markers);
         let checks = [
             (!markers.is_empty()).then(|| format!("the reply has {markers}")),
             (!typed.files.trim().is_empty()).then(|| "its files have changed".to_owned()),

@@ -58,6 +58,14 @@ pub fn ThreadPage() -> impl IntoView {
         |(first, names, cursor)| {
             let (id, place) = (first.thread.id.clone(), cursor.clone());
             let (writings, address) = (live().watch_thread(id.clone()), format!("/threads/{id}?"));
+            if first.turns.items.len() > 2 && cursor.is_empty() {
+                let to_the_end = || {
+                    _ = document()
+                        .get_element_by_id(super::composer::ID)
+                        .inspect(|it| it.scroll_into_view())
+                };
+                Effect::new(move || request_animation_frame(to_the_end));
+            }
             let chat =
                 keep_fresh(first, move |it| load_chat(it.thread.id.to_string(), place.clone()));
             let (title, status) =

@@ -67,10 +67,11 @@ pub fn composer(thread: Option<ThreadId>, item: Option<WorkItemId>, names: Vec<A
         key.stop_propagation();
     };
     let option = move |(place, Agent { id, name, description }): (usize, Agent)| {
+        let about = description.or(Some(name).filter(|name| *name != id));
         view! {
             <li role="option" id=format!("mention-{place}") aria-selected=move || (marked.get() == place).to_string() on:click=move |_| _ = accept(place)
                 class="flex cursor-pointer items-center gap-3 rounded-control px-2 max-md:h-11 aria-selected:bg-inset md:h-8">
-                <span class="shrink-0 font-medium">"@"{id}</span><span class="truncate text-muted">{description.unwrap_or(name)}</span>
+                <span class="shrink-0 font-medium">"@"{id}</span><span class="truncate text-muted">{about}</span>
             </li>
         }
     };

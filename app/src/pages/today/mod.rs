@@ -182,7 +182,7 @@ fn Warnings(today: Memo<Today>) -> impl IntoView {
             {move || silent_since.get().map(silence)}
             {move || trouble.get().map(explain)}
             <Show when=move || is_unset.get()>
-                <Callout tone=Tone::Amber><p>"No run can start, because LibreChat is not configured."</p><WhatToSet /></Callout>
+                <Callout tone=Tone::Amber><p>"Neither LibreChat nor a model server is configured, so only A2A agents can run."</p><WhatToSet /></Callout>
             </Show>
         </div>
     }

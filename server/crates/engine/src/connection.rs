@@ -1,4 +1,4 @@
-//! Keeps track of whether the runtime answers and which agents it has, so that no page waits for it.
+//! Keeps track of whether LibreChat answers and which agents it has, so that no page waits for it.
 
 use crate::{Engine, Result, commons, locked};
 use chrono::Utc;
@@ -56,7 +56,7 @@ impl Survey {
 
 impl Engine {
     pub fn connection(&self) -> Connection {
-        match self.runtime {
+        match self.librechat {
             Some(_) => locked(&self.survey.known).connection.clone(),
             None => Connection { health: Health::NotConfigured, ..Connection::default() },
         }
@@ -74,7 +74,7 @@ impl Engine {
     /// Checks the runtime and each scheduled agent now. If the runtime is well, starts that were
     /// held or limited because of an earlier refusal are let go.
     pub async fn diagnose(&self) -> Result<Vec<Finding>> {
-        let Some(runtime) = &self.runtime else {
+        let Some(runtime) = &self.librechat else {
             let result = Err(NOT_CONFIGURED.to_owned());
             return Ok(vec![Finding { subject: "LibreChat".to_owned(), result }]);
         };

@@ -35,7 +35,16 @@ impl Engine {
 
     pub(crate) async fn delegate(&self, parent: &Calling, work: Draft) -> Result<Run> {
         let mut tx = self.db.begin().await?;
-        let child = add_child(&mut tx, parent, work).await?;
+        children::lock_parent(&mut tx, &parent.id).await?;
+        let is_twin = |run: &Run| {
+            run.agent == work.agent
+                && run.prompt == work.prompt
+                && !matches!(run.status, RunStatus::Failed | RunStatus::Aborted)
+        };
+        let child = match delegated_by(&mut tx, &parent.id).await?.into_iter().find(is_twin) {
+            Some(twin) => twin.id,
+            None => add_child(&mut tx, parent, work).await?,
+        };
         tx.commit().await?;
         self.run(&child).await
     }
@@ -94,12 +103,9 @@ pub(crate) async fn add_child(tx: &mut Conn, parent: &Calling, work: Draft) -> R
     }
     let (earlier, preferences) =
         (delegated_by(tx, &parent.id).await?, preferences::read(tx).await?);
-    let came_to_nothing = |run: &Run| matches!(run.status, RunStatus::Failed | RunStatus::Aborted);
-    let same = earlier.iter().filter(|run| run.agent == work.agent && run.prompt == work.prompt);
-    let (twin, was_stopped) = (
-        same.clone().find(|run| !came_to_nothing(run)),
-        same.clone().any(|run| run.reason == Some(Reason::Operator)),
-    );
+    let is_same = |run: &&Run| run.agent == work.agent && run.prompt == work.prompt;
+    let was_stopped =
+        earlier.iter().filter(is_same).any(|run| run.reason == Some(Reason::Operator));
     let agent = agents::spec_of(tx, &parent.agent).await?;
     let (post, _) = Staff::read(tx)
         .await?
@@ -107,9 +113,7 @@ pub(crate) async fn add_child(tx: &mut Conn, parent: &Calling, work: Draft) -> R
         .await?;
     let dollars_left =
         dollars_left(tx, &parent.id, parent.limits.or(agent.limits).or(preferences.limits)).await?;
-    let refusal = if let Some(twin) = twin {
-        return Ok(twin.id.clone());
-    } else if matches!(post, Post::Specialist(_)) {
+    let refusal = if matches!(post, Post::Specialist(_)) {
         Some("Only supervisors and leads may delegate. Do this work yourself.".to_owned())
     } else if was_stopped {
         Some("The operator aborted this work, and only he may start it again.".to_owned())

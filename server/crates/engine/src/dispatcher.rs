@@ -87,7 +87,7 @@ impl Engine {
 
     async fn look_ahead(&self, conn: &mut Conn) -> store::Result<(Outlook, Arc<Conditions>)> {
         let outlook = queue::outlook(conn).await?;
-        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
+        let configured = self.librechat.as_ref().map_or(0, |runtime| runtime.max_concurrent());
         let conditions = Arc::new(Conditions::read(&outlook, configured)?);
         self.intake.adopt(conditions.clone());
         self.has_strays.store(outlook.has_strays, Relaxed);
@@ -160,7 +160,7 @@ impl Engine {
             }
         }
         if run.origin == Origin::Message {
-            request = crate::threads::prompt_with_earlier(tx, &run.lease.run, &request).await?;
+            request = crate::threads::begin_turn(tx, &run.lease.run, &request).await?;
         }
         let children = match run.job_count {
             0 => Vec::new(),

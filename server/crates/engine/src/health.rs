@@ -32,7 +32,7 @@ impl Engine {
             Health::Bad(message) => Some(Err(message)),
         };
         let has_key =
-            self.runtime.as_ref().is_some_and(|runtime| runtime.lacks(Mode::Sync).is_none());
+            self.librechat.as_ref().is_some_and(|runtime| runtime.lacks(Mode::Sync).is_none());
         let alerts =
             self.channels.webhook.as_ref().map(|webhook| match locked(&self.alert_error).clone() {
                 Some(error) => Err(format!("{error} Waiting to be sent: {undelivered}.")),

@@ -108,7 +108,7 @@ impl Engine {
     }
 
     pub(crate) fn with_links(&self, items: Vec<inbox::Listed>) -> Vec<InboxItem> {
-        let link = |conversation: String| self.runtime.as_ref()?.conversation_url(&conversation);
+        let link = |conversation: String| self.librechat.as_ref()?.conversation_url(&conversation);
         let linked = |(item, conversation): inbox::Listed| InboxItem {
             conversation_url: conversation.and_then(link),
             ..item

@@ -94,7 +94,7 @@ impl Engine {
 
     async fn hold_to_limits(&self, conn: &mut Conn, leases: &[Lease]) -> store::Result<()> {
         let outlook = store::queue::outlook(conn).await?;
-        let configured = self.runtime.as_ref().map_or(0, |runtime| runtime.max_concurrent());
+        let configured = self.librechat.as_ref().map_or(0, |runtime| runtime.max_concurrent());
         let (conditions, now) = (Conditions::read(&outlook, configured)?, outlook.now);
         let (preferences, capacity) =
             (&conditions.preferences, (conditions.capacity, conditions.other_capacity()));

@@ -26,6 +26,7 @@ mod leases;
 mod live;
 mod models;
 mod notes;
+mod once;
 mod plans;
 mod preferences;
 mod projects;
@@ -93,8 +94,8 @@ pub struct Core {
     db: Db,
     /// For the statements on every run's path.
     reserved: Db,
-    /// Without LibreChat, its agents' runs wait in the queue.
-    runtime: Option<Arc<dyn Platform>>,
+    /// Without it, its agents' runs wait in the queue.
+    librechat: Option<Arc<dyn Platform>>,
     a2a: A2a,
     plans: plans::Plans,
     models: Models,
@@ -132,7 +133,7 @@ impl Engine {
     /// Answers requests, but starts no work until [`Engine::start`].
     pub async fn new(
         database: Database,
-        runtime: Option<Arc<dyn Platform>>,
+        librechat: Option<Arc<dyn Platform>>,
         (a2a, plans, models): (A2a, PlanSettings, Models),
         workspace: Option<Workspace>,
         server_zone: Tz,
@@ -142,7 +143,7 @@ impl Engine {
         let engine = Self(Arc::new(Core {
             db: database.0.clone(),
             reserved: database.0.reserve(),
-            runtime,
+            librechat,
             a2a,
             plans: plans::Plans::new(plans),
             models,
@@ -190,7 +191,7 @@ impl Engine {
         if let Some(url) = &self.channels.heartbeat {
             self.spawn(self.clone().beat(url.clone()));
         }
-        if let Some(runtime) = &self.runtime {
+        if let Some(runtime) = &self.librechat {
             self.tasks.spawn(self.clone().keep_agents_synced());
             self.spawn(self.clone().survey_runtime(runtime.clone()));
         }
@@ -213,8 +214,8 @@ impl Engine {
         Ok(store::now(&mut *self.db.conn().await?).await?)
     }
 
-    fn runtime(&self) -> Result<&dyn Platform> {
-        self.runtime
+    fn librechat(&self) -> Result<&dyn Platform> {
+        self.librechat
             .as_deref()
             .ok_or_else(|| Error::Conflict(connection::NOT_CONFIGURED.to_owned()))
     }

@@ -21,7 +21,7 @@ pub(crate) async fn read(conn: &mut Conn) -> store::Result<Preferences> {
 /// A price under a model's name, which is an easy mistake, would never apply.
 async fn check_priced(conn: &mut Conn, old: &Preferences, new: &Preferences) -> Result<()> {
     let is_new_name = |key: &&String| {
-        *key != ANY_AGENT && !validation::is_runtime_id(key) && !old.prices.contains_key(*key)
+        *key != ANY_AGENT && !validation::is_librechat_id(key) && !old.prices.contains_key(*key)
     };
     for name in new.prices.keys().filter(is_new_name) {
         if crate::agents::spec_of(conn, name).await?.runtime() != RuntimeKind::Model {

@@ -1,6 +1,6 @@
 //! What the operator and agents do with projects.
 
-use crate::{Engine, Error, Result, read_id_cursor, runs::Once, workspace::config};
+use crate::{Engine, Error, Result, once::Once, read_id_cursor, workspace::config};
 use contract::{
     Document, DocumentStatus, FieldProblem, Origin, Page, Project, ProjectFilter, ProjectId, Run,
     Runner, text,

@@ -2,19 +2,16 @@
 //! ends, all in one transaction. It calls no model.
 
 use crate::{
-    Engine, Error, Result, agents, preferences,
-    runs::{self, Once},
-    todos,
-    workspace::config,
+    Engine, Error, Result, agents, once::Once, preferences, runs, todos, workspace::config,
 };
 use contract::{
     Check, Intended, NewRun, Origin, Preferences, Project, ProjectFilter, ProjectId, Reason, Run,
     RunStatus, Runner, Todo, TodoId, TodoState, text,
 };
 use rules::{
-    briefs::{self, TodoBrief},
     definitions::Phase,
     phases,
+    runner_prompts::{self, TodoBrief},
     supervision::{Next, RunEnd, Spent},
 };
 use std::time::Duration;
@@ -250,7 +247,7 @@ impl Engine {
     ) -> store::Result<Draft> {
         let (name, prompt) = (
             format!("{}: {}", project.project_name, phase.name),
-            briefs::for_phase(project, phase, sent_back),
+            runner_prompts::for_phase(project, phase, sent_back),
         );
         let agent = phase.agent.as_deref().unwrap_or_default();
         let draft =

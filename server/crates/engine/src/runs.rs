@@ -1,16 +1,14 @@
 //! What the operator does with runs.
 
 use crate::{
-    Engine, Error, Result, agents, commons, connection::NOT_CONFIGURED, read_cursor, scheduler,
-    todos, workspace::NO_WORKSPACE,
+    Engine, Error, Result, agents, commons, connection::NOT_CONFIGURED, once::Once, read_cursor,
+    scheduler, todos, workspace::NO_WORKSPACE,
 };
 use contract::{
     Check, FieldProblem, Mode, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus,
     RuntimeKind, SyncState, Time, TodoId, TodoState, text,
 };
 use rules::{audit::Deed, supervision::RunEnd, validation};
-use serde::Serialize;
-use sha2::{Digest, Sha256};
 use store::{
     Conn, Cursor,
     aborts::AbortTarget,
@@ -20,7 +18,6 @@ use store::{
 };
 
 const NAME_CHARS: usize = 80;
-const MAX_KEY_CHARS: usize = 255;
 const NEWER_COUNTED: u32 = 100;
 /// No index serves a search for text, so one request reads only this many runs.
 const SEARCHED_AT_ONCE: u32 = 5_000;
@@ -56,7 +53,7 @@ impl Engine {
         if earlier.origin == Origin::Step {
             return Err(Error::Conflict("This is a step of a plan. Retry the plan, which goes on from the steps that did not complete.".to_owned()));
         }
-        if earlier.origin == Origin::Message
+        if matches!(earlier.origin, Origin::Message | Origin::Delegation)
             && let Some(turn) = self.follow_turn(&earlier, &earlier.prompt, &once).await?
         {
             return Ok(turn);
@@ -219,7 +216,7 @@ impl Engine {
 
     pub(crate) fn linked(&self, mut run: Run) -> Run {
         let runtime = self
-            .runtime
+            .librechat
             .as_ref()
             .filter(|_| run.mode == Mode::Stream && run.runtime == RuntimeKind::Librechat);
         // A job that ended before its agent began has left no conversation.
@@ -236,7 +233,7 @@ impl Engine {
         if work.mode == Mode::Sync {
             self.check_synchronous(&mut *self.db.conn().await?, &work.agent).await?;
         }
-        if !validation::is_runtime_id(&work.agent) || !work.done_when.is_empty() {
+        if !validation::is_librechat_id(&work.agent) || !work.done_when.is_empty() {
             self.check_named(&mut *self.db.conn().await?, &work.agent, &work.done_when).await?;
         }
         Ok(work)
@@ -276,7 +273,7 @@ impl Engine {
     pub(crate) async fn check_synchronous(&self, conn: &mut Conn, agent: &str) -> Result<()> {
         let lack = match agents::spec_of(conn, agent).await?.runtime() {
             RuntimeKind::Librechat => {
-                self.runtime.as_ref().and_then(|runtime| runtime.lacks(Mode::Sync))
+                self.librechat.as_ref().and_then(|runtime| runtime.lacks(Mode::Sync))
             }
             _ => Some("Only an agent in LibreChat can be called synchronously. Leave this out."),
         };
@@ -288,7 +285,7 @@ impl Engine {
         let needs_librechat = run.runtime == RuntimeKind::Librechat && run.runner.is_none();
         if run.runner.is_some() && !preferences.paused {
             return Ok(None);
-        } else if self.runtime.is_none() && needs_librechat {
+        } else if self.librechat.is_none() && needs_librechat {
             return Ok(Some(NOT_CONFIGURED.to_owned()));
         } else if preferences.paused {
             return Ok(Some("Everything is paused. It starts when you resume.".to_owned()));
@@ -391,57 +388,4 @@ pub(crate) fn name_of(work: &NewRun) -> String {
 
 fn place_of(run: &Run) -> String {
     Cursor::write(run.listed_at(), run.id.as_str())
-}
-
-/// Makes a request that is repeated with the same key act once.
-#[derive(Clone)]
-pub(crate) struct Once {
-    key: Option<String>,
-    digest: String,
-}
-
-impl Once {
-    pub fn new(key: Option<&str>, request: impl Serialize) -> Result<Self> {
-        let is_bad = |key: &str| !(1..=MAX_KEY_CHARS).contains(&key.len()) || key.contains('\0');
-        if key.is_some_and(is_bad) {
-            let message = format!("A key has 1 to {MAX_KEY_CHARS} characters.");
-            return Err(FieldProblem::new("Idempotency-Key", message).into());
-        }
-        let digest = hex::encode(Sha256::digest(serde_json::json!(request).to_string()));
-        Ok(Self { key: key.map(str::to_owned), digest })
-    }
-
-    pub async fn earlier(&self, conn: &mut Conn) -> Result<Option<RunId>> {
-        let Some(key) = &self.key else { return Ok(None) };
-        match runs::find_by_key(conn, key).await? {
-            Some((_, digest)) if digest != self.digest => {
-                let message = "This key was used for a different request. Use a new one.";
-                Err(FieldProblem::new("Idempotency-Key", message).into())
-            }
-            found => Ok(found.map(|(id, _)| id)),
-        }
-    }
-
-    fn stamp(&self, draft: Draft) -> Draft {
-        let request_digest = self.key.as_ref().map(|_| self.digest.clone());
-        Draft { request_digest, idempotency_key: self.key.clone(), ..draft }
-    }
-
-    /// Enqueues what the operator has asked for, and audits it as `action` the first time.
-    pub async fn order(&self, tx: &mut Conn, action: &str, draft: Draft) -> Result<RunId> {
-        let (new, run) = (draft.id.clone(), self.enqueue(tx, draft).await?);
-        if run == new {
-            audit::record(tx, &Deed::new(action).on_run(&run)).await?;
-        }
-        Ok(run)
-    }
-
-    pub async fn enqueue(&self, conn: &mut Conn, draft: Draft) -> Result<RunId> {
-        let draft = self.stamp(draft);
-        if runs::enqueue(conn, std::slice::from_ref(&draft)).await? == 1 {
-            return Ok(draft.id);
-        }
-        let taken = || Error::Conflict("Another run is already at this work.".to_owned());
-        self.earlier(conn).await?.ok_or_else(taken)
-    }
 }

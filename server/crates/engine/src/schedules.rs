@@ -1,6 +1,6 @@
 //! What the operator does with schedules.
 
-use crate::{Engine, Error, Result, bad_cursor, read_cursor, runs::Once, scheduler};
+use crate::{Engine, Error, Result, bad_cursor, once::Once, read_cursor, scheduler};
 use contract::{
     FieldProblem, Origin, Page, Preview, Reason, Run, RunStatus, Schedule, ScheduleId,
     ScheduleOverview, ScheduleSpec, Time,

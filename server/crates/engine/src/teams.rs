@@ -46,6 +46,27 @@ impl Staff {
         Ok((Post::of(agent, team), seat))
     }
 
+    /// Its own, or else the first enabled one that refers to it.
+    pub fn team_with(&self, agent: &str) -> Option<&TeamSpec> {
+        let refers =
+            |team: &&TeamSpec| team.member(agent).is_some() && !self.disabled.contains(&team.name);
+        self.definitions.home_of(agent).or(self
+            .definitions
+            .teams()
+            .map(|(_, team)| team)
+            .find(refers))
+    }
+
+    /// The team, with the limits that each member's own file sets.
+    pub fn with_own_limits(&self, team: &TeamSpec) -> TeamSpec {
+        let (mut team, defined) = (team.clone(), self.definitions.agents());
+        for Member { spec, .. } in &mut team.agents {
+            spec.limits =
+                defined.get(spec.name.as_str()).map_or(spec.limits, |(_, own)| own.limits);
+        }
+        team
+    }
+
     pub fn check_enabled(&self, team: Option<&TeamSpec>) -> Result<()> {
         let disabled = team.filter(|team| self.disabled.contains(&team.name));
         disabled.map_or(Ok(()), |team| {
@@ -95,7 +116,7 @@ impl Engine {
         let team = |(path, spec): (&str, &TeamSpec)| {
             let agents = Vec::from_iter(spec.agents.iter().map(teammate));
             let unknown = agents.iter().filter(|it| {
-                !defined.contains_key(it.name.as_str()) && !validation::is_runtime_id(&it.name)
+                !defined.contains_key(it.name.as_str()) && !validation::is_librechat_id(&it.name)
             });
             let helpless = agents.first().filter(|lead| lead.runtime != RuntimeKind::Model);
             let problems = unknown.map(|it| format!("No file in force defines {}.", it.name));

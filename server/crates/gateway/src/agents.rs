@@ -14,14 +14,17 @@ pub fn routes() -> OpenApiRouter<Gateway> {
     OpenApiRouter::new().routes(routes!(list_agents)).routes(routes!(sync_agents))
 }
 
-/// List the agents that LibreChat showed the service account when Forge last asked, by name
+/// List the agents
+///
+/// First those that LibreChat showed the service account when Forge last asked, and then those that files
+/// define on other runtimes.
 #[utoipa::path(get, path = "/api/agents", tag = "agents", params(Paging),
     responses((status = 200, description = "A page of agents", body = Page<Agent>)))]
 async fn list_agents(
     State(engine): State<Engine>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Agent>>> {
-    let (agents, cursor) = (engine.connection().agents, paging.cursor.as_deref());
+    let (agents, cursor) = (engine.listed_agents().await?, paging.cursor.as_deref());
     Ok(Json(Page::of_all(agents, cursor, paging.limit()?, |agent| agent.id.clone())))
 }
 

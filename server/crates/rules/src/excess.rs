@@ -1,5 +1,5 @@
 //! Limits on what an agent writes. What is past one is cut with a note, and fails nothing: a
-//! marker is looked for in the whole reply, and the runtime keeps it.
+//! marker is looked for in the whole reply.
 
 use crate::supervision::{Conclusion, Next};
 use contract::EventBody;
@@ -14,7 +14,7 @@ pub const OUTPUT_BYTES: usize = 1_000_000;
 const NAME_BYTES: usize = 1_000;
 
 pub const FULL: &str = "This attempt's transcript has reached its limit, so the rest is not kept \
-    here. The run goes on, and the conversation has all of it.";
+    here. The run goes on.";
 
 /// How much of its limits a job's transcript has used.
 #[derive(Clone, Copy, Debug, Default)]
@@ -120,8 +120,6 @@ fn cut(text: &mut String, most: usize) {
     let (whole, kept) = (text.len(), text.floor_char_boundary(most));
     if kept < whole {
         text.truncate(kept);
-        text.push_str(&format!(
-            "\n\n[Forge cut this after {kept} of {whole} bytes. The conversation has all of it.]"
-        ));
+        text.push_str(&format!("\n\n[Forge cut this after {kept} of {whole} bytes.]"));
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod alerts;
 pub mod audit;
-pub mod briefs;
 pub mod budgets;
 pub mod cost;
 pub mod definitions;
@@ -17,6 +16,7 @@ pub mod plans;
 pub mod preview;
 pub mod prompts;
 pub mod roster;
+pub mod runner_prompts;
 pub mod secrets;
 mod spelling;
 pub mod supervision;

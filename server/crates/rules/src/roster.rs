@@ -1,4 +1,4 @@
-//! What an agent's file should become in the runtime, and how two versions of an agent differ.
+//! What an agent's file should become in LibreChat, and how two versions of an agent differ.
 
 use crate::definitions::{AgentSpec, CONFIG_PATH, Config, HandOff, Names};
 use contract::{Scope, text};

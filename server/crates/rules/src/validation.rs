@@ -15,7 +15,7 @@ const MAX_PATH_CHARS: usize = 1_000;
 const MAX_CHECKS: usize = 10;
 const MAX_PRICES: usize = 1_000;
 const DOLLARS: RangeInclusive<f64> = 0.0..=1e6;
-const WEEK_SECONDS: u32 = 7 * 86_400;
+pub const WEEK_SECONDS: u32 = 7 * 86_400;
 
 pub type Problems = Vec<FieldProblem>;
 
@@ -46,7 +46,7 @@ fn built_in(spec: &ScheduleSpec) -> Problems {
 /// Returns the schedule as it is stored: trimmed, and with its zone's proper name.
 pub fn schedule(mut spec: ScheduleSpec, now: Time) -> Result<(ScheduleSpec, Timetable), Problems> {
     spec.name = spec.name.trim().to_owned();
-    spec.cron = spec.cron.split_whitespace().collect::<Vec<_>>().join(" ");
+    spec.cron = contract::text::one_line(&spec.cron);
     let mut problems = Problems::from_iter(name("name", &spec.name));
     spec.lock = spec.lock.as_deref().and_then(contract::text::given);
     problems.extend(match spec.built_in() {
@@ -159,13 +159,13 @@ fn file(path: &str) -> Option<FieldProblem> {
         .or(leaves.then(|| FieldProblem::new("doneWhen", message)))
 }
 
-pub fn is_runtime_id(agent: &str) -> bool {
+pub fn is_librechat_id(agent: &str) -> bool {
     agent.starts_with("agent_")
 }
 
 /// Checks only its shape.
 pub fn agent(field: &str, agent: &str) -> Option<FieldProblem> {
-    let fits = |c: char| match is_runtime_id(agent) {
+    let fits = |c: char| match is_librechat_id(agent) {
         true => c.is_ascii_alphanumeric() || "-_".contains(c),
         false => c.is_alphanumeric() || "-_.& ".contains(c),
     };

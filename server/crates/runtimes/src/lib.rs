@@ -190,7 +190,7 @@ pub trait Commons: Send + Sync {
 }
 
 /// An HTTP client's own words hold the address, and hide what went wrong.
-fn cause_of(error: &(dyn Error + 'static)) -> String {
+pub fn cause_of(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), cause_of)
 }
 

@@ -113,6 +113,12 @@ pub async fn count_since(conn: &mut Conn, run: &RunId, tool: &str, other: &str) 
         .map(i32::cast_unsigned)
 }
 
+pub async fn has_called(conn: &mut Conn, run: &RunId, tools: &[&str]) -> Result<bool> {
+    let sql =
+        r#"SELECT EXISTS (SELECT FROM "AuditEntry" WHERE "runId" = $1 AND "action" = ANY($2))"#;
+    sqlx::query_scalar(sql).bind(run.as_str()).bind(tools).fetch_one(conn).await
+}
+
 const STOPPED_UNDER_WAY: &str = "The agent was stopped during this call. It may have taken effect.";
 const NEVER_MADE: &str = "The agent was stopped before this call was made.";
 

@@ -23,12 +23,10 @@ impl Seat {
     }
 }
 
-/// A run that is delegated again is heard again.
 pub async fn take(tx: &mut Conn, run: &RunId, seat: &Seat, call: Option<&AuditId>) -> Result<()> {
     let sql = r#"
         INSERT INTO "Seat" ("id", "runId", "callId", "threadId", "turnRunId", "team")
-        SELECT $1, $2, $3, "threadId", "turnRunId", "team" FROM jsonb_populate_record(NULL::"Seat", $4)
-        ON CONFLICT ("runId") DO UPDATE SET "callId" = $3, "heardInRound" = NULL, "updatedAt" = now()"#;
+        SELECT $1, $2, $3, "threadId", "turnRunId", "team" FROM jsonb_populate_record(NULL::"Seat", $4)"#;
     let query =
         sqlx::query(sql).bind(new_id("sea")).bind(run.as_str()).bind(call.map(AuditId::as_str));
     query.bind(Json(seat)).execute(tx).await.map(drop)

@@ -88,3 +88,12 @@ pub async fn hold(tx: &mut Conn, thread: &ThreadId, is_held: bool) -> Result<()>
         SELECT pg_notify('forge', 'queue') FROM held"#;
     sqlx::query(sql).bind(thread.as_str()).bind(is_held).bind(HELD).execute(tx).await.map(drop)
 }
+
+/// Once the turn that a schedule began has ended, the others must not hold up that schedule's fires.
+pub async fn take_own_lane(tx: &mut Conn, thread: &ThreadId) -> Result<()> {
+    let sql = r#"UPDATE "Run" SET "lane" = $1 WHERE "id" = ANY(ARRAY(
+        SELECT r."id" FROM "Seat" s JOIN "Run" r ON r."id" = s."runId"
+        WHERE s."threadId" = $1 AND r."origin" = 'message' AND r."completedAt" IS NULL AND r."lane" <> $1
+        FOR NO KEY UPDATE OF r SKIP LOCKED))"#;
+    sqlx::query(sql).bind(thread.as_str()).execute(tx).await.map(drop)
+}

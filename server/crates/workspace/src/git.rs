@@ -225,7 +225,7 @@ impl Checkout<'_> {
         let hint =
             if cause.contains("could not read Username") { " Check FORGE_GIT_TOKEN." } else { "" };
         let cause = self.remote.masked(&cause).replace('\0', "");
-        let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+        let cause = contract::text::one_line(&cause);
         let cause = contract::text::shorten(cause.trim_end_matches('.'), 500);
         Err(Error::Outside(format!("git {} failed: {cause}.{hint}", arguments[0])))
     }

@@ -1,6 +1,7 @@
 //! Reads a `SKILL.md`.
 
 use crate::frontmatter::{Markdown, plain};
+use contract::text::one_line;
 use contract::{Skill, SkillDetails, text};
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 use std::{io, ops::Range};
@@ -129,8 +130,4 @@ fn tools(written: &str) -> Vec<String> {
         depth <= 0 && (c == ',' || c.is_whitespace())
     });
     parts.filter_map(text::given).collect()
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

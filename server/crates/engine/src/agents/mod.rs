@@ -1,4 +1,4 @@
-//! The agents that there are: those that files define, and the others that the runtime lists.
+//! The agents that there are: those that files define, and the others that LibreChat lists.
 
 mod sync;
 mod tools;
@@ -19,6 +19,18 @@ impl Engine {
     /// Each with the id that a run should call it by.
     pub async fn agent_choices(&self) -> Result<Vec<Agent>> {
         Ok(self.choices(&mut *self.db.conn().await?).await?)
+    }
+
+    /// LibreChat's as it last listed them, and then those that files define on other runtimes.
+    pub async fn listed_agents(&self) -> Result<Vec<Agent>> {
+        let defined = agents::all(&mut *self.db.conn().await?).await?.into_iter().map(|it| it.spec);
+        let others = defined.filter(|spec| spec.runtime() != RuntimeKind::Librechat);
+        let others = others.map(|spec| Agent {
+            name: spec.title().to_owned(),
+            id: spec.name,
+            description: spec.description,
+        });
+        Ok(self.connection().agents.into_iter().chain(others).collect())
     }
 
     pub(crate) async fn choices(&self, conn: &mut Conn) -> store::Result<Vec<Agent>> {
@@ -42,7 +54,7 @@ impl Engine {
 
     /// The path and text of a file that would define a copy of the runtime's agent.
     pub async fn import_agent(&self, called: &str) -> Result<(String, String)> {
-        let id = &match validation::is_runtime_id(called) {
+        let id = &match validation::is_librechat_id(called) {
             true => called.to_owned(),
             false => self.id_by_title(called).await?,
         };
@@ -53,14 +65,14 @@ impl Engine {
         if let Some(Defined { path, .. }) = defined {
             return Err(Error::Conflict(format!("{path} already defines this agent.")));
         }
-        let found = self.runtime()?.roster().read(id).await?;
+        let found = self.librechat()?.roster().read(id).await?;
         let blueprint = found.ok_or(Error::NotFound("agent in LibreChat"))?;
         Ok(workspace::write_agent(&blueprint.into_spec(&config))?)
     }
 
     async fn id_by_title(&self, title: &str) -> Result<String> {
         let listed = self
-            .runtime()?
+            .librechat()?
             .agents()
             .await
             .map_err(|trouble| Error::Outside(trouble.to_string()))?;
@@ -116,7 +128,7 @@ pub(crate) async fn check_known(
     field: &str,
     name: &str,
 ) -> Result<Option<String>> {
-    if validation::is_runtime_id(name) {
+    if validation::is_librechat_id(name) {
         return Ok(Some(name.to_owned()));
     } else if let Some(agent) = agents::called(conn, name).await? {
         return Ok(agent.remote_id);
@@ -144,7 +156,7 @@ pub(crate) fn limits_in_force(run: Limits, agent: Option<&Defined>, defaults: Li
 /// Why a run of the agent `name` cannot start.
 pub(crate) fn unusable(name: &str, defined: Option<&Defined>) -> Option<String> {
     match defined {
-        None if validation::is_runtime_id(name) => None,
+        None if validation::is_librechat_id(name) => None,
         None => {
             Some(format!("No file in force defines the agent {name}. Look on the Agents page."))
         }

@@ -1,11 +1,11 @@
-//! Makes the runtime's agents what their files say. It writes only to agents that it created.
+//! Makes LibreChat's agents what their files say. It writes only to agents that it created.
 
 use crate::{Engine, Error, Result, workspace::config};
 use contract::{Health, SyncReport, SyncResult, SyncState};
 use rules::{
     definitions::Config,
     roster::{Blueprint, Offered},
-    validation::is_runtime_id,
+    validation::is_librechat_id,
 };
 use runtimes::{Roster, RosterError};
 use std::{collections::HashMap, time::Duration};
@@ -59,11 +59,12 @@ impl From<RosterError> for Stop {
 
 impl Engine {
     pub async fn sync_agents(&self, mode: SyncMode, is_dry_run: bool) -> Result<Vec<SyncReport>> {
-        if self.runtime.is_none() && agents::to_sync(&mut *self.db.conn().await?).await?.is_empty()
+        if self.librechat.is_none()
+            && agents::to_sync(&mut *self.db.conn().await?).await?.is_empty()
         {
             return Ok(Vec::new());
         }
-        self.runtime()?;
+        self.librechat()?;
         while !settings::try_lock(&mut *self.db.conn().await?, LOCK, LOCK_SPAN).await? {
             sleep(LOCK_POLL).await;
         }
@@ -119,7 +120,7 @@ impl Engine {
             let conn = &mut *self.db.conn().await?;
             (agents::to_sync(conn).await?, config(conn).await?)
         };
-        let roster = self.runtime()?.roster();
+        let roster = self.librechat()?.roster();
         let sync = Sync {
             engine: self,
             roster,
@@ -201,7 +202,7 @@ impl Sync<'_> {
         ids: &HashMap<String, String>,
     ) -> std::result::Result<(SyncResult, Vec<String>), Stop> {
         let id_of = |name: &str| {
-            if is_runtime_id(name) { Some(name.to_owned()) } else { ids.get(name).cloned() }
+            if is_librechat_id(name) { Some(name.to_owned()) } else { ids.get(name).cloned() }
         };
         let wanted = Blueprint::of(&agent.spec, &self.config, id_of).map_err(Stop::Failed)?;
         let last = agent.synced.clone();

@@ -1,4 +1,4 @@
-//! Checks that the runtime sees Forge's MCP servers. It runs an agent without the tools that it
+//! Checks that LibreChat sees Forge's MCP servers. It runs an agent without the tools that it
 //! cannot reach, and says nothing.
 
 use crate::{Engine, Result, workspace::config};
@@ -8,7 +8,7 @@ use runtimes::Finding;
 
 impl Engine {
     pub async fn diagnose_tools(&self) -> Result<Vec<Finding>> {
-        let offered = self.runtime()?.roster().offered().await?;
+        let offered = self.librechat()?.roster().offered().await?;
         let conn = &mut *self.db.conn().await?;
         let (config, agents) = (config(conn).await?, store::agents::to_sync(conn).await?);
         let blueprints = agents

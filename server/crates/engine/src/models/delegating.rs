@@ -5,10 +5,10 @@ use crate::{
     Caller, Error, Result, agents, delegation, runs, threads,
     tools::{Arguments, Mistake, Spec},
 };
-use contract::{AuditId, Limits, NewRun, Origin, RuntimeKind, TeamMessage, text};
+use contract::{AuditId, Limits, NewRun, Origin, Reason, RuntimeKind, TeamMessage, text};
 use rules::{
     definitions::TeamSpec,
-    teams::{self, Post, dispatch},
+    teams::{self, Post, dispatch, findings::Disclosed},
     validation,
 };
 use serde_json::{Map, Value};
@@ -75,7 +75,7 @@ impl Teamwork<'_> {
             _ if name == self.session.run.agent => {
                 Err(Error::Conflict("That is you. Do this work yourself.".to_owned()))
             }
-            _ => self.hand_over(name, self.scene.staff.definitions.home_of(name), task).await,
+            _ => self.hand_over(name, self.scene.staff.team_with(name), task).await,
         }
     }
 
@@ -89,14 +89,14 @@ impl Teamwork<'_> {
         validation::prompt("task", &task).map_or(Ok(()), Err)?;
         let specialist = team
             .and_then(|team| Some((team, team.specialists().find(|it| it.spec.name == agent)?)));
-        let prompt = match specialist {
-            Some((team, member)) => self
-                .session
-                .cascade(team, &self.seat().await?, &self.scene.context)
-                .await?
-                .brief(&task, &member.brief),
-            None => task,
+        let context = match specialist {
+            Some((team, _)) => {
+                self.session.cascade(team, &self.seat().await?, &self.scene.context).await?
+            }
+            None => Disclosed::default(),
         };
+        let prompt = context
+            .brief(&task, &specialist.map(|(_, member)| member.brief.clone()).unwrap_or_default());
         let timeout_seconds = specialist.and_then(|(team, member)| team.timeout_of_type(member));
         let limits = Limits { timeout_seconds, ..Limits::default() };
         let work = self
@@ -108,12 +108,15 @@ impl Teamwork<'_> {
             work.prompt.split("\n\n").next().unwrap_or_default(),
             rules::threads::TITLE_CHARS,
         );
-        self.start(runs::draft(name, Origin::Delegation, work), team).await
+        self.start(runs::draft(name, Origin::Delegation, work), team, &context).await
     }
 
     async fn dispatch(&self, given: &Arguments) -> Result<String> {
         let (Session { engine, job, .. }, seat) = (self.session, self.seat().await?);
-        let team = self.scene.post.team().ok_or(Error::NotFound("team"))?;
+        let team = &self
+            .scene
+            .staff
+            .with_own_limits(self.scene.post.team().ok_or(Error::NotFound("team"))?);
         if self.session.dispatches_left(team).await? == 0 {
             return Err(Error::Conflict(format!(
                 "You may not dispatch again. Answer, or put the trade-off to the operator with {}.",
@@ -133,10 +136,15 @@ impl Teamwork<'_> {
         )
         .map_err(Error::Conflict)?;
         let draft = engine.draft_plan(&mut *engine.db.conn().await?, &plan.to_string()).await?;
-        self.start(draft, Some(team)).await
+        self.start(draft, Some(team), &context).await
     }
 
-    async fn start(&self, draft: Draft, team: Option<&TeamSpec>) -> Result<String> {
+    async fn start(
+        &self,
+        draft: Draft,
+        team: Option<&TeamSpec>,
+        context: &Disclosed,
+    ) -> Result<String> {
         let (seat, caller) = (
             Seat { team: team.map(|it| it.name.clone()), ..self.seat().await? },
             self.caller().await?,
@@ -150,7 +158,8 @@ impl Teamwork<'_> {
             seats::take(&mut tx, &child, &seat, Some(self.id)).await?;
         }
         tx.commit().await?;
-        Ok(STARTED.to_owned())
+        Ok(Vec::from_iter([STARTED.to_owned()].into_iter().chain(context.failures.clone()))
+            .join("\n"))
     }
 
     async fn send_message(&self, name: &str, text: String) -> Result<String> {
@@ -215,7 +224,7 @@ impl Session {
         Ok(seat)
     }
 
-    /// An answer from the operator starts the count afresh.
+    /// None after the operator has aborted one. An answer from the operator starts the count afresh.
     pub(super) async fn dispatches_left(&self, team: &TeamSpec) -> store::Result<u32> {
         let made = calls::count_since(
             &mut *self.engine.db.conn().await?,
@@ -224,6 +233,10 @@ impl Session {
             teams::ASK_OPERATOR,
         )
         .await?;
-        Ok((1 + team.most_replans()).saturating_sub(made))
+        let last = delegation::delegated_by(&mut *self.engine.db.conn().await?, &self.job.run_id)
+            .await?
+            .pop();
+        let was_stopped = made > 0 && last.is_some_and(|it| it.reason == Some(Reason::Operator));
+        Ok(if was_stopped { 0 } else { (1 + team.most_replans()).saturating_sub(made) })
     }
 }

@@ -6,14 +6,14 @@ use super::{
     session::{Halt, Loop, Session},
 };
 use crate::{Error, delegation};
-use contract::{Reason, text};
+use contract::{Reason, RunStatus, text};
 use rules::{
     models::{
         compaction::Room,
         history::{Entry, Message},
     },
     supervision::{Ending, Signal},
-    teams::{Post, reports},
+    teams::{DELEGATING, Post, reports},
 };
 use runtimes::{Update, Wait};
 use std::time::Duration;
@@ -32,7 +32,11 @@ impl Loop {
     /// At a job's opening. Returns what a lead is told with its request.
     pub async fn join_team(&mut self) -> Result<Option<String>, Halt> {
         let scene = self.scene().await?;
-        let is_new_work = self.session.run.job_count == 0 && scene.seat.is_none();
+        let is_taken_on = scene
+            .seat
+            .as_ref()
+            .is_some_and(|seat| seat.team.as_ref() == scene.post.team().map(|it| &it.name));
+        let is_new_work = self.session.run.job_count == 0 && !is_taken_on;
         if let Err(why) = scene.staff.check_enabled(scene.post.team().filter(|_| is_new_work)) {
             return Err(Halt::Ended(Ending::Refused {
                 reason: Reason::AgentError,
@@ -133,11 +137,40 @@ impl Loop {
         }
     }
 
+    /// An answer that rests on none of the work that it asked for is no success.
+    pub async fn ending_with(&self, text: String) -> store::Result<Ending> {
+        let heard = seats::delegated(
+            &mut *self.session.engine.db.conn().await?,
+            &self.session.job.run_id,
+            true,
+        )
+        .await?;
+        if heard.is_empty()
+            || heard.iter().flat_map(|it| &it.parts).any(|it| it.status == RunStatus::Completed)
+        {
+            return Ok(Ending::Replied { text, seen: true });
+        }
+        let message = format!(
+            "None of the work that it delegated was done. Look at those runs. It answered: “{}”",
+            text::headline(&text, 500)
+        );
+        Ok(Ending::Refused { reason: Reason::NotDone, message })
+    }
+
     /// For the end of its answer.
     pub async fn missing_results(&self, scene: &Scene) -> store::Result<Option<String>> {
-        let Some(seat) = scene.seat.as_ref().filter(|it| it.rounds_heard > 0) else {
+        let Some(seat) = scene.seat.as_ref().filter(|_| scene.post.delegates()) else {
             return Ok(None);
         };
+        if seat.rounds_heard == 0 {
+            let has_tried = store::calls::has_called(
+                &mut *self.session.engine.db.conn().await?,
+                &self.session.job.run_id,
+                &DELEGATING,
+            )
+            .await?;
+            return Ok(has_tried.then(|| reports::NONE_STARTED.to_owned()));
+        }
         let mut rounds = vec![Vec::new(); seat.rounds_heard as usize];
         for heard in seats::delegated(
             &mut *self.session.engine.db.conn().await?,

@@ -152,7 +152,7 @@ impl Loop {
         self.open(follow).await?;
         loop {
             if let Some(text) = self.history.final_reply() {
-                return Err(Halt::Ended(Ending::Replied { text: text.to_owned(), seen: true }));
+                return Err(Halt::Ended(self.ending_with(text.to_owned()).await?));
             }
             if let Some(Message::Result { text, .. }) = self.history.messages.last()
                 && text == EXPIRED

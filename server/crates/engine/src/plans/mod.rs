@@ -7,10 +7,7 @@ mod turns;
 pub use a2a_tasks::Incoming;
 pub use turns::Order;
 
-use crate::{
-    Caller, Engine, Error, Result, delegation, preferences,
-    runs::{self, Once},
-};
+use crate::{Caller, Engine, Error, Result, delegation, once::Once, preferences, runs};
 use contract::{
     FieldProblem, NewRun, Origin, PlanOutline, PlanVerdict, PlanVersion, Run, RunId, RuntimeKind,
     Severity,

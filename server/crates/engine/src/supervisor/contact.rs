@@ -49,7 +49,7 @@ impl Engine {
             return Ok(Some(Contact { session: Some(session), is_free, ..Contact::new(runtime) }));
         }
         let Metadata { remote: Some(remote), for_plan, task, .. } = &job.metadata else {
-            return Ok(self.runtime.clone().map(|runtime| Contact::new(runtime)));
+            return Ok(self.librechat.clone().map(|runtime| Contact::new(runtime)));
         };
         let errand = run.and_then(|run| run.errand.as_ref());
         let settings = &self.plans.settings;

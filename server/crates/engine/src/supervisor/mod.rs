@@ -21,6 +21,7 @@ use contact::Contact;
 use contract::{Limits, Preferences, Price, RuntimeKind, Time};
 use futures::future::OptionFuture;
 use rules::supervision::{Effect, Inherited, Input, StartAnswer, StopAnswer, Supervisor, Terms};
+use rules::validation::WEEK_SECONDS;
 use rules::{cost::Bill, excess::Allowance};
 use runtimes::{Stop, Wait};
 use std::{pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
@@ -43,7 +44,6 @@ use updates::Feed;
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
 /// A live job's cost is stored this often along with its events, or half as often by itself.
 const BILL_EVERY: Duration = Duration::from_secs(1);
-const WEEK_SECONDS: u32 = 7 * 86_400;
 
 pub struct Assignment {
     run: Claimed,

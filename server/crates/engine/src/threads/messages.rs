@@ -1,11 +1,7 @@
 //! Makes a message a turn: finds whom it is for, and queues its run behind the thread's others.
 
 use super::{MISSING, save};
-use crate::{
-    Engine, Error, Result, agents,
-    runs::{self, Once},
-    teams::Staff,
-};
+use crate::{Engine, Error, Result, agents, once::Once, runs, teams::Staff};
 use contract::{
     FieldProblem, NewRun, Origin, Run, RunId, SUPERVISOR, ThreadId, ThreadSpec, ThreadStatus, text,
 };
@@ -24,6 +20,9 @@ use store::{
 const NO_SUPERVISOR: &str = "There is no supervisor until the workspace has a team in .forge/teams. \
     Add one, or begin with @ and an agent's name.";
 
+/// By itself it would be outside its team, which is what keeps it from the cascade.
+const DELEGATED: &str = "This work was delegated in a thread. Ask for it again there.";
+
 #[derive(serde::Serialize)]
 pub enum Addressee {
     Thread(ThreadId),
@@ -41,7 +40,7 @@ impl Engine {
         self.add_turn(to, message, once, None).await
     }
 
-    /// A retry of a turn, or a reply to one, is a message in its thread. None if the run is no turn.
+    /// A retry of a turn, or a reply to one, is a message in its thread. None if the run is in no thread.
     pub(crate) async fn follow_turn(
         &self,
         earlier: &Run,
@@ -49,7 +48,10 @@ impl Engine {
         once: &Once,
     ) -> Result<Option<Run>> {
         let seat = seats::of(&mut *self.db.conn().await?, &earlier.id).await?;
-        let Some(seat) = seat.filter(|it| it.turn_run_id == earlier.id) else { return Ok(None) };
+        let Some(seat) = seat else { return Ok(None) };
+        if seat.turn_run_id != earlier.id {
+            return Err(Error::Conflict(DELEGATED.to_owned()));
+        }
         let added = self.add_turn(
             Addressee::Thread(seat.thread_id),
             message.to_owned(),
@@ -100,6 +102,8 @@ impl Engine {
         };
         let draft = Draft {
             lane,
+            lock: follows.and_then(|it| it.lock.clone()),
+            project_id: follows.and_then(|it| it.project_id.clone()),
             follows_id: follows.map(|it| it.id.clone()),
             ..runs::draft(runs::name_of(&work), Origin::Message, work)
         };
@@ -144,7 +148,7 @@ impl Engine {
             .strip_prefix('@')
             .and_then(|it| it.split([' ', '\n', ',', ':']).next());
         all.extend(
-            id.filter(|id| validation::is_runtime_id(id) && validation::agent("", id).is_none())
+            id.filter(|id| validation::is_librechat_id(id) && validation::agent("", id).is_none())
                 .map(|id| (id, id, None)),
         );
         let refusal = |why: &str| Error::from(FieldProblem::new("message", why));
@@ -197,14 +201,17 @@ pub(crate) async fn adopt(
     Ok(seat)
 }
 
-/// It is written as the turn starts, so that it has the answers to the messages before it.
-pub(crate) async fn prompt_with_earlier(
+/// Returns the prompt. It is written as the turn starts, so that it has the answers to the messages before it.
+pub(crate) async fn begin_turn(
     conn: &mut Conn,
     run: &RunId,
     message: &str,
 ) -> store::Result<String> {
     let earlier = match seats::of(conn, run).await? {
-        Some(seat) => turns::list(conn, &seat.thread_id, Some(run), TURNS_RECALLED, true).await?,
+        Some(seat) => {
+            turns::take_own_lane(conn, &seat.thread_id).await?;
+            turns::list(conn, &seat.thread_id, Some(run), TURNS_RECALLED, true).await?
+        }
         None => Vec::new(),
     };
     Ok(with_earlier(message, &earlier))

@@ -5,7 +5,7 @@ mod messages;
 mod sessions;
 
 pub use messages::Addressee;
-pub(crate) use messages::{adopt, prompt_with_earlier};
+pub(crate) use messages::{adopt, begin_turn};
 pub(crate) use sessions::Sessions;
 
 use crate::{Engine, Error, Result, read_cursor, read_id_cursor};
@@ -53,6 +53,8 @@ impl Engine {
     pub async fn create_thread(&self, spec: ThreadSpec) -> Result<Thread> {
         let mut tx = self.db.begin().await?;
         let thread = save(&mut tx, &ThreadId::from_cuid(&store::cuid()), spec).await?;
+        audit::record(&mut tx, &Deed::new("thread.create").on(&thread.id, &thread.spec.title))
+            .await?;
         tx.commit().await?;
         Ok(thread)
     }

@@ -103,8 +103,4 @@ impl Agent {
     pub fn with_script(self, steps: Vec<Step>) -> Self {
         Self { script: Some(steps), ..self }
     }
-
-    pub fn with_description(self, description: impl Into<String>) -> Self {
-        Self { description: Some(description.into()), ..self }
-    }
 }

@@ -165,7 +165,7 @@ impl AgentSpec {
         problems.extend(self.runtime_problems());
         problems.extend(self.problems_with_rights());
         problems.extend(validation::agent("name", &self.name));
-        if validation::is_runtime_id(&self.name) {
+        if validation::is_librechat_id(&self.name) {
             let message = "Only LibreChat's own ids begin with agent_.";
             problems.push(FieldProblem::new("name", message));
         }

@@ -79,7 +79,36 @@ impl Definitions {
             };
             entries.insert(path, entry);
         }
-        Self(entries)
+        Self(entries).keeping_supervisor_of(self, is_first_import, defaults)
+    }
+
+    /// To delete the supervisor's file puts the stock one in its place, which is a change like any other.
+    fn keeping_supervisor_of(
+        mut self,
+        old: &Self,
+        is_first_import: bool,
+        defaults: Limits,
+    ) -> Self {
+        let is_stock = self.agents().get(SUPERVISOR).is_some_and(|(path, _)| *path == TEAMS_PATH);
+        if let Some((path, own)) =
+            old.agents().remove(SUPERVISOR).filter(|_| is_stock && !is_first_import)
+        {
+            let wider = STOCK_SUPERVISOR.widenings(own, defaults);
+            let path = if self.0.contains_key(path) {
+                format!("{TEAMS_PATH}/{SUPERVISOR}")
+            } else {
+                path.to_owned()
+            };
+            let [own, stock] =
+                [own, &STOCK_SUPERVISOR].map(|it| Definition::Agent(Box::new(it.clone())));
+            if !wider.is_empty() {
+                self.0.insert(
+                    path,
+                    Entry { accepted: Some(own), proposed: Some((stock, wider)), problem: None },
+                );
+            }
+        }
+        self
     }
 
     fn widenings(&self, new: &Definition, defaults: Limits) -> Vec<String> {

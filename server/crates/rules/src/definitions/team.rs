@@ -209,6 +209,20 @@ impl TeamSpec {
             let known = before.map(|it| it.brief.clone()).unwrap_or_default();
             wider.extend(brief.beyond(&known).map(|path| format!("It tells {name} of {path}.")));
         }
+        let is_longer = |it: &&Member| {
+            old.member(&it.spec.name).is_some_and(|before| {
+                self.timeout_of(it) > old.timeout_of(before)
+                    || (self.timeout_of_type(it).is_none() && old.timeout_of_type(before).is_some())
+            })
+        };
+        wider.extend(
+            self.specialists()
+                .filter(is_longer)
+                .map(|it| format!("It may give {} more time.", it.spec.name)),
+        );
+        if old.plan_first && !self.plan_first {
+            wider.push("It plans first no longer, which drops maxReplans.".to_owned());
+        }
         if self.most_replans() > old.most_replans() {
             wider.push(format!("It raises maxReplans to {}.", self.most_replans()));
         }

@@ -93,8 +93,8 @@ fn check_agents(plan: &Plan, surroundings: Option<&Surroundings>, faults: &mut F
         }
         let Some(surroundings) = surroundings else { continue };
         let defined = surroundings.agents.get(&agent.name);
-        let is_id =
-            validation::is_runtime_id(&agent.name) && validation::agent("", &agent.name).is_none();
+        let is_id = validation::is_librechat_id(&agent.name)
+            && validation::agent("", &agent.name).is_none();
         if agent.remote.is_none() && defined.is_none() && !is_id {
             let message = format!(
                 "Forge has no agent {name}. Give its url, the name in an agent's file, or a LibreChat id."

@@ -7,6 +7,7 @@ use super::{
     graph::{self, Named, Wiring},
     json,
 };
+use crate::validation::WEEK_SECONDS;
 use crate::{hosts, validation};
 use contract::{Risk, text};
 use serde_json::{Map, Value};
@@ -17,7 +18,6 @@ const MOST_NAMES: usize = 1_000;
 const ID_CHARS: usize = 64;
 const NAME_CHARS: usize = 200;
 const URL_CHARS: usize = 2_000;
-const WEEK_SECONDS: u32 = 7 * 86_400;
 pub(super) const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
 pub(super) const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_PARALLEL: u32 = 4;

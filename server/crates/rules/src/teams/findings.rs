@@ -86,6 +86,15 @@ impl Findings {
             }
         }
         let mask = Mask::of(&values);
+        if let Some(path) = self.private.iter().find(|path| !self.results.contains_key(root(path)))
+        {
+            let withheld = format!(
+                "No context is given, since {} did not load and its private values could be anywhere in the rest.",
+                root(path)
+            );
+            warnings.extend(self.failures.iter().map(|failure| mask.quote(failure)));
+            return Disclosed { results: Map::new(), failures: vec![withheld], warnings, mask };
+        }
         mask.json(&mut results);
         let failures = self.failures.iter().map(|failure| mask.quote(failure)).collect();
         Disclosed {

@@ -4,6 +4,11 @@ use super::{ASK_OPERATOR, DISPATCH};
 use crate::supervision::quoted;
 use contract::{Delegation, RunStatus, TeamMessage, text};
 
+const MISSING: &str = "\n\nForge got no result from:";
+/// Ends the answer of one whose every call to delegate was refused.
+pub const NONE_STARTED: &str =
+    "\n\nForge got no result from:\n- Anyone that was asked. No delegation could be started.";
+
 /// `cut` fits one result into its share of the context. `replans_left` is set for a team that plans first.
 pub fn results(
     ended: &[Delegation],
@@ -55,8 +60,14 @@ pub fn missing(all: &[Vec<Delegation>]) -> Option<String> {
         let lacking =
             delegations.iter().filter(|it| it.status != RunStatus::Completed && !is_made_good(it));
         lines.extend(lacking.map(|it| format!("\n- {}, for “{}”. {}", it.agent, it.name, why(it))));
+        // A lead's own answer may end with such a list.
+        lines.extend(
+            delegations
+                .iter()
+                .filter_map(|it| Some(it.output.as_ref()?.rsplit_once(MISSING)?.1.to_owned())),
+        );
     }
-    (!lines.is_empty()).then(|| format!("\n\nForge got no result from:{}", lines.concat()))
+    (!lines.is_empty()).then(|| format!("{MISSING}{}", lines.concat()))
 }
 
 pub fn messages(all: &[TeamMessage]) -> String {
@@ -71,5 +82,7 @@ pub fn messages(all: &[TeamMessage]) -> String {
 }
 
 fn why(it: &Delegation) -> String {
-    text::headline(it.message.as_deref().unwrap_or(it.status.into()), 300)
+    // An abort's message tells the operator how to retry, which is not for a model to act on.
+    let message = it.message.as_deref().filter(|_| it.status != RunStatus::Aborted);
+    text::headline(message.unwrap_or("It was aborted."), 300)
 }

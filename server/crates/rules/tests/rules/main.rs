@@ -13,6 +13,7 @@ mod properties;
 mod secrets;
 mod simulation;
 mod supervision;
+mod teams;
 mod timetables;
 mod todos;
 mod validation;

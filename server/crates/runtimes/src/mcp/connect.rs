@@ -150,7 +150,7 @@ async fn over_stdio(
     };
     timeout(LAST_WORDS_WITHIN, listening).await.ok();
     let said = secrets.mask([]).text(&String::from_utf8_lossy(&locked(&said)).replace('\0', ""));
-    let said = Vec::from_iter(said.split_whitespace()).join(" ");
+    let said = text::one_line(&said);
     let start = said.char_indices().nth_back(LAST_WORDS_CHARS).map_or(0, |(at, _)| at);
     Err(if said.is_empty() { error } else { format!("it ended, saying “{}”", &said[start..]) })
 }

@@ -100,3 +100,22 @@ async fn a_change_that_lets_a_team_know_or_do_more_waits() {
         assert_eq!(proposed.map(|(_, widenings)| widenings.concat()).unwrap_or_default(), expected);
     }
 }
+
+#[tokio::test]
+async fn to_drop_a_limit_by_deleting_or_editing_a_file_waits_too() {
+    let (own, team) =
+        (".forge/agents/supervisor.yaml", "planFirst: true\ntimeouts: {old: 5}\nagents: [old]");
+    let supervisor = b"{runtime: model, role: supervisor, limits: {maxCostUsd: 5}}";
+    let files =
+        read(folder(&[(PATH, team.as_bytes()), (own, supervisor)])).await.definitions.unwrap();
+    let first = Definitions::default().reread(files, true, Default::default());
+    let mut later =
+        first.reread(found("timeouts: {old: 6}\nagents: [old]").await, false, Default::default());
+    later =
+        later.reread(found("timeouts: {old: 6}\nagents: [old]").await, false, Default::default());
+    assert_eq!(later.agents()["supervisor"].1.limits.max_cost_usd, Some(5.0));
+    let widenings = [own, PATH].map(|path| later.0[path].proposed.clone().unwrap().1.join(" "));
+    let of_the_team =
+        "crew: It may give old more time. crew: It plans first no longer, which drops maxReplans.";
+    assert_eq!(widenings, ["It drops maxCostUsd, which was 5.", of_the_team]);
+}

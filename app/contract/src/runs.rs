@@ -78,7 +78,12 @@ impl Run {
     /// The run with its long texts cut to a line, for a list.
     pub fn abridged(mut self) -> Self {
         self.prompt.clear();
-        self.output = self.output.map(|output| text::headline(&output, 200));
+        let gist =
+            |output: String| match output.strip_prefix("```").and_then(|it| it.split_once('\n')) {
+                Some((_, code)) => text::one_line(&text::shorten(code.trim_end_matches('`'), 200)),
+                None => text::headline(&output, 200),
+            };
+        self.output = self.output.map(gist);
         self.jobs.iter_mut().for_each(|job| job.task_prompt.clear());
         self
     }

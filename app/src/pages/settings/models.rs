@@ -7,9 +7,9 @@ use crate::{
     loading::{keep_fresh, loaded, path_id},
     pages::editor::numbers,
     ui::{Field, PageHeader, Section, TextInput, options},
-    work_form::{Filling, Kind, WorkForm, WorkFormFrame},
+    work_form::{Filling, WorkForm, WorkFormFrame},
 };
-use contract::{DEFAULT_SERVER, ModelServer, text};
+use contract::{ModelServer, text};
 use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "model-servers")]
@@ -20,12 +20,14 @@ pub async fn load_model_servers() -> Result<Vec<ModelServer>, Fault> {
 /// With whether it has a key. An empty name is for a new one.
 #[server(prefix = "/ui", endpoint = "model-server")]
 async fn load_form(name: String) -> Result<(WorkForm, bool), Fault> {
-    let (all, blank) =
-        (load_model_servers().await?, WorkForm { kind: Kind::ModelServer, ..WorkForm::default() });
+    let (all, blank) = (
+        load_model_servers().await?,
+        WorkForm { kind: crate::work_form::Kind::ModelServer, ..WorkForm::default() },
+    );
     if name.is_empty() {
         return Ok((
             WorkForm {
-                name: if all.is_empty() { DEFAULT_SERVER.to_owned() } else { name },
+                name: if all.is_empty() { contract::DEFAULT_SERVER.to_owned() } else { name },
                 ..blank
             },
             false,

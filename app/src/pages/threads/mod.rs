@@ -9,7 +9,7 @@ pub use composer::composer;
 
 use crate::{
     fault::Fault,
-    loading::{keep_fresh, loaded, query},
+    loading::{keep_fresh, loaded, part, query, rows},
     time::clock,
     ui::{Empty, PageHeader, pager, select, word, words},
 };
@@ -66,11 +66,12 @@ fn show(first: Page<Thread>, names: Vec<Agent>, filters: Filters) -> AnyView {
     let page = keep_fresh(first, move |_| {
         load_threads(filters.0.clone(), filters.1.clone(), filters.2.clone())
     });
-    let list = move || {
-        match page.get() {
-        Page { items, next_cursor } if !items.is_empty() => view! { {thread_list(items)}{pager(&address, &cursor, next_cursor)} }.into_any(),
-        _ if is_filtered => view! { <Empty><p>"No thread matches."</p><a class="button" href="/threads">"Show all threads"</a></Empty> }.into_any(),
-        _ => view! { <Empty><p>"No threads yet. Ask for something, such as “Compare three ways to keep bread fresh, and write up the best.”"</p></Empty> }.into_any(),
+    let (threads, next) =
+        (part(page, |it| it.items.clone()), part(page, |it| it.next_cursor.clone()));
+    let none = move || {
+        match is_filtered {
+        true => view! { <Empty><p>"No thread matches."</p><a class="button" href="/threads">"Show all threads"</a></Empty> }.into_any(),
+        false => view! { <Empty><p>"No threads yet. Ask for something, such as “Compare three ways to keep bread fresh, and write up the best.”"</p></Empty> }.into_any(),
     }
     };
     view! {
@@ -81,12 +82,13 @@ fn show(first: Page<Thread>, names: Vec<Agent>, filters: Filters) -> AnyView {
             <div class="w-32 shrink-0 xl:w-40">{select("status", "Status", "Current", words::<ThreadStatus>(), &status)}</div>
             <button class="button">"Filter"</button>
         </Form>
-        {list}
+        <Show when=move || !threads.read().is_empty() fallback=none>{thread_list(threads)}</Show>
+        {move || pager(&address, &cursor, next.get())}
     }
     .into_any()
 }
 
-pub fn thread_list(threads: Vec<Thread>) -> AnyView {
+pub fn thread_list(threads: Memo<Vec<Thread>>) -> AnyView {
     let clock = clock();
     let row = move |thread: Thread| {
         let (title, Thread { id, spec, active_at, .. }) = (title_of(&thread), thread);
@@ -100,7 +102,7 @@ pub fn thread_list(threads: Vec<Thread>) -> AnyView {
             </li>
         }
     };
-    view! { <ul class="card divide-y overflow-hidden">{threads.into_iter().map(row).collect_view()}</ul> }.into_any()
+    view! { <ul class="card divide-y overflow-hidden">{rows(move || threads.get(), |it| it.id.clone(), move |it| (move || row(it.get())).into_any())}</ul> }.into_any()
 }
 
 fn title_of(thread: &Thread) -> String {

@@ -67,7 +67,7 @@ fn show(first: Whole, names: Vec<Agent>) -> AnyView {
                 }}
             </Section>
             <Section title="Threads">
-                {move || Some(threads.get()).filter(|all| !all.is_empty()).map(thread_list)}
+                <Show when=move || !threads.read().is_empty()>{thread_list(threads)}</Show>
                 <div class="mt-4">{composer(None, Some(id), names)}</div>
             </Section>
             <Section title="Details">{fields}</Section>

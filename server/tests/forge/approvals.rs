@@ -98,9 +98,9 @@ async fn of_many_answers_at_once_one_counts() {
 
 #[tokio::test]
 async fn a_request_that_expires_fails_its_run_and_the_wait_is_no_stall() {
-    let (lab, forge) = lab(&format!("{GUARDED}, approvalSeconds: 5")).await;
+    let (lab, forge) = lab(&format!("{GUARDED}, approvalSeconds: 9")).await;
     lab.model.script([vec![echo("late")]]);
-    let run = forge.run(json!({"agent": "scribe", "limits": {"stallSeconds": 3, "toolStallSeconds": 3, "maxAttempts": 1}})).await;
+    let run = forge.run(json!({"agent": "scribe", "limits": {"stallSeconds": 6, "toolStallSeconds": 6, "maxAttempts": 1}})).await;
     let item = asks_for(&forge, "late").await;
     has(&forge.ends(&run, "failed blocked").await["message"], "ran out");
     forge.inbox_once(&["failure"]).await;

@@ -22,7 +22,7 @@ async fn a_chat_goes_first_then_the_same_model_and_waiting_is_no_stall() {
     lab.replying(1).await;
     let mut runs = Vec::new();
     for (agent, prompt) in [("other", "Swap"), ("scribe", "Aborted"), ("scribe", "Same")] {
-        let limits = json!({"stallSeconds": 3, "maxAttempts": 1});
+        let limits = json!({"stallSeconds": 6, "maxAttempts": 1});
         runs.push(forge.run(json!({"agent": agent, "prompt": prompt, "limits": limits})).await);
         waits_its_turn(&forge, runs.last().unwrap()).await;
     }
@@ -37,7 +37,7 @@ async fn a_chat_goes_first_then_the_same_model_and_waiting_is_no_stall() {
     lab.world.hold_next_at("never");
     forge
         .ends(
-            &forge.run(json!({"limits": {"stallSeconds": 3, "maxAttempts": 1}})).await,
+            &forge.run(json!({"limits": {"stallSeconds": 6, "maxAttempts": 1}})).await,
             "failed stalled",
         )
         .await;

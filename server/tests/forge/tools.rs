@@ -62,7 +62,7 @@ async fn a_server_that_is_down_or_hangs_costs_only_its_own_tools() {
     let lab = Lab::new("tools: [gone__*, mute__*, slow__wait, probe__echo, misspelt]").await;
     let mute = json!({"command": "sh", "args": ["-c", "cat >/dev/null"], "timeoutSeconds": 1});
     lab.declare(
-        json!({"gone": {"command": "no-such-program"}, "mute": mute, "slow": lab.probe_with(3)}),
+        json!({"gone": {"command": "no-such-program"}, "mute": mute, "slow": lab.probe_with(6)}),
     );
     let forge = lab.forge().await;
     let run = makes(

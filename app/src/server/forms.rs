@@ -154,7 +154,7 @@ async fn decide(engine: &Engine, form: &WorkForm) -> Result<Outcome, Fault> {
 
 async fn save_model_server(engine: &Engine, form: &WorkForm) -> Result<Outcome, Fault> {
     let (typed, name) = (Typed(&form.numbers), form.name.trim());
-    let field = |name: &str| form.fields.get(name).map_or("", String::as_str);
+    let field = |name| thread_forms::field(form, name);
     if form.subject.is_empty()
         && engine.model_servers().await?.iter().any(|it| it.stored && it.name == name)
     {

@@ -6,7 +6,7 @@ use contract::{FieldProblem, ThreadSpec, WorkItemId, WorkItemSpec, text};
 use engine::{Addressee, Engine};
 use std::str::FromStr;
 
-fn field<'a>(form: &'a WorkForm, name: &str) -> &'a str {
+pub fn field<'a>(form: &'a WorkForm, name: &str) -> &'a str {
     form.fields.get(name).map_or("", String::as_str)
 }
 

@@ -110,9 +110,9 @@ impl Engine {
         let (new, run) = (draft.id.clone(), once.enqueue(&mut tx, draft).await?);
         if run == new {
             turns::put_last(&mut tx, &run).await?;
-            seats::take(&mut tx, &run, &Seat::of_turn(id, run.clone(), team), None).await?;
-            if let Some(seat) = seats::of(&mut tx, &run).await?.filter(|_| is_paused) {
-                turns::hold(&mut tx, &seat.thread_id, true).await?;
+            seats::take(&mut tx, &run, &Seat::of_turn(id.clone(), run.clone(), team), None).await?;
+            if is_paused {
+                turns::hold(&mut tx, &id, true).await?;
             }
             threads::touch(&mut tx, &run).await?;
             tx.commit().await?;

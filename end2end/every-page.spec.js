@@ -2,7 +2,7 @@
 // route is missing from these pages, so a new page cannot leave them out.
 
 import { fill } from "./support/fill.js";
-import { button, expect, LISTS, open, test } from "./support/fixtures.js";
+import { expect, LISTS, open, test } from "./support/fixtures.js";
 
 const TYPED = "textarea:visible, input:is([type=text], :not([type])):not([readonly]):visible";
 const RAW =
@@ -86,14 +86,26 @@ test("no page shows a setting's key, a bare id, raw JSON or a marker", async ({
   }
 });
 
-test("every open inbox item offers something that ends it", async ({ page, forge, librechat }) => {
-  await fill(forge, librechat);
-  const ENDINGS = { failure: "Retry", question: "Send answer", tool_call: "Approve" };
-  const items = await forge.list("inbox");
-  expect(items.map((item) => item.kind)).toEqual(expect.arrayContaining(Object.keys(ENDINGS)));
-  await open(page, "/inbox");
-  for (const { kind, runId } of items) {
-    const row = page.getByRole("listitem").filter({ has: page.locator(`[href="/runs/${runId}"]`) });
-    await expect(button(row, ENDINGS[kind]), kind).toBeVisible();
+test("every control is reached by Tab, and shows that it has the focus", async ({
+  page,
+  forge,
+  librechat,
+}) => {
+  for (const path of [...LISTS, ...(await fill(forge, librechat))]) {
+    await open(page, path);
+    const faults = await page.locator("main").evaluate((main) => {
+      const controls = [...main.querySelectorAll("a, button, input, select, textarea, summary")];
+      const usable = controls.filter(
+        (it) => it.checkVisibility() && !it.matches(":disabled, [aria-hidden] *, [aria-hidden]"),
+      );
+      return usable.flatMap((control) => {
+        control.focus({ focusVisible: true, preventScroll: true });
+        const drawn = [control, control.parentElement, control.closest("li") ?? control];
+        const isRinged = drawn.some((it) => getComputedStyle(it).outlineStyle !== "none");
+        const isReached = control.tabIndex >= 0 && document.activeElement === control;
+        return isReached && isRinged ? [] : [control.outerHTML.slice(0, 200)];
+      });
+    });
+    expect.soft(faults, path).toEqual([]);
   }
 });

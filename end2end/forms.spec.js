@@ -1,4 +1,14 @@
-import { button, ended, expect, field, link, open, region, test } from "./support/fixtures.js";
+import {
+  button,
+  ended,
+  expect,
+  field,
+  link,
+  open,
+  region,
+  status,
+  test,
+} from "./support/fixtures.js";
 
 test("saving a form leaves alone what was changed elsewhere", async ({ page, forge }) => {
   // The page hears of no change, as in a tab whose socket is down.
@@ -112,4 +122,39 @@ test("long lists are counted whole, and show what was just added", async ({ page
   await field(page, "New todo").fill("Newest");
   await page.keyboard.press("Enter");
   await expect(link(page, "Newest")).toBeVisible();
+});
+
+test("work items beyond the first page are reached", async ({ page, forge }) => {
+  for (let n = 1; n <= 52; n++) await forge.api("POST", "work-items", { title: `Loaf ${n}.` });
+  await open(page, "/work-items");
+  await link(page, "Older").click();
+  await expect(page.getByText("Loaf 1.")).toBeVisible();
+});
+
+test("the focus stays in a list when its item leaves", async ({ page, forge }) => {
+  for (const name of ["One", "Two"]) {
+    const { id } = await forge.schedule({ name, prompt: "FAIL500", limits: { maxAttempts: 1 } });
+    await ended(forge, await forge.api("POST", `schedules/${id}/run`));
+  }
+  await open(page, "/inbox");
+  await expect(button(page, "Dismiss")).toHaveCount(2);
+  await button(page, "Dismiss").first().press("Enter");
+  await expect(link(page, "“One” failed")).toBeFocused();
+});
+
+test("a thread says that its model server is away", async ({ page, forge, librechat }) => {
+  await forge.addCrew();
+  const { id } = await forge.api("POST", "threads", {});
+  librechat.stop();
+  await forge.api("POST", `threads/${id}/turns`, { message: "@crew Bake" });
+  await open(page, `/threads/${id}`);
+  await expect(page.getByRole("list", { name: "Turns" })).toContainText(/model server lab/);
+});
+
+test("signing out in one tab stops the other", async ({ page }) => {
+  await open(page, "/inbox");
+  const other = await page.context().newPage();
+  await open(other, "/settings");
+  await button(other, "Sign out").click();
+  await expect(status(page, "Connection")).toContainText("Your sign-in has ended");
 });

@@ -203,3 +203,32 @@ for (const javaScriptEnabled of [true, false]) {
     });
   });
 }
+
+test("undoing a change to a running todo leaves it ready for another run", async ({
+  page,
+  forge,
+  librechat,
+}) => {
+  await librechat.scriptNext({ text: "Working." }, { gate: "never" });
+  await forge.api("POST", "todos", { title: "Bake", agent: forge.agent });
+  await forge.api("POST", "runners/tasks/run");
+  await expect.poll(() => forge.list("todos")).toMatchObject([{ state: "started" }]);
+  await open(page, "/todos");
+  await choose(page, "Bake", "State", "Completed");
+  await button(status(page, "Notice"), "Undo").click();
+  await expect.poll(() => forge.list("todos")).toMatchObject([{ state: "empty" }]);
+});
+
+test("on a phone a todo with no agent has no notice, and a reason is whole", async ({
+  page,
+  forge,
+}) => {
+  await forge.api("POST", "todos", { title: "Plain" });
+  const reason = `${"The oven is cold. ".repeat(20)}Call me.`;
+  await forge.api("POST", "todos", { title: "Stuck", state: "blocked", reason });
+  await page.setViewportSize({ width: 390, height: 800 });
+  await open(page, "/todos");
+  await expect(row(page, "Plain")).not.toContainText(/agent/i, { useInnerText: true });
+  const isCut = (it) => it.scrollHeight > it.clientHeight || it.scrollWidth > it.clientWidth;
+  expect(await row(page, "Stuck").getByText("Call me.").evaluate(isCut)).toBe(false);
+});

@@ -98,6 +98,12 @@ for (const javaScriptEnabled of [true, false]) {
       await button(page, "Dry run").click();
       await expect(status(page, "Result")).toContainText("Nothing is stored yet");
       expect(await forge.list("schedules")).toEqual([]);
+      if (javaScriptEnabled) {
+        await page.locator("body[data-hydrated]").waitFor();
+        await visit(page, "/schedules/import");
+        await expect(field(page, "YAML")).toHaveValue(yaml);
+        await button(page, "Dry run").click();
+      }
       await button(page, "Import").click();
       await expect(status(page, "Result")).toContainText("The file is imported.");
       expect(await forge.list("schedules")).toMatchObject([{ everySeconds: 600 }]);

@@ -64,16 +64,20 @@ pub fn agent_name(agent: &str) -> String {
     page.and_then(|it| it.read_value().agent_names.get(agent).cloned()).unwrap_or(agent.to_owned())
 }
 
-/// Rewrites one of the engine's sentences: a setting gets its label, and an agent its name.
+/// Rewrites one of the engine's sentences: a setting gets its label, and an agent its name. What
+/// stands in quotation marks is someone's own title, so it gets no label.
 pub fn plain(sentence: &str) -> String {
     let is_in_word = |c: char| c.is_alphanumeric() || "_-".contains(c);
+    let mut open_quotes = 0_usize;
     let rewrite = |piece: &str| {
         let word = piece.trim_end_matches(|c| !is_in_word(c));
-        let new = match setting_label(word) {
+        let new = match setting_label(word).filter(|_| open_quotes == 0) {
             Some(label) => format!("“{label}”"),
             None if word.starts_with("agent_") => agent_name(word),
             None => word.to_owned(),
         };
+        open_quotes += usize::from(piece.ends_with('“'));
+        open_quotes = open_quotes.saturating_sub(usize::from(piece.ends_with('”')));
         new + &piece[word.len()..]
     };
     sentence.split_inclusive(|c| !is_in_word(c)).map(rewrite).collect()
@@ -118,6 +122,14 @@ mod tests {
         assert_eq!(
             plain("Raise maxCostUsd or stallSeconds. (my_stallSeconds) 語"),
             "Raise “Cost of a run, in dollars” or “Silence, in seconds”. (my_stallSeconds) 語"
+        );
+    }
+
+    #[test]
+    fn a_title_in_quotation_marks_is_left() {
+        assert_eq!(
+            plain("“Fix “dueAt” and notBefore” has no dueAt."),
+            "“Fix “dueAt” and notBefore” has no “Due”."
         );
     }
 

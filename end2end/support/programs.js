@@ -145,16 +145,20 @@ export class Forge {
   }
 
   /** Changes a todo as an agent does. */
-  async updateItem(fields) {
+  updateItem(fields) {
+    return this.callTool("mcp/todo", "update_item", fields);
+  }
+
+  async callTool(route, name, fields) {
     const headers = {
       authorization: `Bearer ${API_KEY}`,
       accept: "application/json, text/event-stream",
       "content-type": "application/json",
     };
-    const params = { name: "update_item", arguments: fields };
+    const params = { name, arguments: fields };
     const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
     const { result } = await (
-      await fetch(new URL("mcp/todo", this.url), { method: "POST", headers, body })
+      await fetch(new URL(route, this.url), { method: "POST", headers, body })
     ).json();
     if (result.isError) throw new Error(result.content[0].text);
   }

@@ -52,6 +52,11 @@ impl FormState {
         };
         let sent_back = page_context.read_value().flash.draft.clone().filter(is_same);
         Effect::new(move || page_context.update_value(|page| page.flash.draft = None));
+        Self::with_draft(fresh, sent_back)
+    }
+
+    /// Shows `sent_back` as unsaved changes to `fresh`.
+    pub fn with_draft(fresh: WorkForm, sent_back: Option<FormDraft>) -> Self {
         let path = leptos_router::hooks::use_location().pathname.get_untracked();
         let source = ["copy", "agent"].map(|name| query(name).get_untracked()).concat();
         let draft_key = draft::key(fresh.kind, &fresh.subject, &format!("{path} {source}"));

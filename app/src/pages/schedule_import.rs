@@ -4,7 +4,7 @@ use crate::{
     form::{FormLook, FormState, WorkFormFrame},
     page_context::{ImportAnswer, page_context},
     ui::{Callout, Field, PageHeader, TextArea, Tone},
-    work_form::{FormKind, WorkForm},
+    work_form::{FormDraft, FormKind, WorkForm},
 };
 use contract::{ImportResult, ImportedSchedule};
 use leptos::prelude::*;
@@ -16,18 +16,18 @@ pub fn ImportPage() -> impl IntoView {
     let page_context = page_context();
     let answer = page_context.read_value().import.clone();
     Effect::new(move || page_context.update_value(|page| page.import = None));
-    let text = answer.as_ref().map(|it| it.text.clone()).unwrap_or_default();
+    let not_stored = answer.as_ref().filter(|it| it.is_dry_run || it.result.is_err());
+    let text = not_stored.map(|it| it.text.clone()).unwrap_or_default();
     let error =
         Signal::stored(answer.as_ref().and_then(|it| Some(it.result.as_ref().err()?.sentence())));
     let is_checked = answer.as_ref().is_some_and(|it| it.is_dry_run && it.result.is_ok());
-    let form_state = FormState::new(WorkForm {
-        kind: FormKind::ScheduleImport,
-        prompt: text.clone(),
-        ..WorkForm::default()
-    });
+    let empty = WorkForm { kind: FormKind::ScheduleImport, ..WorkForm::default() };
+    let form = WorkForm { prompt: text.clone(), ..empty.clone() };
+    let form_state = FormState::with_draft(empty, Some(FormDraft { form, fault: None }));
+    let is_as_sent = move || form_state.typed.read().prompt == form_state.form.read_value().prompt;
     // Only the text whose dry run is shown can be imported.
     let store = view! {
-        <Show when=move || is_checked && form_state.changes.read().is_empty()>
+        <Show when=move || is_checked && is_as_sent()>
             <button class="button primary" name="store" value="yes">"Import"</button>
         </Show>
     };

@@ -8,7 +8,7 @@ use crate::{
 };
 use contract::{Todo, TodoEdit, TodoImport, text};
 use engine::Engine;
-use features::caller::Caller;
+use features::{caller::Caller, todos::Todos};
 use rules::{todo_import, zones};
 use uuid::Uuid;
 
@@ -103,7 +103,7 @@ pub fn digest(text: &str) -> String {
 /// Several lines are added only once the operator has been shown what they come to.
 pub async fn add(engine: &Engine, form: &WorkForm, key: &str) -> Result<ActionOutcome, Fault> {
     if !todo_import::is_one_line(&form.prompt) && form.base != digest(&form.prompt) {
-        todo_import::read(&form.prompt).map_err(kernel::Error::from)?;
+        Todos::read_list(form.prompt.clone()).await?;
         return Err(Fault::new(428, "Nothing is added yet. Check the preview, and then add it."));
     }
     let import = TodoImport {

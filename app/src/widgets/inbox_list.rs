@@ -20,7 +20,8 @@ use leptos::prelude::*;
 #[component]
 pub fn InboxList(#[prop(into)] items: Signal<Vec<InboxItem>>) -> impl IntoView {
     let row = |item: Memo<InboxItem>| {
-        view! { <li class="@container flex gap-3 p-4">{move || body(item.get())}</li> }.into_any()
+        let kind = item.read_untracked().kind.to_string();
+        view! { <li class="@container flex gap-3 p-4" data-kind=kind>{move || body(item.get())}</li> }.into_any()
     };
     view! {
         <ul class="card divide-y">{rows(move || items.get(), |item| item.id.clone(), row)}</ul>

@@ -2,10 +2,13 @@
 
 use crate::support::{models::has, teams::*, *};
 use fastrand::Rng;
-use harness::{librechat::Step, model::Move};
+use harness::{
+    librechat::{AGENT, Options, Step, Version},
+    model::Move,
+};
 use reqwest::Method;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const BROKEN: &str = "FAIL500";
 
@@ -83,6 +86,130 @@ async fn the_inbox_always_holds_the_failures_that_nothing_has_put_right() {
             .await;
         }
     }
+}
+
+/// Something that needs the operator, by the id of its run, its todo or its schedule.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    BlockedRun(String),
+    BlockedTodo(String),
+    Proposal(String),
+    Question(String),
+}
+
+impl Cause {
+    fn of(item: &Value) -> Self {
+        let id = |field: &str| item[field].as_str().unwrap_or_default().to_owned();
+        match item["kind"].as_str() {
+            Some("question") => Self::Question(id("runId")),
+            Some("proposal") => Self::Proposal(id("scheduleId")),
+            _ if item["todoId"].is_string() => Self::BlockedTodo(id("todoId")),
+            _ => Self::BlockedRun(id("runId")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_inbox_always_holds_the_open_causes_of_several_kinds() {
+    for seed in 1..=2 {
+        let version = Options { version: Version::V088, ..Options::default() };
+        let (mut rng, (world, forge)) = (Rng::with_seed(seed), start_with(version).await);
+        let (agent, mut causes) = (forge.full_agent().await, BTreeSet::<Cause>::new());
+        let delete = async |path: String| {
+            assert!(Answer::to(forge.request(Method::DELETE, &path)).await.status < 300);
+        };
+        for number in 0..30 {
+            let items = forge.items("/api/inbox").await;
+            let ending = rng.choice(causes.clone()).filter(|_| causes.len() > 2 || rng.bool());
+            ending.iter().for_each(|cause| _ = causes.remove(cause));
+            let item = items.iter().find(|it| Some(Cause::of(it)) == ending);
+            let answer = async |fields| forge.answer(item.unwrap(), fields).await.expect(200);
+            match (ending.clone(), rng.usize(..4)) {
+                (None, 0) => {
+                    world.librechat.script_next(vec![Step::text("BLOCKED: Which oven?")]);
+                    let run = forge.run(json!({})).await;
+                    forge.ends(&run, "failed blocked").await;
+                    causes.insert(Cause::BlockedRun(run));
+                }
+                (None, 1) => {
+                    let todo = forge.todo(json!({"title": "Bake"})).await;
+                    let blocked = json!({"id": todo, "state": "blocked", "reason": "No flour."});
+                    agent.call("update_item", blocked).await;
+                    causes.insert(Cause::BlockedTodo(todo));
+                }
+                (None, 2) => {
+                    let name = format!("Proposal {number}");
+                    let fields = json!({
+                        "name": name, "agent": AGENT, "prompt": "Go", "cron": "0 0 29 2 *",
+                    });
+                    agent.call("propose_schedule", fields).await;
+                    let all = forge.items("/api/schedules").await;
+                    let made = all.iter().find(|it| it["name"] == name).unwrap();
+                    causes.insert(Cause::Proposal(id(made).to_owned()));
+                }
+                (None, _) => {
+                    let asks = Step::Questions(vec!["Which flour?".to_owned()]);
+                    world.librechat.script_next(vec![asks, Step::text("DONE")]);
+                    causes.insert(Cause::Question(forge.run(json!({})).await));
+                }
+                (Some(Cause::BlockedRun(run)), way) => {
+                    let next = follow(&forge, &run, ["reply", "retry"][way % 2]).await.expect(201);
+                    forge.ends(id(&next), "completed").await;
+                }
+                (Some(Cause::BlockedTodo(todo)), 0) => delete(format!("/api/todos/{todo}")).await,
+                (Some(Cause::BlockedTodo(todo)), way) => {
+                    let state = ["empty", "started", "completed"][way - 1];
+                    forge.change_todo(&todo, json!({"state": state})).await.expect(200);
+                }
+                (Some(Cause::Proposal(id)), 0) => delete(format!("/api/schedules/{id}")).await,
+                (Some(Cause::Proposal(id)), 1) => {
+                    _ = forge.change_schedule(&id, json!({"enabled": true})).await
+                }
+                (Some(Cause::Proposal(_)), way) => _ = answer(json!({"approve": way == 2})).await,
+                (Some(Cause::Question(run)), 0 | 1) => {
+                    forge.abort(&run).await;
+                    forge.ends(&run, "aborted operator").await;
+                }
+                (Some(Cause::Question(run)), _) => {
+                    answer(json!({"approve": true, "text": "Rye."})).await;
+                    forge.ends(&run, "completed").await;
+                }
+            }
+            eventually(async || {
+                let mut open =
+                    Vec::from_iter(forge.items("/api/inbox").await.iter().map(Cause::of));
+                open.sort();
+                let seen = format!("seed {seed}, move {number}: {causes:?} against {open:?}");
+                open.iter().eq(&causes).then_some(()).ok_or(seen)
+            })
+            .await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_abort_that_is_not_confirmed_has_an_item_until_it_is_and_leaves_a_mark() {
+    let (world, forge) = start().await;
+    let run = forge.held_run(&world, "gate").await;
+    world.librechat.set_down(true);
+    forge.abort(&run).await;
+    forge.ends(&run, "aborted operator").await;
+    let has_item = |page: &Value| page.to_string().contains("may still be at work");
+    forge.once("/api/inbox", has_item).await;
+
+    world.librechat.set_down(false);
+    forge.inbox_once(&[]).await;
+    has(forge.notes(&run).await, "is missing here");
+    assert!(!forge.get(&format!("/api/runs/{run}")).await.text.contains("may still be at work"));
+}
+
+#[tokio::test]
+async fn run_now_refuses_a_misspelt_key_in_the_plan_of_a_paused_schedule() {
+    let (stage, forge) = plans::stage().await;
+    let plan = stage.plan([plans::with(plans::quick("A"), "depends_on", json!([]))], "");
+    let fields = json!({"agent": "", "prompt": "", "plan": plan, "enabled": false});
+    let schedule = forge.schedule(fields).await;
+    has(forge.post(&format!("/api/schedules/{schedule}/run")).await.expect(422), "depends_on");
 }
 
 #[tokio::test]

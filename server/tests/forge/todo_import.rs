@@ -41,3 +41,11 @@ async fn lists_whose_names_differ_in_case_are_one_list() {
     let todos = forge.items("/api/todos?list=BOT").await;
     assert_eq!(Vec::from_iter(todos.iter().map(|it| &it["list"])), ["Bot", "Bot"]);
 }
+
+#[tokio::test]
+async fn a_text_of_too_many_lines_is_refused_before_it_is_read() {
+    let (_world, forge) = start().await;
+    let text = json!({"text": "a\n".repeat(100_000)});
+    let refused = forge.send(Method::POST, "/api/todos/import", text).await.expect(422);
+    assert!(refused.to_string().contains("over 10,000 lines"), "{refused}");
+}

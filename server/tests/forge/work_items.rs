@@ -80,3 +80,15 @@ async fn an_artifact_keeps_each_version_and_never_opens_as_a_page() {
     forge.get(&format!("/api/artifacts/{}/content?version=3", id(&page))).await.expect(404);
     has(forge.get(&format!("/artifacts/{}?against=1", id(&page))).await.text, ">- &lt;b&gt;<");
 }
+
+#[tokio::test]
+async fn a_number_that_would_lose_digits_is_refused_by_name() {
+    let (_world, forge) = start().await;
+    let create = async |number: &str| {
+        let body = format!(r#"{{"title": "Bake", "metadata": {{"batch": [{number}]}}}}"#);
+        Answer::to(forge.request(Method::POST, "/api/work-items").body(body)).await
+    };
+    assert!(create("12345678901234567890").await.text.contains("12345678901234567890"));
+    let refused = create("123456789012345678901234").await.expect(422);
+    assert!(refused.to_string().contains("“batch” is too long"), "{refused}");
+}

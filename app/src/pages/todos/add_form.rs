@@ -28,11 +28,13 @@ pub struct ImportPreview {
 /// A single line needs no preview.
 #[server(prefix = "/ui", endpoint = "import-preview", input = Json)]
 pub async fn load_preview(text: String) -> Result<Option<ImportPreview>, Fault> {
-    use rules::todo_import::{is_one_line, read};
-    Ok((!text.trim().is_empty() && !is_one_line(&text)).then(|| ImportPreview {
-        digest: crate::server::todo_form::digest(&text),
-        result: read(&text).map(|it| (it.todos, it.left_out)).map_err(|it| it.message),
-    }))
+    if text.trim().is_empty() || rules::todo_import::is_one_line(&text) {
+        return Ok(None);
+    }
+    let digest = crate::server::todo_form::digest(&text);
+    let read = features::todos::Todos::read_list(text).await;
+    let result = read.map(|it| (it.todos, it.left_out)).map_err(|it| Fault::from(it).sentence());
+    Ok(Some(ImportPreview { digest, result }))
 }
 
 #[component]

@@ -59,6 +59,7 @@ impl WorkItems {
             id.unwrap_or_else(|| WorkItemId::from_cuid(&store::cuid())),
             rules_of::validate(spec)?,
         );
+        rules_of::check_numbers(&spec.metadata)?;
         let mut tx = self.db.begin().await?;
         let item = work_items::save(&mut tx, &id, &spec).await?;
         let event = AuditEvent::new("work_item.create").on(&id, &spec.title).changing((), &spec);
@@ -76,6 +77,9 @@ impl WorkItems {
         let old = work_items::lock(&mut tx, id).await.map_err(Error::from)?.ok_or(MISSING)?.spec;
         let new = change(&old)?;
         let stored = async {
+            if new.metadata != old.metadata {
+                rules_of::check_numbers(&new.metadata)?;
+            }
             let item = work_items::save(&mut tx, id, &rules_of::validate(new)?).await?;
             let event = AuditEvent::new("work_item.change")
                 .on(id, &item.spec.title)

@@ -12,7 +12,7 @@ use contract::{
 use std::collections::BTreeMap;
 
 pub const NO_REASON: &str = "No reason was given.";
-const MAX_TITLE_CHARS: usize = 500;
+pub(crate) const MAX_TITLE_CHARS: usize = 500;
 const MAX_TEXT_CHARS: usize = 20_000;
 const MAX_DEPENDENCIES: usize = 50;
 const END_OF_DAY: NaiveTime = NaiveTime::from_hms_opt(23, 59, 0).expect("it is a time");

@@ -7,7 +7,7 @@ use contract::{
 use std::{fmt::Display, ops::RangeInclusive};
 
 pub const MAX_PROMPT_CHARS: usize = 100_000;
-const MAX_NAME_CHARS: usize = 200;
+pub(crate) const MAX_NAME_CHARS: usize = 200;
 const MAX_AGENT_CHARS: usize = 128;
 const MAX_MARKER_CHARS: usize = 100;
 const MAX_PATH_CHARS: usize = 1_000;

@@ -2,11 +2,12 @@
 
 use crate::{
     gates,
+    quoting::quote_name,
     validation::{self, Problems},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use contract::{ArtifactKind, FieldProblem, WorkItemSpec, text};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use similar::{ChangeTag, TextDiff};
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ pub const MAX_ARTIFACTS: usize = 200;
 pub const MAX_VERSIONS: usize = 1_000;
 const MAX_CONTENT_CHARS: usize = 1_000_000;
 const MAX_METADATA_BYTES: usize = 20_000;
+/// From here on, a floating-point number no longer holds every whole number.
+const EXACT_BELOW: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 const PICTURE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const LINES_AROUND: usize = 3;
 /// After this long a comparison settles for differences that are correct but may not be the fewest.
@@ -43,6 +46,24 @@ pub fn validate(mut spec: WorkItemSpec) -> Result<WorkItemSpec, Problems> {
         ));
     }
     if problems.is_empty() { Ok(spec) } else { Err(problems) }
+}
+
+/// Refuses metadata with a number that may have lost digits as it was read.
+pub fn check_numbers(metadata: &Map<String, Value>) -> Result<(), FieldProblem> {
+    fn is_rounded(value: &Value) -> bool {
+        match value {
+            Value::Number(it) => it.is_f64() && it.as_f64().map(f64::abs) >= Some(EXACT_BELOW),
+            Value::Array(items) => items.iter().any(is_rounded),
+            Value::Object(fields) => fields.values().any(is_rounded),
+            _ => false,
+        }
+    }
+    let Some((name, _)) = metadata.iter().find(|(_, value)| is_rounded(value)) else {
+        return Ok(());
+    };
+    let message =
+        format!("A number in {} is too long to keep. Put it in quotes.", quote_name(name));
+    Err(FieldProblem::new("metadata", message))
 }
 
 pub fn content_problem(kind: ArtifactKind, content: &str) -> Option<FieldProblem> {

@@ -36,6 +36,24 @@ async fn a_released_database_is_upgraded_whole() {
     }
 }
 
+#[tokio::test]
+async fn an_upgrade_joins_lists_that_differ_in_case_unless_their_agents_differ() {
+    let world = World::new(Options::default()).await;
+    let target = Target::new(&world, "upgraded").await;
+    let (mut conn, migrations) =
+        (PgConnection::connect(&target.url).await.unwrap(), sqlx::migrate!("../migrations"));
+    migrations.run_to(9, &mut conn).await.unwrap();
+    let old = r#"INSERT INTO "Todo" ("id", "title", "state", "list", "updatedBy")
+            SELECT 'tdo_' || n, 'Bake', 'empty', list, 'You'
+            FROM unnest('{Bot,bot,Shop,shop}'::text[]) WITH ORDINALITY AS each (list, n);
+        INSERT INTO "Setting" ("id", "name", "value") VALUES ('set_1', 'preferences',
+            '{"listAgents": {"bot": "a", "Shop": "a", "shop": "b"}}')"#;
+    sqlx::raw_sql(old).execute(&mut conn).await.unwrap();
+    migrations.run(&mut conn).await.unwrap();
+    let lists = sql(&target.url, r#"SELECT "list" FROM "Todo" ORDER BY "id""#).await;
+    assert_eq!(lists, ["bot", "bot", "Shop", "shop"]);
+}
+
 struct Fixture {
     backup: PathBuf,
     manifest: Value,

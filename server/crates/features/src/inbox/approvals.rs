@@ -3,7 +3,7 @@
 use super::{Decision, Inbox};
 use crate::tools::check_call;
 use contract::{
-    AuditOutcome, FieldProblem, InboxId, InboxItem, InboxKind, RunId, WaitingFor, text,
+    AuditOutcome, FieldProblem, InboxId, InboxItem, InboxKind, RunId, RuntimeKind, WaitingFor, text,
 };
 use kernel::{Error, Result};
 use rules::{audit::AuditEvent, gates, models::history::parse_arguments, validation};
@@ -57,8 +57,10 @@ impl Inbox {
         let edited =
             edited.filter(|edited| parse_arguments(&call.arguments).as_ref() != Ok(edited));
         let config = store::workspace::get(&mut conn).await?.definitions.config();
+        // Another runtime's tool may share its name with one of Forge's, and have other arguments.
+        let runtime = store::runs::get(&mut conn, run).await?.map(|it| it.runtime);
         drop(conn);
-        if let Some(edited) = &edited {
+        if let Some(edited) = edited.as_ref().filter(|_| runtime == Some(RuntimeKind::Model)) {
             let checked = check_call(&self.model_servers.router, &config, &call.tool, edited).await;
             checked.map_err(|why| FieldProblem::new("arguments", why))?;
         }

@@ -239,6 +239,10 @@ impl Schedules {
         let run = match idempotency.earlier_run(&mut tx).await? {
             Some(run) => run,
             None => {
+                // A paused schedule's plan was stored without this check.
+                if let Some(plan) = schedule.spec.plan.as_ref().filter(|_| !schedule.spec.enabled) {
+                    self.plan_checker.for_schedule(&mut tx, plan, true).await?;
+                }
                 let (mut draft, action) =
                     run_at_once(&mut tx, &schedule, None, &Event::default()).await?;
                 (draft.origin, draft.due_at) = (Origin::RunNow, None);

@@ -44,11 +44,16 @@ impl Todos {
         commit_and_show(tx, &id, self.calendar.zone()).await
     }
 
+    /// Finds the todos in a text. A long one takes a while, so it is read on a thread of its own.
+    pub async fn read_list(text: String) -> Result<rules::todo_import::TodoImport> {
+        Ok(tokio::task::spawn_blocking(move || rules::todo_import::read(&text)).await??)
+    }
+
     /// Makes all the todos that the text holds, or none if any is refused. The same `key` again
     /// adds nothing.
     pub async fn import(&self, import: TodoImport, key: Option<&str>) -> Result<ImportedTodos> {
         let TodoImport { text, list, project, dry_run } = import;
-        let rules::todo_import::TodoImport { todos, left_out } = rules::todo_import::read(&text)?;
+        let rules::todo_import::TodoImport { todos, left_out } = Self::read_list(text).await?;
         let key = key.map_or_else(store::cuid, str::to_owned);
         let (mut tx, mut items) = (self.db.begin().await?, Vec::new());
         for (index, edit) in todos.into_iter().enumerate() {

@@ -9,15 +9,17 @@ mod outline;
 pub use outline::MAX_DEPTH;
 use outline::problem;
 
-use crate::{todos, validation};
+use crate::{
+    todos::{self, MAX_TITLE_CHARS},
+    validation::{self, MAX_NAME_CHARS},
+};
 use contract::{FieldProblem, TodoEdit, TodoState, text};
 use marks::{Heading, Kind, Mark, Marked};
 use outline::{Block, Item};
 
 pub const MAX_TODOS: usize = 500;
 pub const MAX_BYTES: usize = 1 << 20;
-const MAX_TITLE_CHARS: usize = 500;
-const MAX_LIST_CHARS: usize = 200;
+const MAX_LINES: usize = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TodoImport {
@@ -31,7 +33,9 @@ pub fn read(text: &str) -> Result<TodoImport, FieldProblem> {
         return Err(problem(format!("The text is over {} MiB. Split it.", MAX_BYTES >> 20)));
     }
     let (mut reader, cleaned) = (Reader::default(), outline::clean(text));
-    if is_one_line(text) {
+    if cleaned.lines().count() > MAX_LINES {
+        return Err(problem("The text has over 10,000 lines. Split it.".to_owned()));
+    } else if is_one_line(text) {
         reader.one_line(&cleaned);
         return reader.finish();
     }
@@ -63,7 +67,7 @@ struct Section {
 
 impl Section {
     fn below(&self, level: usize, heading: Heading) -> Section {
-        let name = heading.name.map(|name| text::shorten(&text::one_line(&name), MAX_LIST_CHARS));
+        let name = heading.name.map(|name| text::shorten(&text::one_line(&name), MAX_NAME_CHARS));
         let name = name.filter(|name| validation::name("list", name).is_none());
         // A title such as "TODO" stands over notes as well, so subheadings do not inherit it.
         let inherits = heading.kind == Kind::Other && self.kind != Kind::Tasks && self.level > 1;

@@ -9,7 +9,7 @@ const LOOKS = [
   [320, "dark"],
   [1280, "light"],
 ];
-const ROUTER = readFileSync(new URL("../app/src/lib.rs", import.meta.url), "utf8");
+const ROUTER = readFileSync(new URL("../app/src/routes.rs", import.meta.url), "utf8");
 const ROUTES = [...ROUTER.matchAll(/path!\("(.*?)"\)/g)].map(([, route]) => route);
 
 // Otherwise axe could meet a colour on its way from one theme to the other.

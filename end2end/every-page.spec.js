@@ -94,7 +94,9 @@ test("every control is reached by Tab, and shows that it has the focus", async (
   for (const path of [...LISTS, ...(await fill(forge, librechat))]) {
     await open(page, path);
     const faults = await page.locator("main").evaluate((main) => {
-      const controls = [...main.querySelectorAll("a, button, input, select, textarea, summary")];
+      // A chart's marks are left out. There can be hundreds, and the list of runs has each of them.
+      const kinds = "a[href]:not(svg a), button, input, select, textarea, summary";
+      const controls = [...main.querySelectorAll(kinds)];
       const usable = controls.filter(
         (it) => it.checkVisibility() && !it.matches(":disabled, [aria-hidden] *, [aria-hidden]"),
       );

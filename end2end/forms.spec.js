@@ -139,7 +139,7 @@ test("the focus stays in a list when its item leaves", async ({ page, forge }) =
   await open(page, "/inbox");
   await expect(button(page, "Dismiss")).toHaveCount(2);
   await button(page, "Dismiss").first().press("Enter");
-  await expect(link(page, "“One” failed")).toBeFocused();
+  await expect(link(page, "“Two” failed")).toBeFocused();
 });
 
 test("a thread says that its model server is away", async ({ page, forge, librechat }) => {

@@ -94,7 +94,7 @@ const CAUSES = {
   },
   async Proposal({ forge }) {
     const fields = { name: "Weather", agent: forge.agent, prompt: "Look.", cron: "0 0 29 2 *" };
-    await forge.callTool("mcp/runs", "propose_schedule", fields);
+    await forge.callTool("mcp", "propose_schedule", fields);
     return "Accept";
   },
   async Delivery({ forge }) {

@@ -80,9 +80,6 @@ fn build_wasm(root: &Path, out: &Path) -> Result<()> {
     let target = target.unwrap_or(out).join("front");
     let (profile, folder) =
         if is_release() { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
-    // The server and the wasm must agree on this flag, or hydration fails.
-    let flags =
-        env::var_os("CARGO_CFG_ERASE_COMPONENTS").map_or("", |_| "--cfg\x1ferase_components");
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
         .args([
@@ -98,7 +95,8 @@ fn build_wasm(root: &Path, out: &Path) -> Result<()> {
         ])
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)
-        .env("CARGO_ENCODED_RUSTFLAGS", flags)
+        // The flags of the outer build are for another target.
+        .env("CARGO_ENCODED_RUSTFLAGS", "")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     ensure!(status.success(), "the dashboard's wasm did not build");

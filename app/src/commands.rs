@@ -7,9 +7,10 @@ use crate::{
     outcome::{ActionOutcome, PageNotice, Verb},
     page_context::page_context,
     ui::Tone,
+    view::*,
     words::plain,
 };
-use leptos::{ev::SubmitEvent, prelude::*, server_fn::ServerFn, task::spawn_local};
+use leptos::{ev::SubmitEvent, server_fn::ServerFn, task::spawn_local};
 use leptos_router::hooks::use_navigate;
 use std::time::Duration;
 
@@ -136,7 +137,7 @@ pub fn CommandButton(
     #[prop(default = "button")] class: &'static str,
     #[prop(optional_no_strip)] back: Option<String>,
     children: Children,
-) -> impl IntoView {
+) -> AnyView {
     let commands = commands();
     let is_busy = move || commands.is_sending(verb, &subject.read()).then_some("true");
     view! {
@@ -146,12 +147,11 @@ pub fn CommandButton(
             <button class=class aria-busy=is_busy>{children()}</button>
         </CommandChoices>
     }
-    .into_any()
 }
 
 /// One form for several buttons, each of which sends its own `subject`.
 #[component]
-pub fn CommandChoices(verb: Verb, children: Children) -> impl IntoView {
+pub fn CommandChoices(verb: Verb, children: Children) -> AnyView {
     let commands = commands();
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
@@ -164,11 +164,10 @@ pub fn CommandChoices(verb: Verb, children: Children) -> impl IntoView {
             {children()}
         </form>
     }
-    .into_any()
 }
 
 #[component]
-pub fn Notices() -> impl IntoView {
+pub fn Notices() -> AnyView {
     let commands = commands();
     // Some buttons leave the page as they are pressed, so a slow answer is announced here too.
     let is_waiting = move || !commands.sending.read().is_empty();
@@ -205,5 +204,4 @@ pub fn Notices() -> impl IntoView {
         </Show>
         <div role="status" aria-label="Notice">{move || commands.notice.get().map(show)}</div>
     }
-    .into_any()
 }

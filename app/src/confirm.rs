@@ -8,9 +8,10 @@ use crate::{
     outcome::Verb,
     ui::{Icon, PageHeader, shapes},
     url_params::path_id,
+    view::*,
 };
 use contract::{RESTORABLE_DAYS, RunId, text};
-use leptos::{ev::SubmitEvent, html::Dialog, prelude::*, task::spawn_local};
+use leptos::{ev::SubmitEvent, html::Dialog, task::spawn_local};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,7 +129,6 @@ impl Confirmation {
                 {abort}
             </div>
         }
-        .into_any()
     }
 }
 
@@ -140,7 +140,7 @@ pub fn provide() {
 }
 
 #[component]
-pub fn ConfirmDialog() -> impl IntoView {
+pub fn ConfirmDialog() -> AnyView {
     let (PendingConfirmation(pending), dialog) = (expect_context(), NodeRef::<Dialog>::new());
     let close = move || dialog.get_untracked().inspect(|dialog| dialog.close());
     let show = move |confirmation: Confirmation| {
@@ -164,7 +164,6 @@ pub fn ConfirmDialog() -> impl IntoView {
             {move || pending.get().map(show)}
         </dialog>
     }
-    .into_any()
 }
 
 /// Draws a button that asks before it acts.
@@ -183,7 +182,7 @@ fn ask(confirmation: Signal<Confirmation>, button: AnyView) -> AnyView {
         });
     };
     let (_, page) = confirmation.read_untracked().place();
-    view! { <form action=page on:submit=open_dialog>{button}</form> }.into_any()
+    view! { <form action=page on:submit=open_dialog>{button}</form> }
 }
 
 /// A button for any verb that has a [`Wording`].
@@ -192,12 +191,12 @@ pub fn ConfirmButton(
     verb: Verb,
     #[prop(into)] subject: String,
     #[prop(into)] name: Signal<String>,
-) -> impl IntoView {
+) -> AnyView {
     let confirmation = Signal::derive(move || Confirmation::new(verb, &subject, name.get()));
     let (commands, [label, _]) = (commands(), confirmation.read_untracked().wording().labels);
     let is_busy = move || commands.is_sending(verb, &confirmation.read().subject).then_some("true");
     let class = if verb == Verb::Retry { "button" } else { "button danger" };
-    ask(confirmation, view! { <button class=class aria-busy=is_busy>{label}</button> }.into_any())
+    ask(confirmation, view! { <button class=class aria-busy=is_busy>{label}</button> })
 }
 
 /// The button reads "Aborting…" until the server says that the run has ended.
@@ -207,7 +206,7 @@ pub fn AbortButton(
     #[prop(into)] name: Signal<String>,
     #[prop(into)] is_requested: Signal<bool>,
     #[prop(default = "button danger")] class: &'static str,
-) -> impl IntoView {
+) -> AnyView {
     let (commands, id) = (commands(), StoredValue::new(run.to_string()));
     let is_aborting =
         move || is_requested.get() || commands.is_sending(Verb::Abort, &id.read_value());
@@ -230,7 +229,7 @@ pub fn abort_all_prompt() -> impl Fn() + Send + Sync + 'static {
 }
 
 #[component]
-pub fn AbortAllButton() -> impl IntoView {
+pub fn AbortAllButton() -> AnyView {
     let button = view! {
         <button class="button danger"><Icon shape=shapes::STOP />"Abort everything"</button>
     };
@@ -238,7 +237,7 @@ pub fn AbortAllButton() -> impl IntoView {
 }
 
 #[component]
-pub fn ConfirmPage() -> impl IntoView {
+pub fn ConfirmPage() -> AnyView {
     let (id, path) = (path_id(), leptos_router::hooks::use_location().pathname);
     let show = |confirmation: Confirmation| {
         let cancel = view! { <a class="button" href=confirmation.back.clone()>"Cancel"</a> };
@@ -246,7 +245,6 @@ pub fn ConfirmPage() -> impl IntoView {
             <PageHeader title=confirmation.title() />
             <div class="card max-w-md p-4">{confirmation.body(cancel.into_any())}</div>
         }
-        .into_any()
     };
     loaded(move || (id.get(), path.get_untracked()), |(id, path)| load_confirmation(id, path), show)
 }

@@ -1,6 +1,7 @@
 //! Keeps the focus in a list when the item that had it leaves.
 
-use leptos::{ev, prelude::*};
+use crate::view::*;
+use leptos::ev;
 use std::time::Duration;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};

@@ -2,9 +2,9 @@
 
 use crate::{
     fault::Fault, live::keep_fresh, page_context::page_context, reactive::part, time::clock,
+    view::*,
 };
 use contract::{DisplayZone, GlobalStatus};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

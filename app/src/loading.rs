@@ -4,11 +4,19 @@ use crate::{
     fault::Fault,
     live::{keep_fresh, live},
     ui::{Callout, PageHeader, Tone},
+    view::*,
 };
-use leptos::{either::Either, prelude::*};
 use leptos_router::hooks::use_location;
-use serde::{Serialize, de::DeserializeOwned};
-use std::sync::atomic::{AtomicBool, Ordering};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+use serde_json::value::{RawValue, to_raw_value};
+use std::{
+    any::Any,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 /// Fetches a page's data and draws it with `show`. It does both again whenever `key` or the
 /// zone changes.
@@ -22,28 +30,86 @@ where
     T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static,
     F: Future<Output = Result<T, Fault>> + Send + 'static,
 {
+    let key = Memo::new(move |_| key());
+    let request = move || {
+        let key = key.get();
+        Request(Arc::new(move || {
+            let answer = fetch(key.clone());
+            Box::pin(async move { answer.await.map(Data::of) })
+        }))
+    };
+    load(Box::new(request), Box::new(move |data| data.read().map(&show)))
+}
+
+type Fetching = Pin<Box<dyn Future<Output = Result<Data, Fault>> + Send>>;
+
+#[derive(Clone)]
+struct Request(Arc<dyn Fn() -> Fetching + Send + Sync>);
+
+/// A request is made only when something has changed, so each is a new one.
+impl PartialEq for Request {
+    fn eq(&self, _: &Self) -> bool {
+        false
+    }
+}
+
+/// The data of any page, so that the code that loads it is compiled once. The server has both
+/// forms. The browser has JSON for the first page, and the value for a later one.
+#[derive(Clone)]
+struct Data {
+    value: Option<Arc<dyn Any + Send + Sync>>,
+    json: Option<Arc<RawValue>>,
+}
+
+impl Data {
+    fn of<T: Serialize + Send + Sync + 'static>(value: T) -> Self {
+        let json = if cfg!(feature = "ssr") { to_raw_value(&value).ok() } else { None };
+        Self { value: Some(Arc::new(value)), json: json.map(Arc::from) }
+    }
+
+    fn read<T: Clone + DeserializeOwned + 'static>(self) -> Result<T, Fault> {
+        let value = match (self.value, self.json) {
+            (Some(value), _) => value.downcast_ref().cloned(),
+            // A server function's answer is read from bytes too, so both share one parser.
+            (_, Some(json)) if cfg!(not(feature = "ssr")) => {
+                serde_json::from_slice(json.get().as_bytes()).ok()
+            }
+            _ => None,
+        };
+        value.ok_or_else(|| Fault::new(500, "The page's data could not be read."))
+    }
+}
+
+impl Serialize for Data {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.as_deref().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Data {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self { value: None, json: Some(Box::<RawValue>::deserialize(deserializer)?.into()) })
+    }
+}
+
+type Draw = Box<dyn Fn(Data) -> Result<AnyView, Fault> + Send + Sync>;
+
+fn load(request: Box<dyn Fn() -> Request + Send + Sync>, show: Draw) -> AnyView {
     let live = live();
-    let fetch = move |(key, _)| {
+    let fetch = move |(request, _): (Request, _)| {
         live.changes_at_load.set_value(live.changes.get_untracked());
-        fetch(key)
+        request.0()
     };
     let zone = Memo::new(move |_| live.clock.zone_name());
-    let resource = Resource::new(move || (key(), zone.get()), fetch);
+    let resource = Resource::new(move || (request(), zone.get()), fetch);
     let flip = AtomicBool::new(false);
     let page = move || {
-        let view = resource.get()?.map_or_else(
-            |fault| view! { <FaultPage fault /> }.into_any(),
-            |data| untrack(|| show(data)),
-        );
-        // Switching between `Left` and `Right` makes Leptos discard the old elements, and with them
-        // what was typed in their fields.
-        Some(if flip.fetch_not(Ordering::Relaxed) {
-            Either::Left(view)
-        } else {
-            Either::Right(view)
-        })
+        let view = resource.get()?.and_then(|data| untrack(|| show(data)));
+        let view = view.unwrap_or_else(|fault| view! { <FaultPage fault /> });
+        // The old elements are discarded, and with them what was typed in their fields.
+        Some(either(flip.fetch_not(Ordering::Relaxed), view))
     };
-    view! { <Transition>{page}</Transition> }.into_any()
+    view! { <Transition>{page}</Transition> }
 }
 
 /// As [`loaded`], for a page that has no state of its own. It is drawn anew when its data changes.
@@ -70,7 +136,7 @@ where
 
 /// Takes the place of a page that could not be loaded.
 #[component]
-pub fn FaultPage(fault: Fault) -> impl IntoView {
+pub fn FaultPage(fault: Fault) -> AnyView {
     #[cfg(feature = "ssr")]
     crate::server::set_status(fault.0.status);
     let location = use_location();
@@ -98,5 +164,4 @@ pub fn FaultPage(fault: Fault) -> impl IntoView {
             <a class="button" href=list>{name}</a>
         </p>
     }
-    .into_any()
 }

@@ -1,8 +1,7 @@
 //! What the server knows when it renders a page, whichever page that is.
 
-use crate::{fault::Fault, outcome::PageNotice, time::Clock, work_form::FormDraft};
+use crate::{fault::Fault, outcome::PageNotice, time::Clock, view::*, work_form::FormDraft};
 use contract::{CreatedToken, DisplayZone, GlobalStatus, ImportedSchedule, Time};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

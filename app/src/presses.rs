@@ -1,7 +1,8 @@
 //! Keeps the second half of a double click from pressing anything. It would otherwise hit whatever
 //! has taken the place of the first button, such as the next item's.
 
-use leptos::{ev, prelude::*};
+use crate::view::*;
+use leptos::ev;
 use std::time::Duration;
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{Element, HtmlElement, MouseEvent};

@@ -1,6 +1,7 @@
 //! Derives signals and views from a page's data, so that only what has changed is drawn again.
 
-use leptos::{either::Either, prelude::*, task::spawn_local};
+use crate::view::*;
+use leptos::task::spawn_local;
 use std::{
     hash::Hash,
     sync::atomic::{AtomicBool, Ordering},
@@ -36,18 +37,14 @@ where
             found.unwrap_or_else(|| last.unwrap_or(&first).clone())
         }))
     };
-    view! { <For each=move || items.get() key children=row /> }.into_any()
+    view! { <For each=move || items.get() key children=row /> }
 }
 
 /// Draws a view with new elements each time. Leptos would otherwise keep the old ones, and with
 /// them what was typed in their fields.
 pub fn anew(draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
     let flip = AtomicBool::new(false);
-    let alternate = move || match flip.fetch_not(Ordering::Relaxed) {
-        true => Either::Left(draw()),
-        false => Either::Right(draw()),
-    };
-    alternate.into_any()
+    (move || either(flip.fetch_not(Ordering::Relaxed), draw())).into_any()
 }
 
 /// Returns a callback for each edit. Once the typing pauses it fetches, and shows the answer unless

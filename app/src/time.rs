@@ -1,8 +1,8 @@
 //! Writes times on a 24-hour clock in the operator's zone.
 
+use crate::view::*;
 use chrono::{Datelike, NaiveDate, NaiveDateTime};
 use contract::{DisplayZone, Time, text};
-use leptos::prelude::*;
 
 /// The server's time. It stands still while the page is cut off from the server.
 #[derive(Clone, Copy)]

@@ -1,7 +1,6 @@
 //! Reads the parameters in the page's address.
 
-use crate::reactive::part;
-use leptos::prelude::*;
+use crate::{reactive::part, view::*};
 use std::collections::HashMap;
 
 /// The query parameters of the page's address. The router's own map is not used, because it decodes

@@ -1,8 +1,7 @@
 //! Puts what the engine says in the words that the pages use.
 
-use crate::{page_context::PageContext, time::Clock};
+use crate::{page_context::PageContext, time::Clock, view::*};
 use contract::{Time, text};
-use leptos::prelude::*;
 use serde_json::Value;
 
 /// The label of each setting, by its name in the API.

@@ -61,7 +61,7 @@ pub fn routes(options: &LeptosOptions) -> (Router, Router) {
         .route("/favicon.svg", file("favicon.svg", REVALIDATE));
     let private = both_addresses("forge.js", "pkg/forge.js")
         .merge(both_addresses("forge.wasm", "pkg/forge.wasm"))
-        // The page asks for this name after `cargo install`, which ignores .cargo/config.toml.
+        // The page asks for this name, unless cargo-leptos has built it.
         .merge(both_addresses("forge_bg.wasm", "pkg/forge.wasm"));
     (public, private)
 }

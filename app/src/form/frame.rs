@@ -1,8 +1,8 @@
 //! The element around a form's fields, with its button and what it says of its draft.
 
 use super::{FormState, draft::Draft, requests::Submit, sending::Sender, verdict::verdict};
-use crate::{commands::commands, outcome::ActionOutcome, work_form::FormKind};
-use leptos::{ev::SubmitEvent, prelude::*, server_fn::ServerFn};
+use crate::{commands::commands, outcome::ActionOutcome, view::*, work_form::FormKind};
+use leptos::{ev::SubmitEvent, server_fn::ServerFn};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum FormLook {
@@ -26,7 +26,7 @@ pub fn WorkFormFrame(
     #[prop(optional)]
     buttons: Option<AnyView>,
     children: Children,
-) -> impl IntoView {
+) -> AnyView {
     let (state, commands, form) = (form_state, commands(), form_state.form.get_value());
     let sender = Sender { state, commands, is_leaving: RwSignal::new(false), on_accepted };
     let (kind, is_edit, is_message) = (form.kind, form.is_edit(), form.is_message());
@@ -111,5 +111,4 @@ pub fn WorkFormFrame(
             </div>
         </form>
     }
-    .into_any()
 }

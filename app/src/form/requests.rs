@@ -4,9 +4,9 @@ use crate::{
     edits::Values,
     fault::Fault,
     outcome::ActionOutcome,
+    view::*,
     work_form::{FormKind, WorkForm},
 };
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "submit")]
 pub async fn submit(form: WorkForm) -> Result<ActionOutcome, Fault> {

@@ -11,9 +11,10 @@ use crate::{
     fault::Fault,
     live::on_change,
     outcome::ActionOutcome,
+    view::*,
     work_form::WorkForm,
 };
-use leptos::{prelude::*, task::spawn_local};
+use leptos::task::spawn_local;
 
 #[derive(Clone, Copy)]
 pub struct Sender {

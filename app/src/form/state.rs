@@ -10,11 +10,12 @@ use crate::{
     page_context::page_context,
     ui::{Choices, Field, TextInput, options},
     url_params::query,
+    view::*,
     words::plain,
     work_form::{FormDraft, FormKind, WorkForm},
 };
 use contract::FieldProblem;
-use leptos::{html::Form, prelude::*};
+use leptos::html::Form;
 use std::collections::VecDeque;
 
 #[derive(Clone, Copy)]
@@ -110,7 +111,6 @@ impl FormState {
                 <TextInput id=field name value=self.value(field) error attr:r#type=kind />
             </Field>
         }
-        .into_any()
     }
 
     /// Draws a menu that is one of the form's `fields`.
@@ -127,7 +127,6 @@ impl FormState {
                 </select>
             </Field>
         }
-        .into_any()
     }
 
     pub fn error(self, field: impl Into<String>) -> Signal<Option<String>> {

@@ -4,11 +4,11 @@ use super::{FormState, controls};
 use crate::{
     edits::{Resolution, Values, value},
     ui::{Callout, Tone},
+    view::*,
     words::{field_label, plain},
     work_form::FormKind,
 };
 use contract::text;
-use leptos::prelude::*;
 
 const SHOWN_CHARS: usize = 4_000;
 
@@ -30,7 +30,7 @@ pub fn verdict(state: FormState) -> Option<AnyView> {
         _ => "That was not accepted. Mend what is marked above.".to_owned(),
     };
     let tone = if fault.is_unconfirmed() { Tone::Amber } else { Tone::Red };
-    Some(view! { <Callout tone><p>{words}</p>{as_new}</Callout> }.into_any())
+    Some(view! { <Callout tone><p>{words}</p>{as_new}</Callout> })
 }
 
 fn clash(state: FormState, theirs: Values) -> AnyView {
@@ -76,5 +76,4 @@ fn clash(state: FormState, theirs: Values) -> AnyView {
             </p>
         </Callout>
     }
-    .into_any()
 }

@@ -6,8 +6,8 @@ use crate::{
     navigation::GO_TO_KEYS,
     outcome::Verb,
     ui::{Icon, Section, shapes},
+    view::*,
 };
-use leptos::prelude::*;
 
 /// What a shortcut does, and its keys with spaces between them.
 type Shortcut = (&'static str, &'static str);
@@ -42,7 +42,7 @@ const IN_REVIEW: &[Shortcut] = &[
 
 pub fn keys(keys: &str) -> AnyView {
     let keys = keys.split(' ').map(|key| view! { <kbd>{key.to_owned()}</kbd> }).collect_view();
-    view! { <span class="ml-auto flex shrink-0 gap-1">{keys}</span> }.into_any()
+    view! { <span class="ml-auto flex shrink-0 gap-1">{keys}</span> }
 }
 
 fn group(title: &'static str, shortcuts: Vec<(&'static str, AnyView)>) -> AnyView {
@@ -60,7 +60,6 @@ fn group(title: &'static str, shortcuts: Vec<(&'static str, AnyView)>) -> AnyVie
             <dl>{shortcuts.into_iter().map(row).collect_view()}</dl>
         </div>
     }
-    .into_any()
 }
 
 fn groups() -> [AnyView; 5] {
@@ -75,7 +74,7 @@ fn groups() -> [AnyView; 5] {
 }
 
 #[component]
-pub fn ShortcutsDialog() -> impl IntoView {
+pub fn ShortcutsDialog() -> AnyView {
     let (help, single_keys) = (overlays().help, commands().single_keys);
     let contents = move || {
         let note = match single_keys.get() {
@@ -110,11 +109,10 @@ pub fn ShortcutsDialog() -> impl IntoView {
             </div>
         </dialog>
     }
-    .into_any()
 }
 
 #[component]
-pub fn ShortcutSettings() -> impl IntoView {
+pub fn ShortcutSettings() -> AnyView {
     let (help, single_keys) = (overlays().help, commands().single_keys);
     let other = Memo::new(move |_| if single_keys.get() { "off" } else { "on" }.to_owned());
     view! {
@@ -138,5 +136,4 @@ pub fn ShortcutSettings() -> impl IntoView {
             </div>
         </Section>
     }
-    .into_any()
 }

@@ -8,9 +8,10 @@ use crate::{
     navigation::{GO_TO_KEYS, NEW_TODO, destinations},
     outcome::Verb,
     ui::{Icon, shapes},
+    view::*,
 };
 use contract::text;
-use leptos::{ev::KeyboardEvent, html::Input, prelude::*};
+use leptos::{ev::KeyboardEvent, html::Input};
 use leptos_router::hooks::use_navigate;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +106,7 @@ fn action_handler() -> Callback<MenuAction> {
 }
 
 #[component]
-pub fn CommandMenu() -> impl IntoView {
+pub fn CommandMenu() -> AnyView {
     let (menu, global_status, perform) = (overlays().menu, global_status(), action_handler());
     let (input, typed, active) =
         (NodeRef::<Input>::new(), RwSignal::new(String::new()), RwSignal::new(0));
@@ -189,7 +190,6 @@ pub fn CommandMenu() -> impl IntoView {
             </ul>
         </dialog>
     }
-    .into_any()
 }
 
 fn option(
@@ -214,7 +214,6 @@ fn option(
             <span aria-hidden="true" class="max-md:hidden">{keys}</span>
         </li>
     }
-    .into_any()
 }
 
 /// The focus stays in the field, so the browser does not bring the option into view by itself.

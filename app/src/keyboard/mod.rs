@@ -8,11 +8,10 @@ mod page;
 pub use help::{ShortcutSettings, ShortcutsDialog, keys};
 pub use menu::CommandMenu;
 
-use crate::{commands::commands, navigation::GO_TO_KEYS, ui::leave_menu};
+use crate::{commands::commands, navigation::GO_TO_KEYS, ui::leave_menu, view::*};
 use leptos::{
     ev::{self, KeyboardEvent},
     html::Dialog,
-    prelude::*,
 };
 use leptos_router::hooks::use_navigate;
 use std::cell::Cell;

@@ -1,6 +1,6 @@
 //! Finds on the page what a shortcut acts on. All of this runs only in the browser.
 
-use leptos::prelude::*;
+use crate::view::*;
 use std::cell::RefCell;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, HtmlFormElement, HtmlInputElement};

@@ -3,12 +3,12 @@
 use crate::{
     live::{ConnectionState, live, retry_now},
     ui::Tone,
+    view::*,
 };
-use leptos::prelude::*;
 
 /// The banner floats over the page, so that nothing moves when it appears.
 #[component]
-pub fn ConnectionBanner() -> impl IntoView {
+pub fn ConnectionBanner() -> AnyView {
     let live = live();
     let since = move |at| format!("Showing data from {}.", live.clock.format(at, "%H:%M:%S"));
     let banner = move || {
@@ -55,11 +55,11 @@ pub fn ConnectionBanner() -> impl IntoView {
         );
         Some(view! { <p class=class>{words}{action}</p> })
     };
-    view! { <div role="status" aria-label="Connection">{banner}</div> }.into_any()
+    view! { <div role="status" aria-label="Connection">{banner}</div> }
 }
 
 #[component]
-pub fn ConnectionIndicator() -> impl IntoView {
+pub fn ConnectionIndicator() -> AnyView {
     let live = live();
     let state = move || match live.connection.get() {
         ConnectionState::Open | ConnectionState::Recovered => ("bg-green", "Live"),
@@ -72,5 +72,4 @@ pub fn ConnectionIndicator() -> impl IntoView {
             {move || state().1}
         </span>
     }
-    .into_any()
 }

@@ -13,13 +13,13 @@ use crate::{
     page_context::page_context,
     time::clock,
     ui::{DemoBanner, Icon, Menu, shapes},
+    view::*,
 };
 use connection::{ConnectionBanner, ConnectionIndicator};
-use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
 #[component]
-pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView {
+pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> AnyView {
     commands::provide();
     confirm::provide();
     keyboard::provide();
@@ -57,12 +57,11 @@ pub fn Layout(is_routing: ReadSignal<bool>, children: Children) -> impl IntoView
         <CommandMenu />
         <ShortcutsDialog />
     }
-    .into_any()
 }
 
 /// A sidebar, or on a phone a bar along the bottom.
 #[component]
-fn Navigation() -> impl IntoView {
+fn Navigation() -> AnyView {
     let path = use_location().pathname;
     let item = "relative flex items-center rounded-control text-muted hover:text-text \
         aria-[current]:text-text max-md:h-14 max-md:flex-1 max-md:flex-col max-md:justify-center \
@@ -117,7 +116,7 @@ fn Navigation() -> impl IntoView {
                 <Menu
                     class=item
                     opens_up=true
-                    label=view! { <Icon shape=shapes::MORE />"More" }.into_any()
+                    label=view! { <Icon shape=shapes::MORE />"More" }
                 >
                     {SECONDARY_LINKS
                         .concat()
@@ -134,11 +133,10 @@ fn Navigation() -> impl IntoView {
             <div class="mt-auto max-md:hidden"><NavPreferences /></div>
         </nav>
     }
-    .into_any()
 }
 
 #[component]
-fn NavPreferences() -> impl IntoView {
+fn NavPreferences() -> AnyView {
     let (commands, overlays, clock) = (commands::commands(), overlays(), clock());
     let theme = commands.theme;
     let next = Memo::new(move |_| match theme.read().as_deref() {
@@ -179,11 +177,10 @@ fn NavPreferences() -> impl IntoView {
             <span>{move || clock.zone_name()}</span>
         </p>
     }
-    .into_any()
 }
 
 #[component]
-fn PausedBanner() -> impl IntoView {
+fn PausedBanner() -> AnyView {
     let global_status = global_status();
     view! {
         <Show when=move || global_status.read().paused>
@@ -198,11 +195,10 @@ fn PausedBanner() -> impl IntoView {
             </aside>
         </Show>
     }
-    .into_any()
 }
 
 #[component]
-fn Skeleton() -> impl IntoView {
+fn Skeleton() -> AnyView {
     view! {
         <div
             class="show-late absolute inset-x-4 top-6 mx-auto max-w-300 space-y-3 md:inset-x-8"
@@ -212,5 +208,4 @@ fn Skeleton() -> impl IntoView {
             {[(); 6].map(|()| view! { <div class="h-10 rounded-control bg-inset" /> })}
         </div>
     }
-    .into_any()
 }

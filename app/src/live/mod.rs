@@ -9,8 +9,7 @@ pub use reconnect::retry_now;
 pub use refresh::{keep_fresh, on_change};
 pub use state::{ConnectionState, Live, PartialReplies, live};
 
-use crate::{page_context::page_context, time::clock};
-use leptos::prelude::*;
+use crate::{page_context::page_context, time::clock, view::*};
 
 pub fn provide() {
     let live = Live::new(clock());

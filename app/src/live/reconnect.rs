@@ -5,10 +5,10 @@ use super::{
     socket::{STATE, Socket, SocketState},
     state::{ConnectionState, Live},
 };
-use crate::fault::Fault;
+use crate::{fault::Fault, view::*};
 use chrono::{TimeDelta, Utc};
 use contract::{HEARTBEAT_SECONDS, ServerFrame, Time};
-use leptos::{ev, prelude::*, task::spawn_local};
+use leptos::{ev, task::spawn_local};
 use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(250);

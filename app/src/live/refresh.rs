@@ -1,12 +1,22 @@
 //! Keeps the data of an open page up to date.
 
 use super::state::live;
-use crate::fault::Fault;
-use leptos::{prelude::*, task::spawn_local};
+use crate::{fault::Fault, view::*};
+use leptos::task::spawn_local;
+use std::pin::Pin;
 
 /// Does `work` whenever the server says that lists have changed, one call at a time. A change that
 /// was made while the page loaded counts too.
 pub fn on_change<F: Future<Output = ()> + 'static>(work: impl Fn() -> F + 'static) {
+    // Nothing changes while the server renders a page.
+    if cfg!(not(feature = "ssr")) {
+        follow_changes(Box::new(move || Box::pin(work())));
+    }
+}
+
+type Work = Pin<Box<dyn Future<Output = ()>>>;
+
+fn follow_changes(work: Box<dyn Fn() -> Work>) {
     let (live, busy) = (live(), RwSignal::new(false));
     let seen = StoredValue::new(live.changes_at_load.get_value());
     Effect::new(move || {

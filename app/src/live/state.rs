@@ -1,9 +1,8 @@
 //! What the page knows of its connection, and which run or thread it watches over it.
 
 use super::socket;
-use crate::time::Clock;
+use crate::{time::Clock, view::*};
 use contract::{ClientFrame, PartialReply, RunId, ServerFrame, ThreadId, Time, Watch};
-use leptos::prelude::*;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 //! only the block that changed is redrawn, so a selection above it survives.
 
 use super::{Chunk, CopyButton, finished, parse};
-use leptos::prelude::*;
+use crate::view::*;
 
 /// The last two chunks are parsed again, since an unfinished line can still change the block before
 /// its own.
@@ -39,7 +39,7 @@ impl StablePrefix {
 
 /// `text` may change only by having more appended.
 #[component]
-pub fn GrowingMarkdown(text: Memo<String>) -> impl IntoView {
+pub fn GrowingMarkdown(text: Memo<String>) -> AnyView {
     let mut stable = StablePrefix::default();
     let (_, mut chunks) = stable.read(&text.read_untracked());
     // The chunks that are stable before the first draw share one signal.
@@ -70,7 +70,6 @@ pub fn GrowingMarkdown(text: Memo<String>) -> impl IntoView {
                 <For each=move || first..end.get() key=|index| *index children=block />
             </div>
         }
-        .into_any()
     };
     view! {
         <div class="markdown">
@@ -82,7 +81,6 @@ pub fn GrowingMarkdown(text: Memo<String>) -> impl IntoView {
             />
         </div>
     }
-    .into_any()
 }
 
 fn set_if_changed<T: PartialEq + 'static>(signal: &ArcRwSignal<T>, value: T) {
@@ -103,7 +101,6 @@ fn open_block(chunk: ArcRwSignal<Chunk>) -> AnyView {
             {move || is_code.get().then(copy)}
         </div>
     }
-    .into_any()
 }
 
 #[cfg(test)]

@@ -3,9 +3,9 @@
 
 mod growing;
 
+use crate::view::*;
 pub use growing::GrowingMarkdown;
 
-use leptos::prelude::*;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
 
 /// How much HTML goes on one sheet. A sheet is a box that the browser does not lay out while it is
@@ -33,8 +33,8 @@ pub fn Markdown(
     /// The text is a file whose lines are wrapped by hand, so a line break counts only as a space.
     #[prop(optional)]
     is_document: bool,
-) -> impl IntoView {
-    view! { <div class="markdown">{finished(&parse(&text, is_document).chunks)}</div> }.into_any()
+) -> AnyView {
+    view! { <div class="markdown">{finished(&parse(&text, is_document).chunks)}</div> }
 }
 
 /// Draws chunks that will not change. Only a long text is divided into sheets.
@@ -46,7 +46,7 @@ fn finished(chunks: &[Chunk]) -> Vec<AnyView> {
         bytes = if is_full { 0 } else { bytes };
         is_full
     };
-    let sheet = |chunks| view! { <div class="sheet">{pieces(chunks)}</div> }.into_any();
+    let sheet = |chunks| view! { <div class="sheet">{pieces(chunks)}</div> };
     match Vec::from_iter(chunks.split_inclusive(fills_sheet)) {
         sheets if sheets.len() > 1 => sheets.into_iter().map(sheet).collect(),
         _ => pieces(chunks),
@@ -63,16 +63,15 @@ fn pieces(chunks: &[Chunk]) -> Vec<AnyView> {
                     <div inner_html=html />
                     <CopyButton text=Signal::stored(code) />
                 </div>
-            }
-            .into_any(),
-            None => view! { <div class="space-y-3" inner_html=html /> }.into_any(),
+            },
+            None => view! { <div class="space-y-3" inner_html=html /> },
         }
     };
     chunks.chunk_by(|a, b| a.code.is_none() && b.code.is_none()).map(piece).collect()
 }
 
 #[component]
-pub fn CopyButton(text: Signal<String>) -> impl IntoView {
+pub fn CopyButton(text: Signal<String>) -> AnyView {
     let (is_possible, copied) = (RwSignal::new(false), RwSignal::new(None));
     // Browsers offer the clipboard only over https and on localhost.
     Effect::new(move || is_possible.set(window().is_secure_context()));
@@ -87,7 +86,6 @@ pub fn CopyButton(text: Signal<String>) -> impl IntoView {
             </button>
         </div>
     }
-    .into_any()
 }
 
 fn parse(source: &str, is_document: bool) -> ParsedMarkdown {

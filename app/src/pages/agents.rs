@@ -10,13 +10,13 @@ use crate::{
     reactive::{part, rows},
     time::clock,
     ui::{Callout, Empty, HistoryStrip, Icon, PageHeader, StatusBadge, Tone, shapes},
+    view::*,
     widgets::{NewButton, WorkspaceProblems, proposed_change},
 };
 use contract::{
     AgentOverview, LibreChatHealth, ProposedChange, RecentRun, RuntimeKind, SyncState, Time,
     WorkspaceState,
 };
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 const DETAILS_SHOWN: usize = 20;
@@ -48,7 +48,7 @@ async fn load_agents() -> Result<AgentsPageData, Fault> {
 }
 
 #[component]
-pub fn AgentsPage() -> impl IntoView {
+pub fn AgentsPage() -> AnyView {
     loaded(|| (), |()| load_agents(), |first| show(keep_fresh(first, |_| load_agents())))
 }
 
@@ -103,12 +103,11 @@ fn show(all: Memo<AgentsPageData>) -> AnyView {
                 {rows(
                     move || all.get().agents,
                     |agent| agent.name.clone(),
-                    |agent| view! { <li class="p-4">{move || row(agent.get())}</li> }.into_any(),
+                    |agent| view! { <li class="p-4">{move || row(agent.get())}</li> },
                 )}
             </ul>
         </Show>
     }
-    .into_any()
 }
 
 fn row(agent: AgentOverview) -> AnyView {
@@ -191,5 +190,4 @@ fn row(agent: AgentOverview) -> AnyView {
         </div>
         {details}
     }
-    .into_any()
 }

@@ -9,11 +9,11 @@ use crate::{
     time::clock,
     ui::{Callout, Field, PageHeader, TextArea, Tone},
     url_params::path_id,
+    view::*,
     widgets::diff_view,
     work_form::{FormKind, WorkForm},
 };
 use contract::{AwaitedCall, InboxId, InboxItem};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "approval")]
 async fn load_last_call(run: String) -> Result<InboxItem, Fault> {
@@ -26,7 +26,7 @@ async fn load_item(id: InboxId) -> Result<InboxItem, Fault> {
 }
 
 #[component]
-pub fn ApprovalPage() -> impl IntoView {
+pub fn ApprovalPage() -> AnyView {
     let run = path_id();
     loaded(move || run.get(), load_last_call, show)
 }
@@ -103,7 +103,6 @@ fn show(first: InboxItem) -> AnyView {
             </div>
         </div>
     }
-    .into_any()
 }
 
 /// Shows how the call was decided, and its arguments with any edit of the operator's.
@@ -114,5 +113,4 @@ fn decided(InboxItem { resolution, call, .. }: InboxItem) -> AnyView {
             {call.map(|call| call.arguments)}
         </pre>
     }
-    .into_any()
 }

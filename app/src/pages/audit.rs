@@ -11,11 +11,11 @@ use crate::{
         shapes,
     },
     url_params::parameters,
+    view::*,
     words::{agent_name, labelled_values},
 };
 use contract::{AuditEntry, AuditOutcome, Page, text::capitalised};
-use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::components::Form;
+use leptos::server_fn::codec::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -84,7 +84,7 @@ fn abridge(entry: &mut AuditEntry) {
 }
 
 #[component]
-pub fn AuditPage() -> impl IntoView {
+pub fn AuditPage() -> AnyView {
     let filters = part(parameters(), |query| {
         let [kind, actor, outcome, action, date, run, cursor] =
             ["kind", "actor", "outcome", "action", "date", "run", "cursor"]
@@ -107,24 +107,21 @@ fn show(first: AuditListing) -> AnyView {
     let (address, cursor) =
         (format!("/audit?{}", query.trim_end_matches("cursor=")), filters.cursor.clone());
     let pager = move || pager(&address, &cursor, found.get().ok().and_then(|it| it.next_cursor));
-    let entry = |entry: Memo<AuditEntry>| view! { <li>{move || row(entry.get())}</li> }.into_any();
+    let entry = |entry: Memo<AuditEntry>| view! { <li>{move || row(entry.get())}</li> };
     let list = move || match has_any.get() {
         Err(problem) => view! {
             <Callout tone=Tone::Red><p>"This filter cannot be used. "{problem}</p></Callout>
-        }
-        .into_any(),
+        },
         Ok(true) => view! {
             <ul class="card divide-y">{rows(move || entries.get(), |it| it.id.clone(), entry)}</ul>
-        }
-        .into_any(),
+        },
         Ok(_) if are_set => view! {
             <Empty>
                 <p>"No entry matches these filters."</p>
                 <a class="button" href="/audit">"Show all entries"</a>
             </Empty>
-        }
-        .into_any(),
-        Ok(_) => view! { <Empty><p>"No changes recorded."</p></Empty> }.into_any(),
+        },
+        Ok(_) => view! { <Empty><p>"No changes recorded."</p></Empty> },
     };
     let kinds = [("tool_call", "Tool calls"), ("operator", "Your actions")]
         .map(|(value, label)| (value.to_owned(), label.to_owned()));
@@ -171,7 +168,6 @@ fn show(first: AuditListing) -> AnyView {
         {list}
         {pager}
     }
-    .into_any()
 }
 
 fn row(entry: AuditEntry) -> AnyView {
@@ -224,7 +220,6 @@ fn row(entry: AuditEntry) -> AnyView {
             {details}
         </details>
     }
-    .into_any()
 }
 
 fn details(entry: &AuditEntry) -> AnyView {
@@ -240,13 +235,13 @@ fn details(entry: &AuditEntry) -> AnyView {
         Some(format!("/{}/{id}", lists.into_iter().find(|(prefix, _)| id.starts_with(prefix))?.1))
     });
     let object = entry.object_name.clone().map(|name| match page {
-        Some(page) => view! { <a class="link" href=page>{name}</a> }.into_any(),
+        Some(page) => view! { <a class="link" href=page>{name}</a> },
         None if entry.object_is_gone => format!("{name} (deleted)").into_any(),
         None => name.into_any(),
     });
     let block = |text: Option<String>| {
         text.map(|text| {
-            view! { <div class="output wrap-anywhere whitespace-pre-wrap">{text}</div> }.into_any()
+            view! { <div class="output wrap-anywhere whitespace-pre-wrap">{text}</div> }
         })
     };
     let json = |value: &Option<Value>| {
@@ -278,5 +273,4 @@ fn details(entry: &AuditEntry) -> AnyView {
     view! {
         <dl class="gap-x-4 gap-y-2 pt-1 pb-3 md:grid md:grid-cols-[7rem_1fr]">{facts.map(fact)}</dl>
     }
-    .into_any()
 }

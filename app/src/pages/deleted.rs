@@ -10,9 +10,9 @@ use crate::{
     time::clock,
     ui::{Empty, PageHeader, humanise, pager},
     url_params::query,
+    view::*,
 };
 use contract::{Deleted, Page, RESTORABLE_DAYS, text};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "deleted")]
 async fn load_deleted(cursor: String) -> Result<(Page<Deleted>, String), Fault> {
@@ -21,7 +21,7 @@ async fn load_deleted(cursor: String) -> Result<(Page<Deleted>, String), Fault> 
 }
 
 #[component]
-pub fn DeletedPage() -> impl IntoView {
+pub fn DeletedPage() -> AnyView {
     let cursor = query("cursor");
     loaded(move || cursor.get(), load_deleted, show)
 }
@@ -44,7 +44,6 @@ fn show(first: (Page<Deleted>, String)) -> AnyView {
             {pages}
         </div>
     }
-    .into_any()
 }
 
 fn row(deleted: Memo<Deleted>) -> AnyView {
@@ -60,5 +59,4 @@ fn row(deleted: Memo<Deleted>) -> AnyView {
             <CommandButton verb=Verb::Restore subject=id>"Restore"</CommandButton>
         </li>
     }
-    .into_any()
 }

@@ -6,10 +6,10 @@ use crate::{
     loading::loaded,
     reactive::part,
     ui::{Empty, PageHeader, Section},
+    view::*,
     widgets::{InboxList, ReviewLink},
 };
 use contract::InboxItem;
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ async fn load_inbox() -> Result<InboxPageData, Fault> {
 }
 
 #[component]
-pub fn InboxPage() -> impl IntoView {
+pub fn InboxPage() -> AnyView {
     loaded(|| (), |()| load_inbox(), |inbox| show(keep_fresh(inbox, |_| load_inbox())))
 }
 
@@ -55,7 +55,6 @@ fn show(inbox: Memo<InboxPageData>) -> AnyView {
         </Show>
         {section("Recent", part(inbox, |inbox| inbox.closed.clone()))}
     }
-    .into_any()
 }
 
 fn section(title: &'static str, items: Memo<Vec<InboxItem>>) -> AnyView {
@@ -64,5 +63,4 @@ fn section(title: &'static str, items: Memo<Vec<InboxItem>>) -> AnyView {
             <Section title><InboxList items /></Section>
         </Show>
     }
-    .into_any()
 }

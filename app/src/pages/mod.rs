@@ -46,10 +46,9 @@ pub use today::TodayPage;
 pub use todos::{TodoPage, TodosPage};
 pub use work_items::{ArtifactPage, WorkItemPage, WorkItemsPage};
 
-use crate::{fault::Fault, loading::FaultPage};
-use leptos::prelude::*;
+use crate::{fault::Fault, loading::FaultPage, view::*};
 
 #[component]
-pub fn NotFound() -> impl IntoView {
-    view! { <FaultPage fault=Fault::new(404, "Forge has no page at this address.") /> }.into_any()
+pub fn NotFound() -> AnyView {
+    view! { <FaultPage fault=Fault::new(404, "Forge has no page at this address.") /> }
 }

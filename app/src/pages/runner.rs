@@ -10,11 +10,11 @@ use crate::{
     reactive::part,
     ui::{Callout, Choices, Empty, Field, PageHeader, Section, Tone, options},
     url_params::{path_id, query},
+    view::*,
     words::agent_name,
     work_form::{LIST_AGENT, RUNNER_PREFIX, WorkForm, named_field},
 };
 use contract::{PlannedRun, Runner};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ async fn load_runner(name: String, opened: String) -> Result<RunnerPageData, Fau
 }
 
 #[component]
-pub fn RunnerPage() -> impl IntoView {
+pub fn RunnerPage() -> AnyView {
     let (name, opened) = (path_id(), query("prompt"));
     loaded(move || (name.get(), opened.get()), |(name, opened)| load_runner(name, opened), show)
 }
@@ -80,8 +80,7 @@ fn show(data: RunnerPageData) -> AnyView {
             <p class="text-muted">
                 {about}" "<a class="link" href="/schedules">"A schedule runs it."</a>
             </p>
-        }
-        .into_any(),
+        },
         false => view! {
             <Callout tone=Tone::Grey>
                 <p>{about}" No schedule runs it yet. A tick with nothing to do costs nothing."</p>
@@ -89,20 +88,18 @@ fn show(data: RunnerPageData) -> AnyView {
                     "Schedule it"
                 </a>
             </Callout>
-        }
-        .into_any(),
+        },
     };
     let dry_run = move || match intended.get() {
         Err(fault) => {
-            view! { <Callout tone=Tone::Red><p>{fault.sentence()}</p></Callout> }.into_any()
+            view! { <Callout tone=Tone::Red><p>{fault.sentence()}</p></Callout> }
         }
         Ok(none) if none.is_empty() => {
-            view! { <Empty><p>"A tick would start nothing now."</p></Empty> }.into_any()
+            view! { <Empty><p>"A tick would start nothing now."</p></Empty> }
         }
         Ok(runs) => view! {
             <ul class="card divide-y">{runs.into_iter().map(planned_run).collect_view()}</ul>
-        }
-        .into_any(),
+        },
     };
     view! {
         <div class="max-w-4xl">
@@ -116,7 +113,6 @@ fn show(data: RunnerPageData) -> AnyView {
             {(runner == Runner::Tasks).then(|| routing(data))}
         </div>
     }
-    .into_any()
 }
 
 fn planned_run(PlannedRun { name, agent, prompt, todo_id, .. }: PlannedRun) -> AnyView {
@@ -135,17 +131,15 @@ fn planned_run(PlannedRun { name, agent, prompt, todo_id, .. }: PlannedRun) -> A
                     "Prompt"
                 </a>
             </div>
-        }
-        .into_any(),
+        },
         _ => view! {
             <details class="fold px-4 py-1" open=todo_id.is_some()>
                 <summary>{heading}</summary>
                 <p class="pb-3 whitespace-pre-wrap text-muted">{prompt}</p>
             </details>
-        }
-        .into_any(),
+        },
     };
-    view! { <li id=todo_id.map(|id| id.to_string())>{row}</li> }.into_any()
+    view! { <li id=todo_id.map(|id| id.to_string())>{row}</li> }
 }
 
 fn routing(RunnerPageData { agents, lists, form, .. }: RunnerPageData) -> AnyView {
@@ -190,5 +184,4 @@ fn routing(RunnerPageData { agents, lists, form, .. }: RunnerPageData) -> AnyVie
             </WorkFormFrame>
         </Section>
     }
-    .into_any()
 }

@@ -8,12 +8,12 @@ use crate::{
     time::clock,
     ui::{Callout, Choices, Empty, PageHeader, Tone, select},
     url_params::parameters,
+    view::*,
     widgets::RunList,
 };
 use chrono::NaiveDate;
 use contract::{Page, Run, RunStatus, Time, VariantArray, text::capitalised};
-use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::components::Form;
+use leptos::server_fn::codec::Json;
 use serde::{Deserialize, Serialize};
 
 const SCHEDULES_IN_MENU: u32 = 200;
@@ -135,7 +135,7 @@ async fn find(
 }
 
 #[component]
-pub fn RunsPage() -> impl IntoView {
+pub fn RunsPage() -> AnyView {
     let filters = part(parameters(), |query| {
         let [status, schedule, agent, project, date, q, cursor] =
             ["status", "schedule", "agent", "project", "date", "q", "cursor"]
@@ -232,7 +232,6 @@ fn show(first: RunListing) -> AnyView {
             }}
         </p>
     }
-    .into_any()
 }
 
 fn by_day(found: Memo<Option<FoundRuns>>, sought: &str) -> AnyView {
@@ -252,7 +251,6 @@ fn by_day(found: Memo<Option<FoundRuns>>, sought: &str) -> AnyView {
             </h2>
             <RunList runs=part(day, |day| day.1.clone()) query />
         }
-        .into_any()
     };
     rows(days, |day| day.0, section)
 }
@@ -265,7 +263,7 @@ fn nothing(filters: &RunListParams) -> AnyView {
         true => ("No run matches these filters.", "/runs", "Show all runs"),
         false => ("No runs yet.", "/schedules", "Go to Schedules"),
     };
-    view! { <Empty><p>{words}</p><a class="button" href=href>{label}</a></Empty> }.into_any()
+    view! { <Empty><p>{words}</p><a class="button" href=href>{label}</a></Empty> }
 }
 
 fn filter_form(listing: &RunListing) -> AnyView {
@@ -314,5 +312,4 @@ fn filter_form(listing: &RunListing) -> AnyView {
         </Form>
         {more_schedules}
     }
-    .into_any()
 }

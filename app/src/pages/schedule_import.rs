@@ -4,15 +4,15 @@ use crate::{
     form::{FormLook, FormState, WorkFormFrame},
     page_context::{ImportAnswer, page_context},
     ui::{Callout, Field, PageHeader, TextArea, Tone},
+    view::*,
     work_form::{FormDraft, FormKind, WorkForm},
 };
 use contract::{ImportResult, ImportedSchedule};
-use leptos::prelude::*;
 
 /// The form is posted without scripts, and the page itself is the answer. So the token of a new
 /// webhook is shown once, and is never in the session.
 #[component]
-pub fn ImportPage() -> impl IntoView {
+pub fn ImportPage() -> AnyView {
     let page_context = page_context();
     let answer = page_context.read_value().import.clone();
     Effect::new(move || page_context.update_value(|page| page.import = None));
@@ -67,7 +67,6 @@ pub fn ImportPage() -> impl IntoView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 fn results(ImportAnswer { is_dry_run, result, .. }: ImportAnswer) -> Option<AnyView> {
@@ -76,13 +75,10 @@ fn results(ImportAnswer { is_dry_run, result, .. }: ImportAnswer) -> Option<AnyV
         false => (Tone::Green, "The file is imported."),
     };
     let rows = result.ok()?.into_iter().map(row).collect_view();
-    Some(
-        view! {
-            <Callout tone><p>{words}</p></Callout>
-            <ul class="card divide-y">{rows}</ul>
-        }
-        .into_any(),
-    )
+    Some(view! {
+        <Callout tone><p>{words}</p></Callout>
+        <ul class="card divide-y">{rows}</ul>
+    })
 }
 
 fn row(
@@ -107,5 +103,4 @@ fn row(
             {token}
         </li>
     }
-    .into_any()
 }

@@ -11,11 +11,10 @@ use crate::{
     time::clock,
     ui::{Empty, HistoryStrip, Icon, Menu, PageHeader, StatusBadge, shapes},
     url_params::query,
+    view::*,
     words::plain,
 };
 use contract::{Page, RecentRun, ScheduleOverview};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,7 +36,7 @@ async fn load_schedules(q: String, cursor: String) -> Result<ScheduleListing, Fa
 }
 
 #[component]
-pub fn SchedulesPage() -> impl IntoView {
+pub fn SchedulesPage() -> AnyView {
     let [q, cursor] = ["q", "cursor"].map(query);
     loaded(move || (q.get(), cursor.get()), |(q, cursor)| load_schedules(q, cursor), show)
 }
@@ -77,10 +76,8 @@ fn show(first: ScheduleListing) -> AnyView {
                 <p>"No schedule matches."</p>
                 <a class="button" href="/schedules">"Show all schedules"</a>
             </Empty>
-        }
-        .into_any(),
-        false => view! { <Empty><p>"Run an agent on a timetable or an event."</p>{new()}</Empty> }
-            .into_any(),
+        },
+        false => view! { <Empty><p>"Run an agent on a timetable or an event."</p>{new()}</Empty> },
     };
     view! {
         <PageHeader title="Schedules">
@@ -116,7 +113,6 @@ fn show(first: ScheduleListing) -> AnyView {
             {move || next.get().map(|cursor| link(&cursor, "Next page"))}
         </p>
     }
-    .into_any()
 }
 
 fn row(row: Memo<ScheduleOverview>) -> AnyView {
@@ -171,7 +167,6 @@ fn row(row: Memo<ScheduleOverview>) -> AnyView {
             {rows(live, |run| run.id.clone(), move |run| live_run(run, name))}
         </li>
     }
-    .into_any()
 }
 
 fn actions(row: Memo<ScheduleOverview>, name: Memo<String>) -> AnyView {
@@ -197,7 +192,6 @@ fn actions(row: Memo<ScheduleOverview>, name: Memo<String>) -> AnyView {
             </div>
         </div>
     }
-    .into_any()
 }
 
 fn live_run(run: Memo<RecentRun>, name: Memo<String>) -> AnyView {
@@ -211,5 +205,4 @@ fn live_run(run: Memo<RecentRun>, name: Memo<String>) -> AnyView {
             <AbortButton run=id name is_requested=part(run, |run| run.aborting) />
         </div>
     }
-    .into_any()
 }

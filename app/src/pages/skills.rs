@@ -9,14 +9,13 @@ use crate::{
     reactive::part,
     ui::{Empty, PageHeader},
     url_params::query,
+    view::*,
     widgets::{
         NewButton, NothingInWorkspace, RefreshButton, Warnings, WorkspaceProblems,
         rendered_document,
     },
 };
 use contract::{Page, RenderedDocument, Skill, SkillDetails, WorkspaceState, text};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +46,7 @@ async fn load_skill(path: String) -> Result<(SkillDetails, RenderedDocument), Fa
 }
 
 #[component]
-pub fn SkillsPage() -> impl IntoView {
+pub fn SkillsPage() -> AnyView {
     let [q, cursor] = ["q", "cursor"].map(query);
     loaded(move || (q.get(), cursor.get()), |(q, cursor)| load_skills(q, cursor), list)
 }
@@ -110,7 +109,6 @@ fn list(first: SkillListing) -> AnyView {
         </Show>
         {next}
     }
-    .into_any()
 }
 
 fn row(Skill { name, description, path, warnings, .. }: Skill) -> AnyView {
@@ -130,11 +128,10 @@ fn row(Skill { name, description, path, warnings, .. }: Skill) -> AnyView {
                 .collect_view()}
         </li>
     }
-    .into_any()
 }
 
 #[component]
-pub fn SkillPage() -> impl IntoView {
+pub fn SkillPage() -> AnyView {
     let path = query("path");
     redrawn(move || path.get(), load_skill, details)
 }
@@ -182,5 +179,4 @@ fn details(
             <div class="card p-4 md:p-6">{rendered_document(rendered)}</div>
         </div>
     }
-    .into_any()
 }

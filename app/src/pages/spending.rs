@@ -7,10 +7,9 @@ use crate::{
     reactive::part,
     ui::{Callout, Empty, Field, PageHeader, Section, TextInput, Tone, enum_choices, options},
     url_params::query,
+    view::*,
 };
 use contract::{MonthForecast, SpendingGroup, SpendingReport, SpendingRow, text};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 use serde::{Deserialize, Serialize};
 
 const ROWS_SHOWN: usize = 400;
@@ -43,7 +42,7 @@ async fn load_spending(from: String, to: String, by: String) -> Result<SpendingD
 }
 
 #[component]
-pub fn SpendingPage() -> impl IntoView {
+pub fn SpendingPage() -> AnyView {
     let params = ["from", "to", "by"].map(query);
     loaded(move || params.map(|it| it.get()), |[from, to, by]| load_spending(from, to, by), show)
 }
@@ -60,7 +59,7 @@ fn show(first: SpendingData) -> AnyView {
     };
     let sums = move || match report.get() {
         Ok(report) => sums(report, by),
-        Err(why) => view! { <Callout tone=Tone::Red><p>{why}</p></Callout> }.into_any(),
+        Err(why) => view! { <Callout tone=Tone::Red><p>{why}</p></Callout> },
     };
     view! {
         <PageHeader title="Spending">
@@ -81,7 +80,6 @@ fn show(first: SpendingData) -> AnyView {
             {sums}
         </Section>
     }
-    .into_any()
 }
 
 fn month(
@@ -122,12 +120,11 @@ fn month(
             <p class="mt-3 text-muted">{verdict}{assumed}</p>
         </section>
     }
-    .into_any()
 }
 
 fn sums(SpendingReport { items, total, .. }: SpendingReport, by: SpendingGroup) -> AnyView {
     if items.is_empty() {
-        return view! { <Empty><p>"No agent worked on these days."</p></Empty> }.into_any();
+        return view! { <Empty><p>"No agent worked on these days."</p></Empty> };
     }
     let tokens = |row: &SpendingRow| (row.input_tokens + row.output_tokens) as f64;
     let most_usd = items.iter().filter_map(|it| it.cost_usd).fold(0.0, f64::max);
@@ -169,7 +166,6 @@ fn sums(SpendingReport { items, total, .. }: SpendingReport, by: SpendingGroup) 
         </div>
         <p class="mt-2 text-muted">{left_out}</p>
     }
-    .into_any()
 }
 
 /// A bar from zero, which is full at `top`. The least amount above zero can still be seen.
@@ -180,5 +176,4 @@ fn bar(amount: f64, top: f64, class: &'static str) -> AnyView {
             <rect width=format!("{share:.1}%") height="8" rx="2" class=class />
         </svg>
     }
-    .into_any()
 }

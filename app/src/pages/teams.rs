@@ -11,11 +11,11 @@ use crate::{
     time::clock,
     ui::{Callout, Empty, PageHeader, Section, StatusIcon, Tone, pager},
     url_params::query,
+    view::*,
     widgets::{WorkspaceProblems, proposed_change},
     words::agent_name,
 };
 use contract::{Note, Page, ProposedChange, Team, TeamRole, Teammate, TeammateRun, WorkspaceState};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ async fn load_teams(cursor: String) -> Result<TeamsPageData, Fault> {
 }
 
 #[component]
-pub fn TeamsPage() -> impl IntoView {
+pub fn TeamsPage() -> AnyView {
     let cursor = query("cursor");
     loaded(
         move || cursor.get(),
@@ -76,13 +76,12 @@ fn show(all: Memo<TeamsPageData>) -> AnyView {
     };
     let notes = move || match notes.get() {
         (page, cursor) if page.items.is_empty() && cursor.is_empty() => {
-            view! { <p class="text-muted">"No agent has saved a note."</p> }.into_any()
+            view! { <p class="text-muted">"No agent has saved a note."</p> }
         }
         (Page { items, next_cursor }, cursor) => view! {
             <ul class="card divide-y">{items.into_iter().map(note).collect_view()}</ul>
             {pager("/teams?", &cursor, next_cursor)}
-        }
-        .into_any(),
+        },
     };
     view! {
         <PageHeader title="Teams" />
@@ -97,7 +96,6 @@ fn show(all: Memo<TeamsPageData>) -> AnyView {
         </Show>
         <Section title="Notes">{notes}</Section>
     }
-    .into_any()
 }
 
 fn team(team: Memo<Team>) -> AnyView {
@@ -145,7 +143,6 @@ fn team(team: Memo<Team>) -> AnyView {
             </ul>
         </section>
     }
-    .into_any()
 }
 
 fn teammate(Teammate { name, role, description, working_on, .. }: Teammate) -> AnyView {
@@ -171,7 +168,6 @@ fn teammate(Teammate { name, role, description, working_on, .. }: Teammate) -> A
             <div class="min-w-0">{idle}{working_on.into_iter().map(task).collect_view()}</div>
         </li>
     }
-    .into_any()
 }
 
 fn note(Note { id, agent, team, text, run_id, created_at }: Note) -> AnyView {
@@ -189,5 +185,4 @@ fn note(Note { id, agent, team, text, run_id, created_at }: Note) -> AnyView {
             <CommandButton verb=Verb::DeleteNote subject=id.to_string()>"Delete"</CommandButton>
         </li>
     }
-    .into_any()
 }

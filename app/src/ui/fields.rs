@@ -2,7 +2,7 @@
 //! hydration nor a live update can undo what was typed.
 
 use super::escaped;
-use leptos::prelude::*;
+use crate::view::*;
 
 /// Gives the control `id` its label, its hint and its error.
 #[component]
@@ -12,7 +12,7 @@ pub fn Field(
     #[prop(optional, into)] hint: String,
     #[prop(optional, into)] error: Signal<Option<String>>,
     children: Children,
-) -> impl IntoView {
+) -> AnyView {
     view! {
         <div class="min-w-0">
             <label for=id.clone() class="mb-1 block font-medium">{label}</label>
@@ -24,7 +24,6 @@ pub fn Field(
             </div>
         </div>
     }
-    .into_any()
 }
 
 #[component]
@@ -36,7 +35,7 @@ pub fn TextInput(
     /// For cron, ids and zones, which a phone must not correct or capitalise.
     #[prop(optional)]
     verbatim: bool,
-) -> impl IntoView {
+) -> AnyView {
     let off = verbatim.then_some("off");
     view! {
         <input
@@ -49,10 +48,9 @@ pub fn TextInput(
             autocomplete="off"
             autocapitalize=off
             spellcheck=verbatim.then_some("false")
-            {..leptos::attr::custom::custom_attribute("autocorrect", off)}
+            autocorrect=off
         />
     }
-    .into_any()
 }
 
 #[component]
@@ -62,7 +60,7 @@ pub fn TextArea(
     value: String,
     rows: u32,
     #[prop(into)] error: Signal<Option<String>>,
-) -> impl IntoView {
+) -> AnyView {
     // Leptos does not escape a textarea's children. And in a page from the server, the browser
     // drops a line break that comes first.
     let html = format!("{}{}", if cfg!(feature = "ssr") { "\n" } else { "" }, escaped(&value));
@@ -77,7 +75,6 @@ pub fn TextArea(
             inner_html=html
         />
     }
-    .into_any()
 }
 
 /// The options of a menu: each one's value and label.
@@ -101,7 +98,6 @@ pub fn checkbox(name: String, value: String, is_ticked: bool, label: String) -> 
             {label}
         </label>
     }
-    .into_any()
 }
 
 /// Turns `in_progress` into "In progress".
@@ -136,7 +132,6 @@ pub fn select(
 ) -> AnyView {
     let options = options(Some(any), choices, chosen);
     view! { <select name=name aria-label=label class="control xl:w-40">{options}</select> }
-        .into_any()
 }
 
 /// The value that a field has now, which may have been typed before hydration.

@@ -1,9 +1,8 @@
 //! A schedule's latest runs as a strip of bars, the newest at the right.
 
 use super::Tone;
-use crate::time::clock;
+use crate::{time::clock, view::*};
 use contract::{RecentRun, RunStatus};
-use leptos::prelude::*;
 
 const SLOTS: usize = 30;
 const SLOTS_ON_A_PHONE: usize = 14;
@@ -15,7 +14,7 @@ const BASE: f64 = 24.0;
 
 /// `all_runs` is the address of the list that holds the same runs.
 #[component]
-pub fn HistoryStrip(runs: Vec<RecentRun>, all_runs: String) -> impl IntoView {
+pub fn HistoryStrip(runs: Vec<RecentRun>, all_runs: String) -> AnyView {
     let ended = runs.iter().filter(|run| run.status.has_ended()).count();
     let completed = runs.iter().filter(|run| run.status == RunStatus::Completed).count();
     let caption = match ended {
@@ -35,7 +34,6 @@ pub fn HistoryStrip(runs: Vec<RecentRun>, all_runs: String) -> impl IntoView {
             </a>
         </div>
     }
-    .into_any()
 }
 
 fn strip(runs: &[RecentRun], slots: usize, linked: bool) -> AnyView {
@@ -53,13 +51,12 @@ fn strip(runs: &[RecentRun], slots: usize, linked: bool) -> AnyView {
         };
         let label = format!("{}, {}", clock.exact(run.at), run.status);
         match linked {
-            true => {
-                let link = leptos::svg::a()
-                    .attr("href", format!("/runs/{}", run.id))
-                    .attr("tabindex", "-1");
-                link.attr("aria-label", label).class(class).child(shapes).into_any()
-            }
-            false => view! { <g class=class>{shapes}</g> }.into_any(),
+            true => view! {
+                <svg:a href=format!("/runs/{}", run.id) tabindex="-1" aria-label=label class=class>
+                    {shapes}
+                </svg:a>
+            },
+            false => view! { <g class=class>{shapes}</g> },
         }
     };
     view! {
@@ -68,7 +65,6 @@ fn strip(runs: &[RecentRun], slots: usize, linked: bool) -> AnyView {
             {runs.iter().enumerate().map(draw).collect_view()}
         </svg>
     }
-    .into_any()
 }
 
 /// The paths of a run's bar, whose height is its duration, and of the sign under it.

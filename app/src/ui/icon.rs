@@ -1,9 +1,9 @@
 //! Draws one of the [`shapes`](super::shapes).
 
-use leptos::prelude::*;
+use crate::view::*;
 
 #[component]
-pub fn Icon(shape: &'static str, #[prop(optional)] class: &'static str) -> impl IntoView {
+pub fn Icon(shape: &'static str, #[prop(optional)] class: &'static str) -> AnyView {
     view! {
         <svg
             viewBox="0 0 16 16"
@@ -16,5 +16,4 @@ pub fn Icon(shape: &'static str, #[prop(optional)] class: &'static str) -> impl 
             <path d=shape />
         </svg>
     }
-    .into_any()
 }

@@ -1,6 +1,7 @@
 //! A button that opens a menu.
 
-use leptos::{ev, html::Details, prelude::*};
+use crate::view::*;
+use leptos::{ev, html::Details};
 use wasm_bindgen::JsCast;
 
 /// The menu opens without scripts. With them, it also closes on Escape, on a choice and on a click
@@ -11,7 +12,7 @@ pub fn Menu(
     label: AnyView,
     #[prop(optional)] opens_up: bool,
     children: Children,
-) -> impl IntoView {
+) -> AnyView {
     let menu = NodeRef::<Details>::new();
     let close = move || {
         let menu = menu.try_get_untracked()?.filter(|menu| menu.open())?;
@@ -38,7 +39,6 @@ pub fn Menu(
             </div>
         </details>
     }
-    .into_any()
 }
 
 /// Moves the focus from an item of a menu to its button, which is still there once it has closed.

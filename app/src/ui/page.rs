@@ -1,12 +1,10 @@
 //! The headers, sections and messages that pages are laid out with.
 
 use super::{Icon, Tone, escaped, shapes};
-use crate::global_status::global_status;
-use leptos::prelude::*;
-use leptos_meta::Title;
+use crate::{global_status::global_status, view::*};
 
 #[component]
-pub fn TabTitle(text: String) -> impl IntoView {
+pub fn TabTitle(text: String) -> AnyView {
     // leptos_meta does not escape the title that it renders on the server.
     let text = if cfg!(feature = "ssr") { escaped(&text) } else { text };
     let global_status = global_status();
@@ -14,7 +12,7 @@ pub fn TabTitle(text: String) -> impl IntoView {
         0 => format!("{text} · Forge"),
         count => format!("({count}) {text} · Forge"),
     };
-    view! { <Title text=title /> }.into_any()
+    view! { <Title text=title /> }
 }
 
 #[component]
@@ -24,7 +22,7 @@ pub fn PageHeader(
     #[prop(optional)]
     parent: Option<(&'static str, &'static str)>,
     #[prop(optional)] children: Option<Children>,
-) -> impl IntoView {
+) -> AnyView {
     view! {
         <TabTitle text=title.clone() />
         <header class="mb-6">
@@ -35,11 +33,10 @@ pub fn PageHeader(
             </div>
         </header>
     }
-    .into_any()
 }
 
 #[component]
-pub fn Crumb(href: &'static str, name: &'static str) -> impl IntoView {
+pub fn Crumb(href: &'static str, name: &'static str) -> AnyView {
     view! {
         <a
             href=href
@@ -51,34 +48,30 @@ pub fn Crumb(href: &'static str, name: &'static str) -> impl IntoView {
             {name}
         </a>
     }
-    .into_any()
 }
 
 #[component]
-pub fn Section(title: &'static str, children: Children) -> impl IntoView {
+pub fn Section(title: &'static str, children: Children) -> AnyView {
     view! {
         <section class="mt-8" aria-label=title>
             <h2 class="mb-3 text-xl font-semibold">{title}</h2>
             {children()}
         </section>
     }
-    .into_any()
 }
 
 #[component]
-pub fn Callout(tone: Tone, children: Children) -> impl IntoView {
+pub fn Callout(tone: Tone, children: Children) -> AnyView {
     view! { <div class=format!("space-y-2 rounded-card p-4 {}", tone.tinted())>{children()}</div> }
-        .into_any()
 }
 
 #[component]
-pub fn Empty(children: Children) -> impl IntoView {
+pub fn Empty(children: Children) -> AnyView {
     view! {
         <div class="card flex flex-col items-center gap-4 px-4 py-12 text-center text-muted">
             {children()}
         </div>
     }
-    .into_any()
 }
 
 /// Links to the first page of a list and to the next. `address` has the list's filters, and ends in
@@ -91,16 +84,15 @@ pub fn pager(address: &str, cursor: &str, next: Option<String>) -> AnyView {
         (!cursor.is_empty()).then(|| link(String::new(), "Newest")),
         next.map(|it| link(it, "Older")),
     );
-    view! { <p class="mt-4 flex gap-2 empty:hidden">{newest}{older}</p> }.into_any()
+    view! { <p class="mt-4 flex gap-2 empty:hidden">{newest}{older}</p> }
 }
 
 #[component]
-pub fn DemoBanner() -> impl IntoView {
+pub fn DemoBanner() -> AnyView {
     view! {
         <aside aria-label="Demo" class="bg-amber-tint px-4 py-2 text-center text-amber">
             <strong class="font-semibold">"Demo. "</strong>
             "LibreChat, its agents and the models are simulated."
         </aside>
     }
-    .into_any()
 }

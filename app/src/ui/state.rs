@@ -1,8 +1,8 @@
 //! A state is always shown as an icon, a word and a colour together.
 
 use super::{Icon, shapes};
+use crate::view::*;
 use contract::{RunStatus, TodoState, text::capitalised};
-use leptos::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
@@ -43,7 +43,7 @@ impl Tone {
 }
 
 #[component]
-pub fn StatusIcon(status: RunStatus) -> impl IntoView {
+pub fn StatusIcon(status: RunStatus) -> AnyView {
     let shape = match status {
         RunStatus::Queued => shapes::CLOCK,
         RunStatus::Running => shapes::ARC,
@@ -54,7 +54,7 @@ pub fn StatusIcon(status: RunStatus) -> impl IntoView {
         RunStatus::Skipped => shapes::SKIP,
     };
     let class = if status == RunStatus::Running { "animate-spin" } else { "" };
-    view! { <span class=Tone::of(status).plain()><Icon shape class /></span> }.into_any()
+    view! { <span class=Tone::of(status).plain()><Icon shape class /></span> }
 }
 
 #[component]
@@ -64,14 +64,10 @@ pub fn StatusBadge(
     /// The run has completed, and nothing vouches for it.
     #[prop(optional)]
     is_unchecked: bool,
-) -> impl IntoView {
+) -> AnyView {
     let (tone, icon, word) = match is_unchecked {
-        true => (
-            Tone::Amber,
-            view! { <span><Icon shape=shapes::TICK /></span> }.into_any(),
-            "unchecked",
-        ),
-        false => (Tone::of(status), view! { <StatusIcon status /> }.into_any(), status.into()),
+        true => (Tone::Amber, view! { <span><Icon shape=shapes::TICK /></span> }, "unchecked"),
+        false => (Tone::of(status), view! { <StatusIcon status /> }, status.into()),
     };
     let class = if pill {
         format!("rounded-full px-2.5 py-1 {}", tone.tinted())
@@ -86,11 +82,10 @@ pub fn StatusBadge(
             {capitalised(word)}
         </span>
     }
-    .into_any()
 }
 
 #[component]
-pub fn TodoStateIcon(state: TodoState, #[prop(optional)] with_word: bool) -> impl IntoView {
+pub fn TodoStateIcon(state: TodoState, #[prop(optional)] with_word: bool) -> AnyView {
     let (tone, shape) = match state {
         TodoState::Empty => (Tone::Grey, shapes::RING),
         TodoState::Started => (Tone::Blue, shapes::HALF),
@@ -103,5 +98,4 @@ pub fn TodoStateIcon(state: TodoState, #[prop(optional)] with_word: bool) -> imp
             <span class:sr-only=!with_word>{capitalised(state.into())}</span>
         </span>
     }
-    .into_any()
 }

@@ -1,8 +1,7 @@
 //! Links to the artifacts of a work item.
 
-use crate::ui::humanise;
+use crate::{ui::humanise, view::*};
 use contract::Artifact;
-use leptos::prelude::*;
 
 /// Returns one `<li>` for each artifact.
 pub fn artifact_links(artifacts: Vec<Artifact>) -> Vec<AnyView> {
@@ -15,7 +14,6 @@ pub fn artifact_links(artifacts: Vec<Artifact>) -> Vec<AnyView> {
                 </span>
             </li>
         }
-        .into_any()
     };
     artifacts.into_iter().map(link).collect()
 }

@@ -1,16 +1,18 @@
 //! A changed file and its diff.
 
-use crate::ui::{Tone, humanise};
+use crate::{
+    ui::{Tone, humanise},
+    view::*,
+};
 use contract::{ChangeKind, Diff, FileChange, Passage, RunLink, Span};
-use leptos::prelude::*;
 
 const OTHER_RUNS_NAMED: usize = 5;
 
 pub fn diff_view(Diff { passages, note, .. }: Diff) -> AnyView {
     let span = |span| match span {
-        Span::Kept(text) => view! { <span>{text}</span> }.into_any(),
-        Span::Removed(text) => view! { <del>{text}</del> }.into_any(),
-        Span::Added(text) => view! { <ins>{text}</ins> }.into_any(),
+        Span::Kept(text) => view! { <span>{text}</span> },
+        Span::Removed(text) => view! { <del>{text}</del> },
+        Span::Added(text) => view! { <ins>{text}</ins> },
     };
     let passage = |Passage { line, spans }| {
         view! {
@@ -26,7 +28,6 @@ pub fn diff_view(Diff { passages, note, .. }: Diff) -> AnyView {
             {note.map(|note| view! { <p class="p-3 text-muted">{note}</p> })}
         </div>
     }
-    .into_any()
 }
 
 pub fn kind_label(kind: ChangeKind) -> AnyView {
@@ -37,7 +38,7 @@ pub fn kind_label(kind: ChangeKind) -> AnyView {
     };
     let word = if kind == ChangeKind::Modified { "Changed".to_owned() } else { humanise(kind) };
     let class = format!("shrink-0 rounded-full px-2 py-0.5 text-xs font-medium {}", tone.tinted());
-    view! { <span class=class>{word}</span> }.into_any()
+    view! { <span class=class>{word}</span> }
 }
 
 /// `action` stands beside the file's name.
@@ -47,7 +48,7 @@ pub fn file_change(change: FileChange, action: Option<AnyView>) -> AnyView {
         ChangeKind::Deleted => path.into_any(),
         _ => {
             let href = crate::navigation::with_query("/files", "path", &path);
-            view! { <a class="hover:underline" href=href>{path}</a> }.into_any()
+            view! { <a class="hover:underline" href=href>{path}</a> }
         }
     };
     let more = other_runs
@@ -81,5 +82,4 @@ pub fn file_change(change: FileChange, action: Option<AnyView>) -> AnyView {
             {diff_view(diff)}
         </div>
     }
-    .into_any()
 }

@@ -11,41 +11,41 @@ use crate::{
     reactive::rows,
     time::clock,
     ui::{Field, Icon, StatusIcon, TextInput, shapes},
+    view::*,
     words::plain,
     work_form::{FormKind, WorkForm},
 };
 use contract::{AwaitedCall, InboxItem, InboxKind, RunStatus, SpendingLimit, TodoState, text};
-use leptos::prelude::*;
 
 #[component]
-pub fn InboxList(#[prop(into)] items: Signal<Vec<InboxItem>>) -> impl IntoView {
+pub fn InboxList(#[prop(into)] items: Signal<Vec<InboxItem>>) -> AnyView {
     let row = |item: Memo<InboxItem>| {
         let kind = item.read_untracked().kind.to_string();
-        view! { <li class="@container flex gap-3 p-4" data-kind=kind>{move || body(item.get())}</li> }.into_any()
+        view! {
+            <li class="@container flex gap-3 p-4" data-kind=kind>{move || body(item.get())}</li>
+        }
     };
     view! {
         <ul class="card divide-y">{rows(move || items.get(), |item| item.id.clone(), row)}</ul>
     }
-    .into_any()
 }
 
 /// Says how many documents wait, and leads to the first.
 #[component]
-pub fn ReviewLink(count: Memo<u32>) -> impl IntoView {
+pub fn ReviewLink(count: Memo<u32>) -> AnyView {
     let label = move || format!("Review {}", text::count(count.get(), "document"));
     view! {
         <Show when=move || { count.get() > 0 }>
             <a class="button primary" href="/review">{label}</a>
         </Show>
     }
-    .into_any()
 }
 
 fn body(item: InboxItem) -> AnyView {
     let (clock, at) = (clock(), item.created_at);
     let is_open = item.dismissed_at.is_none() && item.resolved_at.is_none();
     let icon = match item.kind {
-        _ if !is_open => view! { <Icon shape=shapes::TICK class="text-muted" /> }.into_any(),
+        _ if !is_open => view! { <Icon shape=shapes::TICK class="text-muted" /> },
         InboxKind::Waiting
         | InboxKind::Paused
         | InboxKind::Approval
@@ -54,27 +54,25 @@ fn body(item: InboxItem) -> AnyView {
         | InboxKind::ToolCall
         | InboxKind::Edit
         | InboxKind::Proposal
-        | InboxKind::Replan => view! { <StatusIcon status=RunStatus::Waiting /> }.into_any(),
+        | InboxKind::Replan => view! { <StatusIcon status=RunStatus::Waiting /> },
         InboxKind::Failure | InboxKind::Budget | InboxKind::Outage | InboxKind::Delivery => {
-            view! { <StatusIcon status=RunStatus::Failed /> }.into_any()
+            view! { <StatusIcon status=RunStatus::Failed /> }
         }
     };
     let page = page(&item);
     // What an agent asks is Markdown, and must be read whole.
     let message = match item.kind {
         _ if item.kind == InboxKind::Question || item.can_reply => {
-            view! { <Markdown text=item.message.clone() /> }.into_any()
+            view! { <Markdown text=item.message.clone() /> }
         }
         InboxKind::Proposal => {
             view! { <p class="whitespace-pre-wrap text-muted">{item.message.clone()}</p> }
-                .into_any()
         }
         kind => {
             let is_clamped =
                 item.todo_id.is_none() && !matches!(kind, InboxKind::Change | InboxKind::Replan);
             let words = plain(&item.message);
             view! { <p class="text-muted" class=("line-clamp-4", is_clamped)>{words}</p> }
-                .into_any()
         }
     };
     let form = is_open.then(|| untrack(|| answer_form(&item)));
@@ -95,14 +93,12 @@ fn body(item: InboxItem) -> AnyView {
     let foot = match is_open {
         true => view! {
             <div class="flex shrink-0 flex-wrap gap-2 @max-2xl:mt-2">{actions(&item)}</div>
-        }
-        .into_any(),
+        },
         false => view! {
             <p class="shrink-0 whitespace-pre-wrap text-muted @2xl:max-w-80">
                 {item.resolution.clone().unwrap_or("You dismissed it.".to_owned())}
             </p>
-        }
-        .into_any(),
+        },
     };
     view! {
         <span class="pt-0.5">{icon}</span>
@@ -119,7 +115,6 @@ fn body(item: InboxItem) -> AnyView {
             {foot}
         </div>
     }
-    .into_any()
 }
 
 /// The field for an item that is ended by typing something.
@@ -154,7 +149,7 @@ fn answer_form(item: &InboxItem) -> Option<AnyView> {
 }
 
 #[component]
-fn CallToApprove(call: AwaitedCall) -> impl IntoView {
+fn CallToApprove(call: AwaitedCall) -> AnyView {
     let (clock, label) = (clock(), format!("Arguments to {}", call.tool));
     let arguments = view! {
         <pre
@@ -175,8 +170,7 @@ fn CallToApprove(call: AwaitedCall) -> impl IntoView {
                 <summary class="text-muted">"Arguments"</summary>
                 {arguments}
             </details>
-        }
-        .into_any(),
+        },
     };
     view! {
         {shown}
@@ -184,7 +178,6 @@ fn CallToApprove(call: AwaitedCall) -> impl IntoView {
             {move || format!("It expires {}.", clock.upcoming(call.expires_at))}
         </p>
     }
-    .into_any()
 }
 
 fn page(item: &InboxItem) -> String {
@@ -203,14 +196,13 @@ fn page(item: &InboxItem) -> String {
 
 fn actions(item: &InboxItem) -> Vec<AnyView> {
     let command = |verb, subject: String, label: &'static str| {
-        view! { <CommandButton verb subject>{label}</CommandButton> }.into_any()
+        view! { <CommandButton verb subject>{label}</CommandButton> }
     };
     let (digest, path) =
         (item.digest.clone().unwrap_or_default(), item.path.clone().unwrap_or_default());
     let own = match item.kind {
         InboxKind::Approval => {
-            let read = view! { <a class="button primary" href=page(item)>"Read and decide"</a> }
-                .into_any();
+            let read = view! { <a class="button primary" href=page(item)>"Read and decide"</a> };
             let approve = item
                 .project_id
                 .as_ref()
@@ -262,13 +254,12 @@ fn actions(item: &InboxItem) -> Vec<AnyView> {
                         "Answer in LibreChat"
                     </a>
                 }
-                .into_any()
             });
             let name = item.run_name.clone().unwrap_or_default();
             let abort = item
                 .run_id
                 .clone()
-                .map(|run| view! { <AbortButton run name is_requested=false /> }.into_any());
+                .map(|run| view! { <AbortButton run name is_requested=false /> });
             return in_librechat.into_iter().chain(abort).collect();
         }
         InboxKind::Failure => match (&item.run_id, &item.todo_id) {

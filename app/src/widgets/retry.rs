@@ -1,8 +1,7 @@
 //! The button that retries a run.
 
-use crate::{commands::CommandButton, outcome::Verb};
+use crate::{commands::CommandButton, outcome::Verb, view::*};
 use contract::{RetryState, RunId, RunStatus};
-use leptos::prelude::*;
 
 /// It is there only while the work is undone, and nothing keeps it from being tried again.
 pub fn retry_button(
@@ -13,6 +12,6 @@ pub fn retry_button(
 ) -> Option<AnyView> {
     let subject = run.to_string();
     (status != RunStatus::Completed && state == Some(RetryState::Open)).then(|| {
-        view! { <CommandButton verb=Verb::Retry subject>{label}</CommandButton> }.into_any()
+        view! { <CommandButton verb=Verb::Retry subject>{label}</CommandButton> }
     })
 }

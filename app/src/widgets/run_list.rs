@@ -6,10 +6,10 @@ use crate::{
     reactive::{part, rows},
     time::clock,
     ui::StatusBadge,
+    view::*,
     words::plain,
 };
 use contract::{Job, Origin, RetryState, Run, RunStatus, text};
-use leptos::prelude::*;
 
 #[component]
 pub fn RunList(
@@ -17,13 +17,12 @@ pub fn RunList(
     /// A query string that is added to the address of each run.
     #[prop(optional)]
     query: StoredValue<String>,
-) -> impl IntoView {
+) -> AnyView {
     view! {
         <ul class="card @container divide-y">
             {rows(move || runs.get(), |run| run.id.clone(), move |run| row(run, query.get_value()))}
         </ul>
     }
-    .into_any()
 }
 
 fn row(run: Memo<Run>, query: String) -> AnyView {
@@ -99,7 +98,6 @@ fn row(run: Memo<Run>, query: String) -> AnyView {
             </div>
         </li>
     }
-    .into_any()
 }
 
 fn action(run: Memo<Run>, status: RunStatus, retry: Option<RetryState>) -> AnyView {
@@ -110,7 +108,7 @@ fn action(run: Memo<Run>, status: RunStatus, retry: Option<RetryState>) -> AnyVi
                 part(run, |run| run.name.clone()),
                 part(run, |run| run.abort_requested_at.is_some()),
             );
-            view! { <AbortButton run=id name is_requested /> }.into_any()
+            view! { <AbortButton run=id name is_requested /> }
         }
         RunStatus::Failed | RunStatus::Aborted => {
             retry_button(&id, status, retry, "Retry").into_any()

@@ -6,15 +6,15 @@ use crate::{
     outcome::Verb,
     time::clock,
     ui::{Callout, Empty, Tone},
+    view::*,
 };
 use contract::{ProposedChange, RenderedDocument, WorkspaceState};
-use leptos::prelude::*;
 
 const LAYOUT: &str = "<Department>/Projects/<Project>/*.md\n<Department>/Skills/<skill>/SKILL.md\n\
     .forge/agents/*.yaml\n.forge/forge.yaml";
 
 #[component]
-pub fn RefreshButton(state: Memo<WorkspaceState>) -> impl IntoView {
+pub fn RefreshButton(state: Memo<WorkspaceState>) -> AnyView {
     view! {
         <Show when=move || state.read().source.is_some()>
             <CommandButton verb=Verb::Refresh subject="workspace".to_owned()>
@@ -22,22 +22,16 @@ pub fn RefreshButton(state: Memo<WorkspaceState>) -> impl IntoView {
             </CommandButton>
         </Show>
     }
-    .into_any()
 }
 
 /// Links to a form that writes to the workspace, if there is one.
 #[component]
-pub fn NewButton(
-    state: Memo<WorkspaceState>,
-    href: &'static str,
-    label: &'static str,
-) -> impl IntoView {
+pub fn NewButton(state: Memo<WorkspaceState>, href: &'static str, label: &'static str) -> AnyView {
     view! {
         <Show when=move || state.read().source.is_some()>
             <a class="button primary" data-key="c" href=href>{label}</a>
         </Show>
     }
-    .into_any()
 }
 
 /// Markdown can hold text that is not rendered, and the next agent reads all of it. So the source
@@ -57,12 +51,12 @@ pub fn rendered_document(
             </details>
         }
     });
-    view! { <div><div class="markdown max-w-[80ch]" inner_html=html />{source}</div> }.into_any()
+    view! { <div><div class="markdown max-w-[80ch]" inner_html=html />{source}</div> }
 }
 
 /// Shows why the workspace could not be read, and the warnings that belong to no project or skill.
 #[component]
-pub fn WorkspaceProblems(state: Memo<WorkspaceState>) -> impl IntoView {
+pub fn WorkspaceProblems(state: Memo<WorkspaceState>) -> AnyView {
     let clock = clock();
     let problem = move || {
         let WorkspaceState { problem, read_at, .. } = state.get();
@@ -81,11 +75,10 @@ pub fn WorkspaceProblems(state: Memo<WorkspaceState>) -> impl IntoView {
             {move || view! { <Warnings warnings=state.get().warnings /> }}
         </div>
     }
-    .into_any()
 }
 
 #[component]
-pub fn Warnings(warnings: Vec<String>) -> impl IntoView {
+pub fn Warnings(warnings: Vec<String>) -> AnyView {
     let has_any = !warnings.is_empty();
     // A file that cannot be used is listed nowhere else, so its warning leads to the editor.
     let line = |warning: String| {
@@ -100,7 +93,7 @@ pub fn Warnings(warnings: Vec<String>) -> impl IntoView {
 }
 
 #[component]
-pub fn NothingInWorkspace(state: Memo<WorkspaceState>, what: &'static str) -> impl IntoView {
+pub fn NothingInWorkspace(state: Memo<WorkspaceState>, what: &'static str) -> AnyView {
     let words = move || match state.get() {
         WorkspaceState { offered_folder: Some(folder), .. } => format!(
             "There is no workspace yet. Forge can make one in {folder}. To use a folder or a git \
@@ -131,7 +124,6 @@ pub fn NothingInWorkspace(state: Memo<WorkspaceState>, what: &'static str) -> im
             </Show>
         </Empty>
     }
-    .into_any()
 }
 
 pub fn proposed_change(ProposedChange { path, digest, widenings }: ProposedChange) -> AnyView {
@@ -147,5 +139,4 @@ pub fn proposed_change(ProposedChange { path, digest, widenings }: ProposedChang
             <CommandButton verb=Verb::Accept subject>"Accept change"</CommandButton>
         </Callout>
     }
-    .into_any()
 }

@@ -159,6 +159,9 @@ CREATE TRIGGER "Run_announce" AFTER INSERT OR UPDATE OF status, "abortReason" ON
         EXECUTE FUNCTION "announceRun"();
 CREATE TRIGGER "Run_announcePreflight" AFTER INSERT ON "Run" FOR EACH ROW WHEN ((new.preflight IS
         NOT NULL)) EXECUTE FUNCTION announce('preflights');
+CREATE CONSTRAINT TRIGGER "Run_announceStepEnd" AFTER UPDATE OF "completedAt" ON "Run" DEFERRABLE
+        INITIALLY DEFERRED FOR EACH ROW WHEN (((new.origin = 'step') AND (new."completedAt" IS NOT
+        NULL))) EXECUTE FUNCTION "announceStepEnd"();
 CREATE TRIGGER "Run_followEnd" AFTER UPDATE OF "completedAt" ON "Run" FOR EACH ROW WHEN
         (((old."completedAt" IS NULL) AND (new."completedAt" IS NOT NULL) AND ((new."scheduleId" IS
         NOT NULL) OR (new.deliver <> '{}')))) EXECUTE FUNCTION "followRunEnd"();
@@ -1006,6 +1009,24 @@ CREATE INDEX "Skill_words_idx" ON "Skill" USING gin (words) WITH (fastupdate=off
 CREATE TRIGGER "Skill_announce" AFTER INSERT OR DELETE OR UPDATE ON "Skill" FOR EACH ROW EXECUTE
         FUNCTION announce('workspace');
 
+CREATE TABLE "SpendingTally" (
+    id text NOT NULL,
+    "grouping" text NOT NULL,
+    "startsAt" timestamptz NOT NULL,
+    key text,
+    "pricedUsd" double precision,
+    "assumedUsd" double precision,
+    input numeric NOT NULL,
+    output numeric NOT NULL,
+    estimated boolean NOT NULL,
+    "unpricedRuns" bigint NOT NULL,
+    "unpricedTokens" numeric NOT NULL,
+    "createdAt" timestamptz DEFAULT now() NOT NULL,
+    "updatedAt" timestamptz DEFAULT now() NOT NULL,
+    CONSTRAINT "SpendingTally_pkey" PRIMARY KEY (id)
+);
+CREATE INDEX "SpendingTally_grouping_idx" ON "SpendingTally" ("grouping", "startsAt");
+
 CREATE TABLE "Step" (
     id text NOT NULL,
     "planRunId" text NOT NULL,
@@ -1540,6 +1561,13 @@ CREATE VIEW "LeasedRun" AS
           WHERE (("Setting".name = 'preferences'::text) AND (("Setting".value -> 'paused'::text) =
         'true'::jsonb)))))));
 
+CREATE VIEW "ModelQueue" AS
+ SELECT queue.calls,
+    md5((queue.calls)::text) AS version
+   FROM ( SELECT COALESCE(json_agg(c.* ORDER BY c.server, c."createdAt", c.id), '[]'::json) AS
+        calls
+           FROM "ModelCall" c) queue;
+
 CREATE VIEW "NextDelivery" AS
  SELECT DISTINCT ON ("Delivery".destination) "Delivery".id,
     "Delivery".destination,
@@ -1658,6 +1686,12 @@ CREATE VIEW "RunJson" AS
             ELSE NULL::text
         END)) AS json
    FROM "ListedRun" r;
+
+CREATE VIEW "SpendingTallyEnd" AS
+ SELECT COALESCE((max("SpendingTally"."startsAt") + '00:15:00'::interval),
+        '-infinity'::timestamptz) AS at
+   FROM "SpendingTally"
+  WHERE ("SpendingTally"."grouping" = 'all'::text);
 
 CREATE VIEW "Stray" AS
  SELECT j."runId",
@@ -1937,16 +1971,24 @@ CREATE FUNCTION "announceRun"() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
 BEGIN
-    PERFORM pg_notify('forge', 'run ' || NEW."id"), CASE
-        WHEN NEW."runner" IS NOT NULL AND NEW."status" = 'queued' THEN pg_notify('forge', 'ticks')
-        WHEN NEW."leasedUntil" IS NULL THEN pg_notify('forge', 'queue')
-        WHEN NEW."abortReason" IS DISTINCT FROM OLD."abortReason" THEN pg_notify('forge', 'abort')
-        WHEN NEW."status" = 'waiting' THEN pg_notify('forge', 'queue')
-    END, CASE
-        WHEN NEW."origin" = 'step' AND NEW."completedAt" IS NOT NULL
-            THEN pg_notify('forge', 'plan ' || NEW."parentId")
-        WHEN NEW."runtime" = 'plan' THEN pg_notify('forge', 'plan ' || NEW."id")
-    END;
+    PERFORM pg_notify('forge', 'run ' || NEW."id"),
+        CASE WHEN NEW."runner" IS NOT NULL AND NEW."status" = 'queued'
+                THEN pg_notify('forge', 'ticks')
+            WHEN NEW."status" = 'completed' THEN pg_notify('forge', 'room')
+            WHEN NEW."leasedUntil" IS NULL THEN pg_notify('forge', 'queue')
+            WHEN NEW."abortReason" IS DISTINCT FROM OLD."abortReason"
+                THEN pg_notify('forge', 'abort')
+            WHEN NEW."status" = 'waiting' THEN pg_notify('forge', 'queue') END,
+        CASE WHEN NEW."runtime" = 'plan' THEN pg_notify('forge', 'plan ' || NEW."id") END;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION "announceStepEnd"() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM pg_notify('forge', 'plan ' || NEW."parentId") FROM "Step"
+    WHERE "planRunId" = NEW."parentId" AND "stage" = 'live' AND "runId" = NEW."id";
     RETURN NULL;
 END $$;
 
@@ -2021,6 +2063,44 @@ CREATE FUNCTION "earlierBars"(since timestamptz) RETURNS SETOF "TimelineBar"
     WHERE "completedAt" - "queuedAt" > interval '1 hour' AND "status" <> 'skipped'
         AND "completedAt" >= "since" AND "since" - "queuedAt" > interval '1 hour'
 $$;
+
+CREATE FUNCTION "exchangeCalls"(writer text, seen text, changed jsonb, gone text[], "lockSpace" integer, "lockKey" integer) RETURNS json
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    is_current BOOLEAN;
+    has_lost BOOLEAN;
+BEGIN
+    PERFORM pg_advisory_xact_lock("lockSpace", "lockKey");
+    is_current := (changed <> '[]' OR gone <> '{}') AND seen = (SELECT version FROM "ModelQueue");
+    IF is_current THEN
+        DELETE FROM "ModelCall" WHERE "id" = ANY(gone);
+        INSERT INTO "ModelCall" ("id", "runId", "leaseToken", "process", "server", "model",
+            "isChat", "isLocal", "slots", "passedOver", "startedAt", "endedAt", "createdAt")
+        SELECT "id", "runId", "leaseToken", "process", "server", "model",
+            "isChat", "isLocal", "slots", "passedOver", "startedAt", "endedAt",
+            statement_timestamp() + ordinality * interval '1 microsecond'
+        FROM jsonb_populate_recordset(NULL::"ModelCall", changed) WITH ORDINALITY
+        ON CONFLICT ("id") DO UPDATE SET "passedOver" = excluded."passedOver",
+            "startedAt" = excluded."startedAt", "endedAt" = excluded."endedAt", "updatedAt" = now();
+    END IF;
+    -- A call ends with the lease of its run.
+    WITH lost AS (
+        SELECT "id", "startedAt" FROM "ModelCall" c WHERE "endedAt" IS NULL AND NOT EXISTS (
+            SELECT FROM "Run" WHERE "id" = c."runId" AND "leaseToken" = c."leaseToken"
+                AND "leasedUntil" > now() OFFSET 0)
+    ), ended AS (
+        UPDATE "ModelCall" SET "endedAt" = clock_timestamp()
+        WHERE "id" IN (SELECT "id" FROM lost WHERE "startedAt" IS NOT NULL)
+    ), dropped AS (
+        DELETE FROM "ModelCall" WHERE "id" IN (SELECT "id" FROM lost WHERE "startedAt" IS NULL))
+    SELECT EXISTS (TABLE lost) INTO has_lost;
+    IF is_current OR has_lost THEN
+        PERFORM pg_notify('forge', 'line ' || writer);
+    END IF;
+    RETURN (SELECT json_build_object('calls', calls, 'version', version, 'now', clock_timestamp())
+        FROM "ModelQueue");
+END $$;
 
 CREATE FUNCTION "expectedCost"(agent text, fee jsonb, preferences jsonb, terms jsonb) RETURNS double precision
     LANGUAGE plpgsql STABLE
@@ -2242,6 +2322,27 @@ BEGIN
     RETURN limits;
 END $$;
 
+CREATE FUNCTION "membershipOf"(member text) RETURNS jsonb
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE above (run, height) AS (
+            SELECT member, 0
+            UNION ALL SELECT (SELECT "parentId" FROM "Run" WHERE "id" = run), height + 1
+            FROM above WHERE run IS NOT NULL)
+        SELECT to_jsonb(s) || jsonb_build_object(
+            'isChat', coalesce(
+                (SELECT "origin" = 'message' FROM "Run" WHERE "id" = s."turnRunId"), false),
+            'roundsHeard', (
+                SELECT coalesce(max("heardInRound"), 0)
+                FROM "Run" child JOIN "Seat" ON "runId" = child."id"
+                WHERE child."parentId" = member))
+        FROM above, LATERAL (SELECT * FROM "Seat" WHERE "runId" = run OFFSET 0) AS s
+        WHERE (SELECT "deletedAt" IS NULL FROM "Thread" WHERE "id" = s."threadId")
+        ORDER BY height LIMIT 1);
+END $$;
+
 CREATE FUNCTION "mergeBars"(bars "TimelineBar"[]) RETURNS TABLE(lane text, run text, status text, count bigint, failed bigint, "queuedAt" timestamptz, "startedAt" timestamptz, "endedAt" timestamptz)
     LANGUAGE sql STABLE
     AS $$
@@ -2455,6 +2556,50 @@ CREATE FUNCTION "scheduleOf"(wanted text) RETURNS SETOF "Schedule"
     ORDER BY "nextFireAt" IS NULL, "createdAt" LIMIT 1
 $$;
 
+CREATE FUNCTION "spendingOfJobs"(by text, since timestamptz, until timestamptz, "withLive" boolean) RETURNS TABLE("startsAt" timestamptz, key text, "pricedUsd" double precision, "assumedUsd" double precision, input numeric, output numeric, estimated boolean, "unpricedRuns" bigint, "unpricedTokens" numeric)
+    LANGUAGE sql STABLE
+    AS $$
+    WITH job AS (
+        SELECT "runId", "position", "agentId", "usage", "chargedUsd", "metadata", "acceptedAt",
+            "completedAt" AS at
+        FROM "AgentJob" WHERE "completedAt" >= since AND "completedAt" < until
+        UNION ALL
+        SELECT "runId", "position", "agentId", "usage", "chargedUsd", "metadata", "acceptedAt",
+            now()
+        FROM "AgentJob" WHERE "status" = 'running' AND "withLive"
+    ), used AS (
+        SELECT at, "runId", "position", "chargedUsd", "usage"->>'costUsd' IS NOT NULL AS priced,
+            "usage"->'estimated' = 'true' AS is_estimate,
+            coalesce(("usage"->'inputTokens')::numeric, 0)
+                + coalesce(("usage"->'cacheReadTokens')::numeric, 0)
+                + coalesce(("usage"->'cacheWriteTokens')::numeric, 0) AS read,
+            coalesce(("usage"->'outputTokens')::numeric, 0) AS written,
+            CASE by
+                WHEN 'agent' THEN "agentId"
+                WHEN 'model' THEN "metadata"->>'model'
+                WHEN 'schedule' THEN (SELECT "chargedTo" FROM "Run" WHERE "id" = "runId")
+                WHEN 'project' THEN (
+                    WITH RECURSIVE line AS (
+                        SELECT "projectId", "parentId" FROM "Run" WHERE "id" = job."runId"
+                        UNION ALL
+                        SELECT r."projectId", r."parentId"
+                        FROM line JOIN "Run" r ON r."id" = line."parentId"
+                        WHERE line."projectId" IS NULL)
+                    SELECT max("projectId") FROM line)
+            END AS own_key
+        FROM job WHERE "acceptedAt" IS NOT NULL OR "chargedUsd" > 0)
+    SELECT date_bin('15 minutes', at, 'epoch'), own_key,
+        sum("chargedUsd") FILTER (WHERE priced), sum("chargedUsd") FILTER (WHERE NOT priced),
+        sum(read), sum(written), bool_or(is_estimate) IS TRUE,
+        -- A run is counted with the first of its attempts that has no price.
+        count(*) FILTER (WHERE NOT priced AND ("position" = 1 OR NOT EXISTS (
+            SELECT FROM "AgentJob" earlier
+            WHERE earlier."runId" = used."runId" AND earlier."position" < used."position"
+                AND earlier."acceptedAt" IS NOT NULL AND earlier."usage"->>'costUsd' IS NULL))),
+        coalesce(sum(read + written) FILTER (WHERE NOT priced), 0)
+    FROM used GROUP BY 1, 2
+$$;
+
 CREATE FUNCTION "spendingVerdict"(limits jsonb, taken jsonb, expected double precision, "isFee" boolean, "isNew" boolean) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE
     AS $$
@@ -2507,15 +2652,19 @@ BEGIN
     RETURN "taken";
 END $$;
 
+CREATE FUNCTION "textOfEvent"(body jsonb) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT CASE WHEN body->>'type' <> 'usage' THEN coalesce(body->>'text', concat_ws(E'\n', '',
+        body->>'name', body->>'arguments', body->>'output', body->>'message', '')) END
+$$;
+
 CREATE FUNCTION "textOfJob"(run text, job text) RETURNS text
     LANGUAGE plpgsql STABLE
     AS $$
 BEGIN
-    RETURN (SELECT lower(string_agg(
-        coalesce("body"->>'text', concat_ws(E'\n', '', "body"->>'name', "body"->>'arguments',
-            "body"->>'output', "body"->>'message', '')),
-        '' ORDER BY "seq"))
-    FROM "Event" WHERE "runId" = "run" AND "jobId" = "job" AND "body"->>'type' <> 'usage');
+    RETURN (SELECT lower(string_agg("textOfEvent"("body"), '' ORDER BY "seq"))
+        FROM "Event" WHERE "runId" = run AND "jobId" = job);
 END $$;
 
 CREATE FUNCTION "trigramsOf"(words text) RETURNS integer[]

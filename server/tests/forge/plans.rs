@@ -266,3 +266,35 @@ async fn starting_a_run_reads_no_more_once_there_are_many() {
     let read: u32 = stage.world.sql(read).await[0].parse().unwrap();
     assert!((1..MANY).contains(&read), "{read}");
 }
+
+#[tokio::test]
+async fn one_commit_ends_a_step_and_starts_the_next() {
+    let (stage, forge) = stage().await;
+    let run = forge.submit(stage.plan([quick("A"), gated("B")], "A>B")).await;
+    eventually(async || stage.sent().get(1).cloned().ok_or("B is not sent".to_owned())).await;
+    let writers = r#"SELECT xmin::text FROM "AgentJob" WHERE "status" = 'completed'
+        UNION SELECT xmin::text FROM "Step""#;
+    assert_eq!(stage.world.sql(writers).await.len(), 1);
+    stage.agent.open_gate("B");
+    forge.ends(&run, "completed").await;
+}
+
+#[tokio::test]
+async fn a_step_gets_its_nearest_hundred_ancestors_and_all_that_it_names() {
+    let (stage, forge) = stage().await;
+    let (limits, budget) = (json!({"maxCostUsd": 100}), json!({"maxCostUsdPerDay": 100}));
+    forge.change_settings(json!({"limits": limits, "budget": budget})).await;
+    let steps = (0..104).map(|number| quick(&format!("S{number}")));
+    let chain = Vec::from_iter((1..104).map(|number| format!("S{}>S{number}", number - 1)));
+    let run = forge.submit(stage.plan(steps, &format!("{} S0>S103", chain.join(" ")))).await;
+    forge.ends(&run, "completed").await;
+    let received = stage.agent.received();
+    let given = |step: usize| {
+        let data = &received[step].data;
+        let upstream = data["upstream"].as_object().unwrap();
+        (upstream.len(), upstream.contains_key("S0"), data["upstream_omitted"].as_u64())
+    };
+    assert_eq!(given(100), (100, true, None));
+    assert_eq!(given(102), (100, false, Some(2)));
+    assert_eq!(given(103), (100, true, Some(3)));
+}

@@ -2,7 +2,7 @@
 
 use crate::support::{models::has, *};
 use harness::librechat::Step;
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use nix::sys::signal::Signal;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};

@@ -16,10 +16,10 @@ use crate::{
     outcome::Verb,
     ui::{Choices, Field, PageHeader, TextInput},
     url_params::{path_id, query},
+    view::*,
     work_form::{FormKind, WorkForm},
 };
 use contract::{LibreChatStatus, Limits};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ async fn load_editor(kind: FormKind, source: String, agent: String) -> Result<Ed
 }
 
 #[component]
-pub fn EditorPage() -> impl IntoView {
+pub fn EditorPage() -> AnyView {
     let (id, copy, agent) = (path_id(), query("copy"), query("agent"));
     let key = move || {
         if id.read().is_empty() {
@@ -160,11 +160,10 @@ fn schedule(data: EditorData) -> AnyView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 #[component]
-pub fn NewRunPage() -> impl IntoView {
+pub fn NewRunPage() -> AnyView {
     loaded(|| (), |()| load_editor(FormKind::Run, String::new(), String::new()), one_run)
 }
 
@@ -194,5 +193,4 @@ fn one_run(
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }

@@ -3,10 +3,10 @@
 use crate::{
     form::FormState,
     ui::{Field, TextInput},
+    view::*,
     words::setting_label,
 };
 use contract::{Budget, DEFAULT_MAX_COST_USD, Limit, Limits, Preferences, VariantArray};
-use leptos::prelude::*;
 
 #[derive(Clone)]
 pub struct NumberField {
@@ -143,7 +143,7 @@ pub fn price(key: &str) -> [NumberField; 4] {
 
 pub fn grid(form_state: FormState, numbers: Vec<NumberField>) -> AnyView {
     let fields = numbers.into_iter().map(|number| field(form_state, number)).collect_view();
-    view! { <div class="grid gap-4 md:grid-cols-2">{fields}</div> }.into_any()
+    view! { <div class="grid gap-4 md:grid-cols-2">{fields}</div> }
 }
 
 pub fn field(
@@ -160,5 +160,4 @@ pub fn field(
             <TextInput id name value error attr:inputmode="decimal" attr:placeholder=placeholder />
         </Field>
     }
-    .into_any()
 }

@@ -4,10 +4,10 @@ use super::numbers::{self, NumberField};
 use crate::{
     form::FormState,
     ui::{Field, TextArea, TextInput, options},
+    view::*,
     work_form::WorkForm,
 };
 use contract::Agent;
-use leptos::prelude::*;
 
 /// A radio button's value, label and effect. The first of a group is the default.
 type RadioOption = (&'static str, &'static str, &'static str);
@@ -52,11 +52,10 @@ pub(super) fn fold(
             <div class="pt-2 pb-3">{body}</div>
         </details>
     }
-    .into_any()
 }
 
 #[component]
-pub fn DoneChecks(form_state: FormState, agents: Vec<Agent>) -> impl IntoView {
+pub fn DoneChecks(form_state: FormState, agents: Vec<Agent>) -> AnyView {
     let (WorkForm { markers, any_reply, reviewers, files, todos, .. }, error) =
         (form_state.form.get_value(), form_state.error("doneWhen"));
     let summary = Signal::derive(move || {
@@ -130,11 +129,11 @@ pub fn DoneChecks(form_state: FormState, agents: Vec<Agent>) -> impl IntoView {
 
 /// Hides `part` while a runner or a plan is chosen.
 fn for_an_agent(part: AnyView) -> AnyView {
-    view! { <div class="for-an-agent">{part}</div> }.into_any()
+    view! { <div class="for-an-agent">{part}</div> }
 }
 
 #[component]
-pub fn LockField(form_state: FormState) -> impl IntoView {
+pub fn LockField(form_state: FormState) -> AnyView {
     let (error, value) = (form_state.error("lock"), form_state.form.get_value().lock);
     let summary = Signal::derive(move || {
         contract::text::non_blank(&form_state.typed.read().lock).unwrap_or("None".to_owned())
@@ -152,20 +151,20 @@ pub fn LockField(form_state: FormState) -> impl IntoView {
     view! {
         <div class="not-for-a-plan">{fold("Lock", summary, vec![error], body.into_any())}</div>
     }
-    .into_any()
 }
 
 #[component]
-pub fn ModeChoice(form_state: FormState) -> impl IntoView {
+pub fn ModeChoice(form_state: FormState) -> AnyView {
     for_an_agent(choose(form_state, "How it runs", "mode", &MODE))
 }
 
 #[component]
-pub fn Policies(form_state: FormState) -> impl IntoView {
+pub fn Policies(form_state: FormState) -> AnyView {
     [
         choose(form_state, "If a run is still going", "overlap", &OVERLAP),
         choose(form_state, "If fires were missed", "missed", &MISSED),
     ]
+    .into_any()
 }
 
 fn choose(
@@ -212,7 +211,7 @@ pub fn NumberOptions(
     title: &'static str,
     unset: &'static str,
     fields: Vec<NumberField>,
-) -> impl IntoView {
+) -> AnyView {
     let paths: Vec<String> = fields.iter().map(|field| field.path.clone()).collect();
     let errors = paths.iter().map(|path| form_state.error(path)).collect();
     let summary = Signal::derive(move || {

@@ -1,8 +1,8 @@
 //! The preview of a schedule's coming fires.
 
-use crate::{fault::Fault, time::clock, work_form::WorkForm};
+use crate::{fault::Fault, time::clock, view::*, work_form::WorkForm};
 use contract::{Preview, text};
-use leptos::{ev::MouseEvent, prelude::*, server_fn::codec::Json};
+use leptos::{ev::MouseEvent, server_fn::codec::Json};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,5 +66,4 @@ pub fn fires(preview: Preview, use_interval: Callback<u32>) -> AnyView {
         {warnings.into_iter().chain(has_passed).map(warning).collect_view()}
         {every_seconds.map(offer)}
     }
-    .into_any()
 }

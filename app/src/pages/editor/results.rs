@@ -4,10 +4,10 @@ use super::options::fold;
 use crate::{
     form::FormState,
     ui::{Field, TextArea, checkbox},
+    view::*,
     work_form::{DELIVER, named_field},
 };
 use contract::text;
-use leptos::prelude::*;
 
 /// `names` are those of all the destinations.
 pub fn deliver(form_state: FormState, names: Vec<String>) -> AnyView {

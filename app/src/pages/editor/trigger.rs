@@ -6,10 +6,10 @@ use crate::{
     form::{FormState, message_for},
     reactive::after_typing,
     ui::{Choices, Field, TextArea, TextInput, checkbox, choices, set_value, value_of},
+    view::*,
     work_form::{AS_TYPED, TriggerChoice, WEEKDAYS, interval_fields},
 };
 use contract::text;
-use leptos::prelude::*;
 
 const TRIGGERS: [(TriggerChoice, &str); 8] = [
     (TriggerChoice::Days, "On days of the week"),
@@ -33,7 +33,7 @@ pub fn TriggerFields(
     /// The schedules that this one could come after.
     others: Choices,
     preview: Option<Result<TriggerPreview, Fault>>,
-) -> impl IntoView {
+) -> AnyView {
     let (last_good, fault) = (
         RwSignal::new(preview.clone().and_then(Result::ok)),
         RwSignal::new(preview.and_then(Result::err)),
@@ -74,7 +74,7 @@ pub fn TriggerFields(
         (error("timezone"), TRIGGERS.map(|(choice, label)| (choice.to_string(), label.to_owned())));
     let content = move || match last_good.get()?.timetable {
         Some(preview) => Some(fires(preview, use_interval)),
-        None => Some(view! { <p>{EVENT}</p> }.into_any()),
+        None => Some(view! { <p>{EVENT}</p> }),
     };
     view! {
         <div class="card grid gap-6 p-4 md:grid-cols-2">
@@ -101,13 +101,12 @@ pub fn TriggerFields(
             </div>
             <div role="status" aria-label="Preview" class="rounded-control bg-inset p-4">
                 {move || match fault.get() {
-                    Some(fault) => Some(view! { <p>{fault.sentence()}</p> }.into_any()),
+                    Some(fault) => Some(view! { <p>{fault.sentence()}</p> }),
                     None => content(),
                 }}
             </div>
         </div>
     }
-    .into_any()
 }
 
 fn by_the_clock(
@@ -158,7 +157,6 @@ fn by_the_clock(
             </Field>
         </div>
     }
-    .into_any()
 }
 
 fn on_an_event(form_state: FormState, mut others: Choices) -> AnyView {
@@ -183,5 +181,4 @@ fn on_an_event(form_state: FormState, mut others: Choices) -> AnyView {
             </Field>
         </div>
     }
-    .into_any()
 }

@@ -4,8 +4,8 @@ use crate::{
     markdown::Markdown,
     page_context::page_context,
     ui::{Callout, Tone},
+    view::*,
 };
-use leptos::prelude::*;
 
 /// The form is posted without scripts, and the page itself is the answer. So the token is shown
 /// once, and is never in the session.
@@ -17,10 +17,9 @@ pub fn webhook(schedule: &str, address: String) -> AnyView {
                 <p>"Copy the token now. It is shown only this once."</p>
                 <div class="text-text"><Markdown text=format!("```\n{token}\n```") /></div>
             </Callout>
-        }
-        .into_any(),
+        },
         Err(fault) => {
-            view! { <Callout tone=Tone::Red><p>{fault.sentence()}</p></Callout> }.into_any()
+            view! { <Callout tone=Tone::Red><p>{fault.sentence()}</p></Callout> }
         }
     });
     Effect::new(move || page_context.update_value(|page| page.webhook_token = None));
@@ -38,5 +37,4 @@ pub fn webhook(schedule: &str, address: String) -> AnyView {
             </form>
         </section>
     }
-    .into_any()
 }

@@ -4,18 +4,18 @@ use crate::{
     form::FormState,
     time::clock,
     ui::{Field, TextArea, TextInput, set_value},
+    view::*,
     words::agent_name,
     work_form::{FormKind, PLAN_CHOICE, RUNNER_PREFIX, WorkForm},
 };
 use contract::{Agent, LibreChatHealth, LibreChatStatus, Runner, VariantArray};
-use leptos::prelude::*;
 
 #[component]
 pub fn WorkFields(
     form_state: FormState,
     connection: LibreChatStatus,
     hint: &'static str,
-) -> impl IntoView {
+) -> AnyView {
     let WorkForm { agent, typed_agent, prompt, plan, .. } = form_state.form.get_value();
     let is_listed = agent.is_empty()
         || agent.starts_with(RUNNER_PREFIX)
@@ -105,5 +105,4 @@ pub fn WorkFields(
             </Field>
         </div>
     }
-    .into_any()
 }

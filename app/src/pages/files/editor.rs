@@ -8,11 +8,12 @@ use crate::{
     reactive::after_typing,
     ui::{Callout, Field, PageHeader, TextArea, Tone, value_of},
     url_params::query,
+    view::*,
     widgets::diff_view,
     work_form::{AS_TYPED, NO_FILE, WorkForm},
 };
 use contract::{Diff, WorkspaceFile, file_name};
-use leptos::{prelude::*, server_fn::codec::Json};
+use leptos::server_fn::codec::Json;
 use serde::{Deserialize, Serialize};
 
 /// The file as someone else has left it, and what they changed.
@@ -66,7 +67,7 @@ async fn load_preview(path: String, text: String) -> Result<String, Fault> {
 }
 
 #[component]
-pub fn FileEditorPage() -> impl IntoView {
+pub fn FileEditorPage() -> AnyView {
     let [path, back] = ["path", "back"].map(query);
     loaded(move || (path.get(), back.get()), |(path, back)| load_editor(path, back), show)
 }
@@ -120,7 +121,6 @@ fn show(EditorData { form, preview, theirs }: EditorData) -> AnyView {
             {move || theirs.get().map(|theirs| their_change(theirs, form_state))}
         </WorkFormFrame>
     }
-    .into_any()
 }
 
 fn their_change((file, diff): (WorkspaceFile, Diff), form_state: FormState) -> AnyView {
@@ -149,5 +149,4 @@ fn their_change((file, diff): (WorkspaceFile, Diff), form_state: FormState) -> A
             </Show>
         </section>
     }
-    .into_any()
 }

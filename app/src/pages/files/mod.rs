@@ -12,10 +12,10 @@ use crate::{
     navigation::{editor_of, with_query},
     ui::PageHeader,
     url_params::query,
+    view::*,
     widgets::rendered_document,
 };
 use contract::{ProjectId, RenderedDocument, file_name};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "file")]
 async fn load_file(path: String) -> Result<(String, RenderedDocument, Option<ProjectId>), Fault> {
@@ -26,7 +26,7 @@ async fn load_file(path: String) -> Result<(String, RenderedDocument, Option<Pro
 }
 
 #[component]
-pub fn FilePage() -> impl IntoView {
+pub fn FilePage() -> AnyView {
     let path = query("path");
     redrawn(move || path.get(), load_file, show)
 }
@@ -49,5 +49,4 @@ fn show((path, rendered, project): (String, RenderedDocument, Option<ProjectId>)
             </article>
         </div>
     }
-    .into_any()
 }

@@ -3,9 +3,9 @@
 use crate::{
     form::{FormState, WorkFormFrame},
     ui::{Field, PageHeader, TextArea, options},
+    view::*,
     work_form::{FormKind, WorkForm},
 };
-use leptos::prelude::*;
 
 const DEPARTMENT: &str = "The folder at the top of the workspace, such as Marketing.";
 
@@ -22,7 +22,6 @@ fn long_text(form_state: FormState, [field, label, hint]: [&'static str; 3]) -> 
             <TextArea id=field name="form[prompt]" value rows=8 error />
         </Field>
     }
-    .into_any()
 }
 
 fn page(
@@ -39,11 +38,10 @@ fn page(
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 #[component]
-pub fn NewProjectPage() -> impl IntoView {
+pub fn NewProjectPage() -> AnyView {
     let form = blank(FormKind::NewProject, &[("start", "yes")]);
     let start = view! {
         <label class="flex min-h-11 items-center gap-2 md:min-h-8">
@@ -68,7 +66,7 @@ pub fn NewProjectPage() -> impl IntoView {
 }
 
 #[component]
-pub fn NewSkillPage() -> impl IntoView {
+pub fn NewSkillPage() -> AnyView {
     let form = blank(FormKind::NewSkill, &[]);
     let fields = vec![
         form.text_field("name", "Name", "Lower case with hyphens is usual, as in launch-note."),
@@ -83,7 +81,7 @@ pub fn NewSkillPage() -> impl IntoView {
 }
 
 #[component]
-pub fn NewAgentPage() -> impl IntoView {
+pub fn NewAgentPage() -> AnyView {
     let form = blank(FormKind::NewAgent, &[("runtime", "librechat")]);
     let runtimes =
         [("librechat", "LibreChat"), ("model", "A model server"), ("a2a", "An A2A agent")];

@@ -12,11 +12,12 @@ use crate::{
     reactive::{after_typing, anew},
     ui::{Callout, Field, PageHeader, TextArea, Tone, set_value, value_of},
     url_params::path_id,
+    view::*,
     work_form::{AS_TYPED, ENDED_PLAN, WorkForm},
 };
 use contract::{Agent, PlanFault, PlanOutline, Severity, text};
 use js_sys::{Function, Promise, Reflect};
-use leptos::{ev::Event, prelude::*, server_fn::codec::Json};
+use leptos::{ev::Event, server_fn::codec::Json};
 use wasm_bindgen::{JsCast, JsValue, closure::Closure};
 
 /// Validates a plan and lists its steps. Returns `None` if the text is blank.
@@ -52,7 +53,7 @@ async fn load_form(subject: String) -> Result<(WorkForm, Option<PlanOutline>, Ve
 }
 
 #[component]
-pub fn PlanFormPage() -> impl IntoView {
+pub fn PlanFormPage() -> AnyView {
     let id = path_id();
     loaded(move || id.get(), load_form, show)
 }
@@ -178,7 +179,6 @@ fn show((form, outline, agents): (WorkForm, Option<PlanOutline>, Vec<Agent>)) ->
             </section>
         </WorkFormFrame>
     }
-    .into_any()
 }
 
 fn verdict(outline: Result<PlanOutline, Fault>) -> AnyView {
@@ -223,7 +223,6 @@ fn verdict(outline: Result<PlanOutline, Fault>) -> AnyView {
         </Callout>
         {(!steps.is_empty()).then(|| graph(&steps, GraphMode::Faults))}
     }
-    .into_any()
 }
 
 fn read_chosen_file(event: &Event, take: impl Fn(String) + 'static) -> Option<()> {

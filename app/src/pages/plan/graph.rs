@@ -2,10 +2,10 @@
 
 use crate::{
     ui::{Icon, StatusIcon, Tone, shapes},
+    view::*,
     words::agent_name,
 };
 use contract::{PlanStep, RunStatus, text::capitalised};
-use leptos::prelude::*;
 use std::{collections::HashMap, fmt::Write};
 
 /// The width and height of a node, and of the gap between nodes, in pixels. The styles use the same
@@ -78,7 +78,6 @@ pub fn graph(steps: &[PlanStep], mode: GraphMode) -> AnyView {
             </div>
         </div>
     }
-    .into_any()
 }
 
 /// The column of each step, given the steps that each waits for. Where a cycle leaves no step
@@ -141,20 +140,19 @@ fn write_edge(path: &mut String, from: (usize, usize), to: (usize, usize)) {
 fn node(step: &PlanStep, mode: &GraphMode) -> AnyView {
     let tone = Tone::of(step.status);
     let (icon, caption) = match (mode, &step.message) {
-        (GraphMode::Faults, None) => (
-            view! { <Icon shape=shapes::RING class="text-muted" /> }.into_any(),
-            agent_name(&step.agent),
-        ),
+        (GraphMode::Faults, None) => {
+            (view! { <Icon shape=shapes::RING class="text-muted" /> }, agent_name(&step.agent))
+        }
         (GraphMode::Faults, Some(codes)) if step.status == RunStatus::Waiting => {
-            (view! { <Icon shape=shapes::QUESTION class="text-amber" /> }.into_any(), codes.clone())
+            (view! { <Icon shape=shapes::QUESTION class="text-amber" /> }, codes.clone())
         }
         (GraphMode::Faults, Some(codes)) => {
-            (view! { <StatusIcon status=step.status /> }.into_any(), codes.clone())
+            (view! { <StatusIcon status=step.status /> }, codes.clone())
         }
         (GraphMode::Live { .. }, _) => {
             let words = [Some(capitalised(step.status.into())), step_duration(step)];
             (
-                view! { <StatusIcon status=step.status /> }.into_any(),
+                view! { <StatusIcon status=step.status /> },
                 Vec::from_iter(words.into_iter().flatten()).join(" · "),
             )
         }
@@ -182,7 +180,6 @@ fn node(step: &PlanStep, mode: &GraphMode) -> AnyView {
             </span>
         </a>
     }
-    .into_any()
 }
 
 pub fn step_duration(step: &PlanStep) -> Option<String> {

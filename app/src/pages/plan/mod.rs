@@ -15,11 +15,11 @@ use crate::{
     reactive::part,
     ui::{Callout, StatusBadge, Tone},
     url_params::query,
+    view::*,
     words::{agent_name, plain},
 };
 use contract::{PlanState, PlanStep, Risk, RunId, RunStatus, text};
 use graph::{GraphMode, step_duration};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "plan")]
 async fn load_plan(run: RunId) -> Result<PlanState, Fault> {
@@ -27,7 +27,7 @@ async fn load_plan(run: RunId) -> Result<PlanState, Fault> {
 }
 
 #[component]
-pub fn PlanPanel(first: PlanState) -> impl IntoView {
+pub fn PlanPanel(first: PlanState) -> AnyView {
     let page = StoredValue::new(format!("/runs/{}", first.id));
     let plan = keep_fresh(first, |plan| load_plan(plan.id.clone()));
     let (chosen, view) = (query("step"), query("view"));
@@ -107,7 +107,6 @@ pub fn PlanPanel(first: PlanState) -> impl IntoView {
             </div>
         </section>
     }
-    .into_any()
 }
 
 /// The step that was chosen, or else the first that needs attention.
@@ -131,14 +130,13 @@ fn plan_buttons((id, status, is_paused): (RunId, RunStatus, bool)) -> Option<Any
         if is_paused { (Verb::ResumePlan, "Resume") } else { (Verb::PausePlan, "Pause") };
     if matches!(status, RunStatus::Failed | RunStatus::Aborted) {
         let href = format!("/runs/{id}/amend");
-        return Some(view! { <a class="button" href=href>"Amend and continue"</a> }.into_any());
+        return Some(view! { <a class="button" href=href>"Amend and continue"</a> });
     }
     (!status.has_ended()).then(|| {
         view! {
             <CommandButton verb subject=id.to_string()>{label}</CommandButton>
             <a class="button" href=format!("/runs/{id}/amend")>"Amend"</a>
         }
-        .into_any()
     })
 }
 
@@ -161,7 +159,6 @@ fn proposed_changes((subject, changes): (String, Vec<String>)) -> AnyView {
             </div>
         </Callout>
     }
-    .into_any()
 }
 
 fn describe(step: &PlanStep) -> AnyView {
@@ -191,5 +188,4 @@ fn describe(step: &PlanStep) -> AnyView {
             {open}
         </div>
     }
-    .into_any()
 }

@@ -1,9 +1,11 @@
 //! The form in which a plan's steps are built.
 
 use super::draft::{Change, PlanDraft, StepField};
-use crate::ui::{Choices, escaped, options};
+use crate::{
+    ui::{Choices, escaped, options},
+    view::*,
+};
 use contract::Agent;
-use leptos::prelude::*;
 
 /// Each step offers every other to wait for, so a larger plan is edited as JSON.
 const MAX_STEPS: usize = 50;
@@ -25,7 +27,7 @@ pub fn steps_form(draft: Draft, agents: Vec<Agent>, change: Callback<Change>) ->
     let (summary, remote) = untrack(|| read(draft, |it| (it.summary(), it.remote_agents())));
     if ids.read_untracked().len() > MAX_STEPS {
         let words = format!("A plan of over {MAX_STEPS} steps is edited as JSON.");
-        return view! { <p class="text-muted">{words}</p> }.into_any();
+        return view! { <p class="text-muted">{words}</p> };
     }
     let mut choices = Choices::from_iter(remote.into_iter().map(|name| (name.clone(), name)));
     choices.extend(agents.into_iter().map(|agent| (agent.id, agent.name)));
@@ -46,7 +48,6 @@ pub fn steps_form(draft: Draft, agents: Vec<Agent>, change: Callback<Change>) ->
             </button>
         </div>
     }
-    .into_any()
 }
 
 fn labelled(label: &'static str, control: AnyView) -> AnyView {
@@ -56,7 +57,6 @@ fn labelled(label: &'static str, control: AnyView) -> AnyView {
             {control}
         </label>
     }
-    .into_any()
 }
 
 fn step(
@@ -75,7 +75,7 @@ fn step(
     };
     let menu = move |field, none, choices| {
         let options = options(none, choices, &first(field));
-        view! { <select class="control" on:input=set(field)>{options}</select> }.into_any()
+        view! { <select class="control" on:input=set(field)>{options}</select> }
     };
     let mut policies =
         Choices::from(POLICIES.map(|(value, label)| (value.to_owned(), label.to_owned())));
@@ -140,5 +140,4 @@ fn step(
             </div>
         </fieldset>
     }
-    .into_any()
 }

@@ -1,8 +1,7 @@
 //! Loads what the page of one project shows.
 
-use crate::{fault::Fault, work_form::WorkForm};
+use crate::{fault::Fault, view::*, work_form::WorkForm};
 use contract::{Agent, Document, Project, RenderedDocument, Revision, Run, Todo, WorkspaceState};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

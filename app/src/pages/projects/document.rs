@@ -9,11 +9,11 @@ use crate::{
     outcome::Verb,
     reactive::part,
     ui::{Callout, Field, TextArea, Tone},
+    view::*,
     widgets::{Warnings, diff_view, rendered_document},
     work_form::{FormKind, WorkForm},
 };
 use contract::{Document, DocumentStatus, Project, Revision, text::capitalised};
-use leptos::prelude::*;
 
 fn is_outdated(read: &Document, project: &Project) -> bool {
     let now = project.documents.iter().find(|it| it.path == read.path);
@@ -35,7 +35,7 @@ pub fn DocumentReader(
     /// A decision leads on to the next document of the review queue.
     #[prop(optional)]
     is_in_queue: bool,
-) -> impl IntoView {
+) -> AnyView {
     // `held` has the document that is shown, whether to keep it when its file changes, and the
     // count of reloads. It is not kept while an agent is rewriting it.
     let reload = RwSignal::new(0_u32);
@@ -90,7 +90,7 @@ pub fn DocumentReader(
                 asked if asked.is_empty() => "This project has no documents yet.".to_owned(),
                 asked => format!("This project has no document called {asked}."),
             };
-            view! { <p class="mt-4 text-muted">{words}</p> }.into_any()
+            view! { <p class="mt-4 text-muted">{words}</p> }
         }
     };
     let next = move || {
@@ -112,7 +112,6 @@ pub fn DocumentReader(
         {body}
         {next}
     }
-    .into_any()
 }
 
 fn article(
@@ -143,8 +142,7 @@ fn article(
                 <summary class="text-muted">"The whole document"</summary>
                 {rendered_document(rendered)}
             </details>
-        }
-        .into_any(),
+        },
         None => rendered_document(rendered),
     };
     let document = StoredValue::new(document);
@@ -178,7 +176,6 @@ fn article(
             </Show>
         </article>
     }
-    .into_any()
 }
 
 fn what_is_new(Revision { comment, diff }: Revision) -> AnyView {
@@ -195,7 +192,7 @@ fn what_is_new(Revision { comment, diff }: Revision) -> AnyView {
         }
     });
     let diff = match diff.passages.is_empty() {
-        true => view! { <p class="text-muted">"Nothing has changed yet."</p> }.into_any(),
+        true => view! { <p class="text-muted">"Nothing has changed yet."</p> },
         false => diff_view(diff),
     };
     view! {
@@ -207,7 +204,6 @@ fn what_is_new(Revision { comment, diff }: Revision) -> AnyView {
             </div>
         </section>
     }
-    .into_any()
 }
 
 fn decision(document: Document, data: Memo<ProjectPageData>, is_in_queue: bool) -> AnyView {
@@ -229,8 +225,7 @@ fn decision(document: Document, data: Memo<ProjectPageData>, is_in_queue: bool) 
                 "No agent has this document's phase, so it cannot be sent back. Edit it yourself, \
                  or pick an agent on its project's page."
             </p>
-        }
-        .into_any(),
+        },
         _ => ().into_any(),
     };
     let verb = if is_in_queue { Verb::ApproveAndGoOn } else { Verb::Approve };
@@ -244,7 +239,6 @@ fn decision(document: Document, data: Memo<ProjectPageData>, is_in_queue: bool) 
             {send_back}
         </div>
     }
-    .into_any()
 }
 
 fn send_back_form(subject: String, digest: String, opted_in: bool, is_in_queue: bool) -> AnyView {
@@ -272,5 +266,4 @@ fn send_back_form(subject: String, digest: String, opted_in: bool, is_in_queue: 
             </div>
         </WorkFormFrame>
     }
-    .into_any()
 }

@@ -18,13 +18,13 @@ use crate::{
     reactive::{part, rows},
     ui::{Empty, PageHeader, select},
     url_params::query,
+    view::*,
     widgets::{NewButton, NothingInWorkspace, RefreshButton, WorkspaceProblems},
     words::plain,
     work_form::{FormKind, WorkForm},
 };
 use contract::{DocumentStatus, Page, Project, WorkspaceState, text};
-use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::components::Form;
+use leptos::server_fn::codec::Json;
 use serde::{Deserialize, Serialize};
 
 /// The query parameters of the page's address.
@@ -58,7 +58,7 @@ async fn load_projects(filters: ProjectListParams) -> Result<ProjectListing, Fau
 }
 
 #[component]
-pub fn ProjectsPage() -> impl IntoView {
+pub fn ProjectsPage() -> AnyView {
     let [phase, q, cursor] = ["phase", "q", "cursor"].map(query);
     loaded(
         move || ProjectListParams { phase: phase.get(), q: q.get(), cursor: cursor.get() },
@@ -93,7 +93,6 @@ fn show(first: ProjectListing) -> AnyView {
                 {rows(move || own.get().1, |project| project.id.clone(), row)}
             </ul>
         }
-        .into_any()
     };
     let next = move || {
         let ProjectListing { filters, page, .. } = listing.get();
@@ -144,7 +143,6 @@ fn show(first: ProjectListing) -> AnyView {
         {next}
         {opt_in(listing)}
     }
-    .into_any()
 }
 
 /// Offers the listed projects that are not opted in, to be opted in together.
@@ -175,7 +173,6 @@ fn opt_in(listing: Memo<ProjectListing>) -> AnyView {
                 {label}
             </label>
         }
-        .into_any()
     };
     view! {
         <details class="fold card mt-6 px-4 py-2" class:hidden=move || offered.read().is_empty()>
@@ -195,7 +192,6 @@ fn opt_in(listing: Memo<ProjectListing>) -> AnyView {
             </div>
         </details>
     }
-    .into_any()
 }
 
 fn row(project: Memo<Project>) -> AnyView {
@@ -227,5 +223,4 @@ fn row(project: Memo<Project>) -> AnyView {
             <div class="xl:w-136">{move || stepper::stepper(&project.read(), true)}</div>
         </li>
     }
-    .into_any()
 }

@@ -14,14 +14,14 @@ use crate::{
     reactive::part,
     ui::{PageHeader, Section, TodoStateIcon},
     url_params::{path_id, query},
+    view::*,
     widgets::{RunList, WorkspaceProblems},
     words::plain,
 };
 use contract::{DocumentStatus, Todo};
-use leptos::prelude::*;
 
 #[component]
-pub fn ProjectPage() -> impl IntoView {
+pub fn ProjectPage() -> AnyView {
     let (id, document) = (path_id(), query("document"));
     loaded(move || (id.get(), document.get()), |(id, document)| load_project(id, document), show)
 }
@@ -69,7 +69,6 @@ fn show(first: ProjectPageData) -> AnyView {
             {settings(data)}
         </div>
     }
-    .into_any()
 }
 
 fn actions(data: Memo<ProjectPageData>) -> AnyView {
@@ -99,5 +98,5 @@ fn actions(data: Memo<ProjectPageData>) -> AnyView {
             |label| view! { <CommandButton verb=Verb::StartPhase subject>{label}</CommandButton> },
         )
     };
-    view! { <div class="flex flex-wrap gap-2 max-md:mt-3">{start}{switch}</div> }.into_any()
+    view! { <div class="flex flex-wrap gap-2 max-md:mt-3">{start}{switch}</div> }
 }

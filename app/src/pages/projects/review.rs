@@ -12,9 +12,9 @@ use crate::{
     reactive::part,
     ui::{Empty, PageHeader, Section},
     url_params::query,
+    view::*,
 };
 use contract::{QueuedDocument, text};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ async fn load_review(
 }
 
 #[component]
-pub fn ReviewPage() -> impl IntoView {
+pub fn ReviewPage() -> AnyView {
     let [path, after] = ["path", "after"].map(query);
     loaded(move || (path.get(), after.get()), |(path, after)| load_review(path, after), show)
 }
@@ -116,5 +116,4 @@ fn show((queue, project): (ReviewQueue, Option<ProjectPageData>)) -> AnyView {
             </Show>
         </div>
     }
-    .into_any()
 }

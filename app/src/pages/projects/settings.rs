@@ -7,11 +7,11 @@ use crate::{
     outcome::Verb,
     reactive::{anew, part},
     ui::{Choices, Section, options},
+    view::*,
     words::agent_name,
     work_form::{FILE_PHASE, NO_PICK, PHASE_AGENT, named_field},
 };
 use contract::{DocumentStatus, Project};
-use leptos::prelude::*;
 
 /// One row of the form: what it is about, and what can be chosen for it.
 #[derive(Clone, PartialEq)]
@@ -72,7 +72,6 @@ pub fn settings(data: Memo<ProjectPageData>) -> AnyView {
                 </div>
             </WorkFormFrame>
         }
-        .into_any()
     });
     let form_state = form(0);
     let is_archived = part(data, |it| it.project.status == DocumentStatus::Archived);
@@ -103,7 +102,6 @@ pub fn settings(data: Memo<ProjectPageData>) -> AnyView {
             </div>
         </Section>
     }
-    .into_any()
 }
 
 fn menus(
@@ -131,5 +129,4 @@ fn menus(
             {picks.into_iter().map(row).collect_view()}
         </fieldset>
     }
-    .into_any()
 }

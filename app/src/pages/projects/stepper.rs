@@ -1,9 +1,11 @@
 //! A project's phases: a tick for one that has passed, a ring for the present one, and a number
 //! for those to come.
 
-use crate::ui::{Icon, Tone, shapes};
+use crate::{
+    ui::{Icon, Tone, shapes},
+    view::*,
+};
 use contract::{DocumentStatus, Project};
-use leptos::prelude::*;
 
 /// On a phone the stepper is vertical, except in a list, where it stays horizontal and names only
 /// the present phase.
@@ -22,7 +24,7 @@ pub fn stepper(project: &Project, is_in_a_list: bool) -> AnyView {
             None => (Tone::Grey, if index == current { "not written" } else { "" }),
         };
         let mark = if has_passed {
-            view! { <Icon shape=shapes::CHECK /> }.into_any()
+            view! { <Icon shape=shapes::CHECK /> }
         } else {
             (index + 1).into_any()
         };
@@ -65,5 +67,4 @@ pub fn stepper(project: &Project, is_in_a_list: bool) -> AnyView {
             {steps}
         </ol>
     }
-    .into_any()
 }

@@ -6,10 +6,10 @@ use crate::{
     reactive::part,
     time::clock,
     ui::{Callout, Tone},
+    view::*,
     words::plain,
 };
 use contract::transcript::Content;
-use leptos::prelude::*;
 
 pub fn block(transcript: Transcript, seq: u32) -> AnyView {
     let content = transcript.block(seq);
@@ -21,9 +21,9 @@ pub fn block(transcript: Transcript, seq: u32) -> AnyView {
     };
     let body = match content.get_untracked() {
         Content::Text(_) if transcript.is_last(seq) => {
-            view! { <GrowingMarkdown text=text() /> }.into_any()
+            view! { <GrowingMarkdown text=text() /> }
         }
-        Content::Text(text) => view! { <Markdown text /> }.into_any(),
+        Content::Text(text) => view! { <Markdown text /> },
         Content::Reasoning(_) => folded_text("Reasoning", text().into()),
         Content::Tool(first) => {
             let tool = part(content, move |content| {
@@ -33,7 +33,6 @@ pub fn block(transcript: Transcript, seq: u32) -> AnyView {
         }
         Content::Error(message) => {
             view! { <Callout tone=Tone::Red><p class="whitespace-pre-wrap">{message}</p></Callout> }
-                .into_any()
         }
         Content::Note(message) => note(plain(&message)),
         Content::Steer { text, from, at, is_read: false } => steer::sent_message(text, from, at),
@@ -48,12 +47,11 @@ pub fn block(transcript: Transcript, seq: u32) -> AnyView {
                 <summary>{format!("An event of a kind that Forge does not know: {name}")}</summary>
                 <pre class="output whitespace-pre-wrap">{data}</pre>
             </details>
-        }
-        .into_any(),
+        },
     };
     let id = format!("event-{seq}");
     if transcript.marked != Some(seq) {
-        return view! { <div id=id>{body}</div> }.into_any();
+        return view! { <div id=id>{body}</div> };
     }
     view! {
         <div
@@ -67,13 +65,12 @@ pub fn block(transcript: Transcript, seq: u32) -> AnyView {
             </p>
         </div>
     }
-    .into_any()
 }
 
 fn note(message: String) -> AnyView {
     let class = "flex items-center gap-3 text-xs text-muted before:flex-1 before:border-t \
         after:flex-1 after:border-t";
-    view! { <p class=class>{message}</p> }.into_any()
+    view! { <p class=class>{message}</p> }
 }
 
 pub fn folded_text(title: &'static str, text: Signal<String>) -> AnyView {
@@ -83,5 +80,4 @@ pub fn folded_text(title: &'static str, text: Signal<String>) -> AnyView {
             <p class="border-l-2 pl-4 whitespace-pre-wrap">{text}</p>
         </details>
     }
-    .into_any()
 }

@@ -10,10 +10,10 @@ use crate::{
     time::clock,
     ui::{Empty, PageHeader, Section},
     url_params::{path_id, query},
+    view::*,
     widgets::{file_change, kind_label},
 };
 use contract::{CommitSummary, FileChange, RunChanges, RunId, TouchedTodo, text};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 const SHORT_COMMIT_CHARS: usize = 7;
@@ -83,7 +83,7 @@ pub fn summary(run: RunId, first: RunChanges) -> AnyView {
 }
 
 #[component]
-pub fn ChangesPage() -> impl IntoView {
+pub fn ChangesPage() -> AnyView {
     let (id, cursor) = (path_id(), query("cursor"));
     loaded(move || (id.get(), cursor.get()), |(id, cursor)| load_changes(id, cursor), show)
 }
@@ -97,15 +97,14 @@ fn show(first: ChangesPageData) -> AnyView {
         let draw = move || {
             let subject = format!("{} {}", id.read_value(), change.read().path);
             let action = match change.read().reverted {
-                true => view! { <p class="font-medium text-muted">"Reverted"</p> }.into_any(),
+                true => view! { <p class="font-medium text-muted">"Reverted"</p> },
                 false => {
                     view! { <CommandButton verb=Verb::Revert subject>"Revert"</CommandButton> }
-                        .into_any()
                 }
             };
             file_change(change.get(), Some(action))
         };
-        view! { <li class="p-4">{draw}</li> }.into_any()
+        view! { <li class="p-4">{draw}</li> }
     };
     let next = move || {
         let href = format!("?cursor={}", data.get().changes.next_cursor?);
@@ -135,7 +134,6 @@ fn show(first: ChangesPageData) -> AnyView {
             {move || list("Todos", todos.get().into_iter().map(todo).collect())}
         </div>
     }
-    .into_any()
 }
 
 fn list(title: &'static str, items: Vec<AnyView>) -> Option<AnyView> {
@@ -143,7 +141,7 @@ fn list(title: &'static str, items: Vec<AnyView>) -> Option<AnyView> {
         |item| view! { <li class="flex flex-wrap items-baseline gap-x-3 px-4 py-3">{item}</li> };
     (!items.is_empty()).then(|| {
         let rows = items.into_iter().map(row).collect_view();
-        view! { <Section title><ul class="card divide-y">{rows}</ul></Section> }.into_any()
+        view! { <Section title><ul class="card divide-y">{rows}</ul></Section> }
     })
 }
 
@@ -153,7 +151,6 @@ fn commit(CommitSummary { id, author, subject, at }: CommitSummary) -> AnyView {
         <span class="min-w-0 flex-1 basis-48">{subject}</span>
         <span class="text-muted">{format!("{author}, {}", clock().day_and_time(at))}</span>
     }
-    .into_any()
 }
 
 fn todo(TouchedTodo { id, title, created, completed }: TouchedTodo) -> AnyView {
@@ -166,5 +163,4 @@ fn todo(TouchedTodo { id, title, created, completed }: TouchedTodo) -> AnyView {
         <a class="link min-w-0 flex-1" href=format!("/todos/{id}")>{title}</a>
         <span class="text-muted">{what}</span>
     }
-    .into_any()
 }

@@ -11,14 +11,14 @@ use crate::{
     time::clock,
     ui::{PageHeader, StatusBadge},
     url_params::{path_id, query},
+    view::*,
     widgets::job_cost,
     words::plain,
 };
 use contract::{JobStatus, ServerFrame, Watch};
-use leptos::prelude::*;
 
 #[component]
-pub fn ComparePage() -> impl IntoView {
+pub fn ComparePage() -> AnyView {
     let (id, [left, right]) = (path_id(), ["left", "right"].map(query));
     let key = move || {
         (
@@ -123,5 +123,4 @@ fn show(sides: [RunPageData; 2]) -> AnyView {
         </PageHeader>
         <div data-wide class="grid gap-4 lg:grid-cols-2">{columns}</div>
     }
-    .into_any()
 }

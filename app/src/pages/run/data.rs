@@ -1,11 +1,11 @@
 //! Loads what the page of one run shows.
 
-use crate::fault::Fault;
+use crate::{fault::Fault, view::*};
 use contract::{
     JobId, PlanState, RetryState, Run, RunStatus,
     transcript::{Match, ToolUse, Window},
 };
-use leptos::{prelude::*, server_fn::codec::Json};
+use leptos::server_fn::codec::Json;
 use serde::{Deserialize, Serialize};
 
 /// The part of the page's address that chooses what is loaded.

@@ -1,8 +1,7 @@
 //! Says whether a run's result has arrived at each of its destinations.
 
-use crate::{fault::Fault, live::keep_fresh, time::clock, ui::StatusIcon};
+use crate::{fault::Fault, live::keep_fresh, time::clock, ui::StatusIcon, view::*};
 use contract::{Delivery, DeliveryStatus, Run, RunId, RunStatus};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "deliveries")]
 async fn load_deliveries(run: RunId) -> Result<Vec<Delivery>, Fault> {
@@ -17,7 +16,7 @@ pub fn deliveries(run: &Run) -> Option<AnyView> {
         <ul aria-label="Deliveries" class="space-y-1" class:hidden=move || all.read().is_empty()>
             {move || all.get().into_iter().map(row).collect_view()}
         </ul>
-    }.into_any())
+    })
 }
 
 fn row(Delivery { destination, status, error, ended_at, .. }: Delivery) -> AnyView {
@@ -45,5 +44,4 @@ fn row(Delivery { destination, status, error, ended_at, .. }: Delivery) -> AnyVi
             <p class="min-w-0">{words}</p>
         </li>
     }
-    .into_any()
 }

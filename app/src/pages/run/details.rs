@@ -3,18 +3,18 @@
 use crate::{
     time::clock,
     ui::StatusBadge,
+    view::*,
     widgets::job_cost,
     words::{agent_name, field_label},
 };
 use contract::{Check, Job, Limit, Origin, Run, RuntimeKind, VariantArray, text};
-use leptos::prelude::*;
 
 const ANY_REPLY: &str = "The agent gives a clean reply.";
 
 pub fn details(run: Run, listed_name: Option<String>) -> AnyView {
     let clock = clock();
     let link = |href: String, words: &'static str| {
-        view! { <a class="link" href=href>{words}</a> }.into_any()
+        view! { <a class="link" href=href>{words}</a> }
     };
     let earlier = |words| run.follows_id.as_ref().map(|id| link(format!("/runs/{id}"), words));
     let origin = match run.origin {
@@ -109,7 +109,6 @@ pub fn details(run: Run, listed_name: Option<String>) -> AnyView {
                         "Every version, as JSON"
                     </a>
                 }
-                .into_any()
             }),
         ),
         (
@@ -132,7 +131,6 @@ pub fn details(run: Run, listed_name: Option<String>) -> AnyView {
             <p class="whitespace-pre-wrap">{has_agent.then_some(run.prompt)}</p>
         </details>
     }
-    .into_any()
 }
 
 fn attempt((number, job): (u32, Job)) -> AnyView {
@@ -171,5 +169,4 @@ fn attempt((number, job): (u32, Job)) -> AnyView {
             {job.conversation_url.map(link)}
         </li>
     }
-    .into_any()
 }

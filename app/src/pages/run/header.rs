@@ -7,15 +7,15 @@ use crate::{
     reactive::part,
     time::clock,
     ui::{Crumb, Icon, StatusBadge, TabTitle, shapes},
+    view::*,
     widgets::cost,
 };
 use contract::{Origin, RetryState, Run, RunStatus};
-use leptos::prelude::*;
 
 const SLOW_STOP_SECONDS: i64 = 10;
 
 #[component]
-pub fn RunHeader(run: Memo<Run>) -> impl IntoView {
+pub fn RunHeader(run: Memo<Run>) -> AnyView {
     let (clock, Run { id, name, origin, parent_id, .. }) = (clock(), run.get_untracked());
     let plan = parent_id.filter(|_| origin == Origin::Step).map(|id| format!("/runs/{id}"));
     let to_plan = plan.map(|href| view! { <a class="button" href=href>"Its plan"</a> });
@@ -62,10 +62,9 @@ pub fn RunHeader(run: Memo<Run>) -> impl IntoView {
                 <CommandButton verb=Verb::Retry subject=id.to_string() class="button primary">
                     "Retry"
                 </CommandButton>
-            }
-            .into_any(),
+            },
             Some(RetryState::Open | RetryState::Redone) => {
-                view! { <ConfirmButton verb=Verb::Retry subject=id.to_string() name /> }.into_any()
+                view! { <ConfirmButton verb=Verb::Retry subject=id.to_string() name /> }
             }
             _ => ().into_any(),
         },
@@ -76,7 +75,6 @@ pub fn RunHeader(run: Memo<Run>) -> impl IntoView {
                     <AbortButton run=id.clone() name is_requested class="button primary danger" />
                 </div>
             }
-            .into_any()
         }
     };
     // On a phone, the bar of a live run takes the place of the navigation.
@@ -118,5 +116,4 @@ pub fn RunHeader(run: Memo<Run>) -> impl IntoView {
             </div>
         </header>
     }
-    .into_any()
 }

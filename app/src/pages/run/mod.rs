@@ -29,18 +29,18 @@ use crate::{
     time::clock,
     ui::{Callout, Field, StatusIcon, TextArea, Tone},
     url_params::{path_id, query},
+    view::*,
     widgets::RunList,
     words::plain,
     work_form::{FormKind, WorkForm},
 };
 use contract::{EventBody, Job, Mode, Run, RunStatus, RuntimeKind, ServerFrame, Watch};
 use data::{RunPageData, RunPageParams, load_children, load_run, load_standing};
-use leptos::prelude::*;
 use transcript::Transcript;
 use transcript_view::transcript_view;
 
 #[component]
-pub fn RunPage() -> impl IntoView {
+pub fn RunPage() -> AnyView {
     let (id, [attempt, before, after, event, find]) =
         (path_id(), ["attempt", "before", "after", "event", "find"].map(query));
     let new_attempts = RwSignal::new(0_u32);
@@ -135,8 +135,7 @@ fn show(data: RunPageData, new_attempts: RwSignal<u32>) -> AnyView {
                     {move || details::details(run.get(), None)}
                 </section>
             </div>
-        }
-        .into_any();
+        };
     }
     let children = keep_fresh(children, move |_| load_children(id.clone()));
     let is_asking = part(run, Run::asks);
@@ -211,12 +210,11 @@ fn show(data: RunPageData, new_attempts: RwSignal<u32>) -> AnyView {
             </aside>
         </div>
     }
-    .into_any()
 }
 
 /// The result, or the reason that there is none.
 #[component]
-fn RunResult(run: Memo<Run>) -> impl IntoView {
+fn RunResult(run: Memo<Run>) -> AnyView {
     let said = part(run, |run| {
         let unvouched = "Nothing vouches for this result, or for a part of it. Read it to be sure.";
         match run.is_unchecked() {
@@ -232,8 +230,8 @@ fn RunResult(run: Memo<Run>) -> impl IntoView {
     // What an agent asks is Markdown.
     let is_agents = part(run, |run| run.asks() || run.reason == Some(contract::Reason::Blocked));
     let callout = move |(tone, message): (Tone, String)| match is_agents.get() {
-        true => view! { <Callout tone><Markdown text=message /></Callout> }.into_any(),
-        false => view! { <Callout tone><p>{plain(&message)}</p></Callout> }.into_any(),
+        true => view! { <Callout tone><Markdown text=message /></Callout> },
+        false => view! { <Callout tone><p>{plain(&message)}</p></Callout> },
     };
     let card = |output: String| {
         let text =
@@ -250,12 +248,11 @@ fn RunResult(run: Memo<Run>) -> impl IntoView {
         {move || result.get().map(card)}
         {deliveries::deliveries(&run.read_untracked())}
     }
-    .into_any()
 }
 
 /// Says why the transcript is missing, if it is.
 #[component]
-fn TranscriptCaveat(run: Memo<Run>) -> impl IntoView {
+fn TranscriptCaveat(run: Memo<Run>) -> AnyView {
     let caveat = part(run, |run| match (run.transcript_expired, run.mode) {
         (true, _) => Some("The transcript was older than the retention setting, and is gone."),
         (_, Mode::Sync) => Some(
@@ -270,7 +267,7 @@ fn TranscriptCaveat(run: Memo<Run>) -> impl IntoView {
 
 /// On a narrow screen the side column becomes a tab.
 #[component]
-fn PaneTabs(run: Memo<Run>, shows_details: Memo<bool>) -> impl IntoView {
+fn PaneTabs(run: Memo<Run>, shows_details: Memo<bool>) -> AnyView {
     let page = format!("/runs/{}", run.read_untracked().id);
     view! {
         <nav aria-label="Panes" class="flex border-b lg:hidden">
@@ -290,11 +287,10 @@ fn PaneTabs(run: Memo<Run>, shows_details: Memo<bool>) -> impl IntoView {
             </a>
         </nav>
     }
-    .into_any()
 }
 
 #[component]
-fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
+fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> AnyView {
     let (clock, id) = (clock(), StoredValue::new(run.read_untracked().id.clone()));
     let has_several = part(run, |run| run.jobs.len() > 1);
     let shown_number = part(shown_job, move |shown| {
@@ -326,7 +322,6 @@ fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
                 }}
             </a>
         }
-        .into_any()
     };
     let compare = move || {
         let last = run.read().jobs.len();
@@ -349,11 +344,10 @@ fn Attempts(run: Memo<Run>, shown_job: Memo<Option<Job>>) -> impl IntoView {
         </Show>
         {how_it_ended}
     }
-    .into_any()
 }
 
 #[component]
-fn AnswerForm(run: Memo<Run>) -> impl IntoView {
+fn AnswerForm(run: Memo<Run>) -> AnyView {
     let subject = run.read_untracked().id.to_string();
     let base = run.read_untracked().message.clone().unwrap_or_default();
     let form_state =
@@ -373,11 +367,10 @@ fn AnswerForm(run: Memo<Run>) -> impl IntoView {
             </Field>
         </WorkFormFrame>
     }
-    .into_any()
 }
 
 #[component]
-fn ReplyForm(run: Memo<Run>) -> impl IntoView {
+fn ReplyForm(run: Memo<Run>) -> AnyView {
     let subject = run.read_untracked().id.to_string();
     let form_state =
         FormState::new(WorkForm { kind: FormKind::Reply, subject, ..WorkForm::default() });
@@ -402,5 +395,4 @@ fn ReplyForm(run: Memo<Run>) -> impl IntoView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }

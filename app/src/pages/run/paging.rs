@@ -5,9 +5,12 @@ use super::{
     block_buffer::{BlockBuffer, Side},
     transcript::Transcript,
 };
-use crate::ui::{Icon, shapes};
+use crate::{
+    ui::{Icon, shapes},
+    view::*,
+};
 use contract::text;
-use leptos::{ev::MouseEvent, prelude::*};
+use leptos::ev::MouseEvent;
 
 pub fn above(transcript: Transcript) -> AnyView {
     let (earlier, errors) = (more(transcript, Side::Earlier), next_error(transcript, None));
@@ -17,7 +20,6 @@ pub fn above(transcript: Transcript) -> AnyView {
             {errors}
         </div>
     }
-    .into_any()
 }
 
 pub fn below(transcript: Transcript) -> AnyView {
@@ -37,7 +39,6 @@ pub fn below(transcript: Transcript) -> AnyView {
             </div>
         </Show>
     }
-    .into_any()
 }
 
 /// The link that loads more blocks. Without scripts it opens them as a new page, and with scripts
@@ -109,5 +110,4 @@ pub fn jump_to_latest(transcript: Transcript) -> AnyView {
             </div>
         </Show>
     }
-    .into_any()
 }

@@ -1,8 +1,7 @@
 //! Finds text in a run's transcript. The server searches, so folded and unloaded parts count too.
 
+use crate::view::*;
 use contract::{RunId, transcript::Match};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 
 pub fn search(run: &RunId, sought: String, matches: Vec<Match>) -> AnyView {
     let (page, query) = (
@@ -27,14 +26,13 @@ pub fn search(run: &RunId, sought: String, matches: Vec<Match>) -> AnyView {
     let results = match (sought.is_empty(), matches.is_empty()) {
         (true, _) => ().into_any(),
         (false, true) => {
-            view! { <p class="text-muted">"The transcript does not hold that."</p> }.into_any()
+            view! { <p class="text-muted">"The transcript does not hold that."</p> }
         }
         (false, false) => view! {
             <ul aria-label="Matches" class="card max-h-64 divide-y overflow-y-auto">
                 {matches.into_iter().map(row).collect_view()}
             </ul>
-        }
-        .into_any(),
+        },
     };
     let is_open = !sought.is_empty();
     view! {
@@ -55,5 +53,4 @@ pub fn search(run: &RunId, sought: String, matches: Vec<Match>) -> AnyView {
             </div>
         </details>
     }
-    .into_any()
 }

@@ -6,9 +6,9 @@ use crate::{
     reactive::{self, part},
     time::clock,
     ui::StatusIcon,
+    view::*,
 };
 use contract::{RunStatus, transcript::Content};
-use leptos::prelude::*;
 
 pub fn sheets(transcript: Transcript, rows: Memo<Vec<TranscriptRow>>) -> AnyView {
     let was_drawn = StoredValue::new(false);
@@ -42,7 +42,6 @@ fn sheet(transcript: Transcript, rows: Memo<Vec<TranscriptRow>>, is_added: bool)
             <For each=move || rows.get() key=|row| row.key children=row />
         </div>
     }
-    .into_any()
 }
 
 /// Folds several calls under a line such as "8 tool calls, 14 s". It starts open if the operator
@@ -78,5 +77,4 @@ fn call_group(transcript: Transcript, members: Memo<Vec<u32>>) -> AnyView {
             </div>
         </details>
     }
-    .into_any()
 }

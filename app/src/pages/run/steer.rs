@@ -5,15 +5,15 @@ use crate::{
     reactive::{anew, part},
     time::clock,
     ui::{Field, TextArea},
+    view::*,
     words::agent_name,
     work_form::{FormKind, WorkForm},
 };
 use contract::{Run, RunFile, RunId, Time};
-use leptos::prelude::*;
 
 /// Where the agent takes no message while it works, the box stops it first.
 #[component]
-pub fn SteerForm(run: Memo<Run>) -> impl IntoView {
+pub fn SteerForm(run: Memo<Run>) -> AnyView {
     let (subject, can_steer) =
         (run.read_untracked().id.to_string(), part(run, |run| run.can_steer));
     let form = anew(move || {
@@ -39,9 +39,8 @@ pub fn SteerForm(run: Memo<Run>) -> impl IntoView {
                 </Field>
             </WorkFormFrame>
         }
-        .into_any()
     });
-    view! { <div class="mt-8 border-t pt-6">{form}</div> }.into_any()
+    view! { <div class="mt-8 border-t pt-6">{form}</div> }
 }
 
 pub fn sent_message(text: String, from: Option<String>, at: Time) -> AnyView {
@@ -54,7 +53,6 @@ pub fn sent_message(text: String, from: Option<String>, at: Time) -> AnyView {
             <p class="whitespace-pre-wrap">{text}</p>
         </div>
     }
-    .into_any()
 }
 
 pub fn file_link(run: &RunId, RunFile { file_id, name, bytes }: RunFile) -> AnyView {
@@ -66,5 +64,4 @@ pub fn file_link(run: &RunId, RunFile { file_id, name, bytes }: RunFile) -> AnyV
             <span class="text-muted">{size}</span>
         </p>
     }
-    .into_any()
 }

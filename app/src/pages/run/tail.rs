@@ -1,7 +1,8 @@
 //! Keeps the end of a live transcript in view. When the operator scrolls away from the end, it
 //! keeps that place instead.
 
-use leptos::{ev, prelude::*};
+use crate::view::*;
+use leptos::ev;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 
@@ -74,7 +75,7 @@ impl Tail {
     }
 
     /// Opens the page at this place before any script has run.
-    pub fn landing(self) -> impl IntoView {
+    pub fn landing(self) -> AnyView {
         let is_awaited = RwSignal::new(untrack(|| self.is_following()));
         Effect::new(move || is_awaited.set(false));
         view! {

@@ -4,9 +4,10 @@ use super::transcript::Transcript;
 use crate::{
     time::clock,
     ui::{Icon, StatusIcon, shapes},
+    view::*,
 };
 use contract::{RunStatus, transcript::ToolUse};
-use leptos::{ev::MouseEvent, prelude::*};
+use leptos::ev::MouseEvent;
 use serde_json::Value;
 
 const SHOWN_LINES: usize = 40;
@@ -22,9 +23,8 @@ pub fn call(transcript: Transcript, seq: u32, tool: Memo<ToolUse>) -> AnyView {
     let icon = move || match status.get() {
         Some(status) => {
             view! { <StatusIcon status /><span class="sr-only">{status.to_string()}</span> }
-                .into_any()
         }
-        None => view! { <Icon shape=shapes::QUESTION class="text-muted" /> }.into_any(),
+        None => view! { <Icon shape=shapes::QUESTION class="text-muted" /> },
     };
     let took = move || match status.get() {
         Some(_) => tool
@@ -83,7 +83,6 @@ pub fn call(transcript: Transcript, seq: u32, tool: Memo<ToolUse>) -> AnyView {
             </div>
         </details>
     }
-    .into_any()
 }
 
 fn long_text(title: String, whole: String) -> AnyView {
@@ -108,7 +107,6 @@ fn long_text(title: String, whole: String) -> AnyView {
             {(!rest.is_empty()).then(|| more(rest.to_owned()))}
         </div>
     }
-    .into_any()
 }
 
 /// LibreChat names an MCP tool `<tool>_mcp_<server>`.

@@ -8,12 +8,13 @@ use super::{
 use crate::{
     commands::{Commands, commands},
     reactive::part,
+    view::*,
 };
 use contract::{
     Event, Job, JobStatus,
     transcript::{Content, Window},
 };
-use leptos::{prelude::*, task::spawn_local};
+use leptos::task::spawn_local;
 use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy)]

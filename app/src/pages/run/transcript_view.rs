@@ -1,8 +1,7 @@
 //! Draws a whole transcript: its prompt, its rows, and the controls around them.
 
 use super::{blocks, paging, sheets, tail, transcript::Transcript};
-use crate::reactive::part;
-use leptos::prelude::*;
+use crate::{reactive::part, view::*};
 
 pub fn transcript_view(transcript: Transcript, label: &'static str) -> AnyView {
     let rows = transcript.rows();
@@ -28,5 +27,4 @@ pub fn transcript_view(transcript: Transcript, label: &'static str) -> AnyView {
         {paging::jump_to_latest(transcript)}
         {transcript.tail.landing()}
     }
-    .into_any()
 }

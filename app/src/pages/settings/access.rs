@@ -11,10 +11,10 @@ use crate::{
     reactive::{part, rows},
     time::clock,
     ui::{Callout, Field, Section, TextInput, Tone},
+    view::*,
     work_form::{FormKind, WorkForm},
 };
 use contract::{CreatedToken, McpCall, Scope, Token};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 const SCOPES: [(Scope, &str); 4] = [
@@ -93,7 +93,6 @@ pub fn access(first: AccessData) -> AnyView {
             </Section>
         </div>
     }
-    .into_any()
 }
 
 fn server((_, name, call): (Scope, String, Option<McpCall>)) -> AnyView {
@@ -118,7 +117,6 @@ fn server((_, name, call): (Scope, String, Option<McpCall>)) -> AnyView {
             <p class="text-muted">{last}</p>
         </li>
     }
-    .into_any()
 }
 
 fn token(token: Memo<Token>) -> AnyView {
@@ -139,7 +137,6 @@ fn token(token: Memo<Token>) -> AnyView {
             <ConfirmButton verb=Verb::Revoke subject=id.to_string() name />
         </li>
     }
-    .into_any()
 }
 
 /// Shows the new token or the refusal. Only the response to the form has either.
@@ -153,14 +150,12 @@ fn created_token() -> Option<AnyView> {
                 <p>{format!("Copy the token “{}” now. It is shown only this once.", token.name)}</p>
                 <div class="text-text"><Markdown text=format!("```\n{secret}\n```") /></div>
             </Callout>
-        }
-        .into_any(),
+        },
         Err(fault) => view! {
             <Callout tone=Tone::Red><p>"No token was made. "{fault.sentence()}</p></Callout>
-        }
-        .into_any(),
+        },
     };
-    Some(view! { <div role="alert" class="mb-2">{said}</div> }.into_any())
+    Some(view! { <div role="alert" class="mb-2">{said}</div> })
 }
 
 /// The form is posted without scripts, and the page itself is the answer. So the secret is never
@@ -207,5 +202,4 @@ fn form() -> AnyView {
             <div role="group" aria-label="Scopes">{SCOPES.map(scope)}</div>
         </WorkFormFrame>
     }
-    .into_any()
 }

@@ -10,10 +10,10 @@ use crate::{
     outcome::Verb,
     ui::{Field, PageHeader, Section, TextInput, checkbox},
     url_params::path_id,
+    view::*,
     work_form::WorkForm,
 };
 use contract::{Destination, DestinationKind, VariantArray};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "destinations")]
 pub async fn load_destinations() -> Result<Vec<Destination>, Fault> {
@@ -59,7 +59,6 @@ pub fn destinations(first: Vec<Destination>) -> AnyView {
             </div>
         </Section>
     }
-    .into_any()
 }
 
 fn row(Destination { id, name, kind, host, to, alerts, brief, .. }: Destination) -> AnyView {
@@ -85,11 +84,10 @@ fn row(Destination { id, name, kind, host, to, alerts, brief, .. }: Destination)
             </div>
         </li>
     }
-    .into_any()
 }
 
 #[component]
-pub fn DestinationPage() -> impl IntoView {
+pub fn DestinationPage() -> AnyView {
     let id = path_id();
     loaded(move || id.get(), load_destination, |form| show(FormState::new(form)))
 }
@@ -163,5 +161,4 @@ fn show(form_state: FormState) -> AnyView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }

@@ -19,10 +19,10 @@ use crate::{
     loading::loaded,
     outcome::Verb,
     ui::{Field, Icon, PageHeader, Section, StatusIcon, TextInput, shapes},
+    view::*,
     work_form::WorkForm,
 };
 use contract::{Limits, ModelServer, RunStatus};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +93,7 @@ async fn load_settings() -> Result<SettingsPageData, Fault> {
 }
 
 #[component]
-pub fn SettingsPage() -> impl IntoView {
+pub fn SettingsPage() -> AnyView {
     loaded(|| (), |()| load_settings(), show)
 }
 
@@ -170,11 +170,10 @@ fn show(data: SettingsPageData) -> AnyView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 #[component]
-fn Switches() -> impl IntoView {
+fn Switches() -> AnyView {
     let global_status = global_status();
     let switch = move || {
         let (verb, label) = if global_status.read().paused {
@@ -193,7 +192,6 @@ fn Switches() -> impl IntoView {
             <div class="flex flex-wrap gap-2 max-md:mt-3">{switch}<AbortAllButton /></div>
         </div>
     }
-    .into_any()
 }
 
 fn connection(ServiceStatus { name, settings, state }: ServiceStatus) -> AnyView {
@@ -207,12 +205,9 @@ fn connection(ServiceStatus { name, settings, state }: ServiceStatus) -> AnyView
         |(verb, label)| view! { <CommandButton verb subject=name.clone()>{label}</CommandButton> },
     );
     let (icon, words) = match state {
-        Some(Ok(words)) => (view! { <StatusIcon status=RunStatus::Completed /> }.into_any(), words),
-        Some(Err(words)) => (view! { <StatusIcon status=RunStatus::Failed /> }.into_any(), words),
-        None => (
-            view! { <Icon shape=shapes::RING class="text-muted" /> }.into_any(),
-            "Not set.".to_owned(),
-        ),
+        Some(Ok(words)) => (view! { <StatusIcon status=RunStatus::Completed /> }, words),
+        Some(Err(words)) => (view! { <StatusIcon status=RunStatus::Failed /> }, words),
+        None => (view! { <Icon shape=shapes::RING class="text-muted" /> }, "Not set.".to_owned()),
     };
     view! {
         <li class="flex gap-3 px-4 py-3">
@@ -226,7 +221,6 @@ fn connection(ServiceStatus { name, settings, state }: ServiceStatus) -> AnyView
             </div>
         </li>
     }
-    .into_any()
 }
 
 fn prices(form_state: FormState, key: &str, name: String) -> AnyView {
@@ -240,5 +234,4 @@ fn prices(form_state: FormState, key: &str, name: String) -> AnyView {
             {numbers::price(key).map(|number| numbers::field(form_state, number))}
         </div>
     }
-    .into_any()
 }

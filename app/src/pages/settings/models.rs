@@ -11,10 +11,10 @@ use crate::{
     pages::editor::numbers,
     ui::{Field, PageHeader, Section, TextInput, options},
     url_params::path_id,
+    view::*,
     work_form::WorkForm,
 };
 use contract::{ModelServer, text};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "model-servers")]
 pub async fn load_model_servers() -> Result<Vec<ModelServer>, Fault> {
@@ -58,7 +58,6 @@ pub fn model_servers(first: Vec<ModelServer>) -> AnyView {
             </div>
         </Section>
     }
-    .into_any()
 }
 
 fn row(
@@ -87,11 +86,10 @@ fn row(
             </div>
         </li>
     }
-    .into_any()
 }
 
 #[component]
-pub fn ModelServerPage() -> impl IntoView {
+pub fn ModelServerPage() -> AnyView {
     let name = path_id();
     loaded(move || name.get(), load_form, |(form, has_key)| show(FormState::new(form), has_key))
 }
@@ -198,5 +196,4 @@ fn show(form_state: FormState, has_key: bool) -> AnyView {
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }

@@ -18,11 +18,11 @@ use crate::{
     time::clock,
     ui::{Callout, Crumb, StatusBadge, StatusIcon, TabTitle, Tone, humanise, pager},
     url_params::{path_id, query},
+    view::*,
     widgets::{InboxList, retry_button},
     words::{agent_name, plain},
 };
 use contract::{Delegation, InboxItem, RunId, TeamMessage, ThreadStatus, Turn};
-use leptos::prelude::*;
 
 async fn load(
     (id, cursor): (String, String),
@@ -31,7 +31,7 @@ async fn load(
 }
 
 #[component]
-pub fn ThreadPage() -> impl IntoView {
+pub fn ThreadPage() -> AnyView {
     let (id, cursor) = (path_id(), query("cursor"));
     loaded(move || (id.get(), cursor.get()), load, show)
 }
@@ -96,7 +96,6 @@ fn show((first, names, cursor): (ThreadPageData, Vec<contract::Agent>, String)) 
             </aside>
         </div>
     }
-    .into_any()
 }
 
 /// A run's result or, until it has one, the text that it has written so far.
@@ -128,14 +127,11 @@ fn turn(turn: Memo<Turn>, replies: PartialReplies, questions: Memo<Vec<InboxItem
     let (id, retry) = (run_id.clone(), part(turn, |it| it.retry));
     let action = move || match status.get() {
         status if status.has_ended() => retry_button(&id, status, retry.get(), "Send again"),
-        _ => Some(
-            view! {
-                <CommandButton verb=Verb::Abort subject=subject.clone() class="button danger">
-                    "Stop reply"
-                </CommandButton>
-            }
-            .into_any(),
-        ),
+        _ => Some(view! {
+            <CommandButton verb=Verb::Abort subject=subject.clone() class="button danger">
+                "Stop reply"
+            </CommandButton>
+        }),
     };
     let remark = |TeamMessage { sender, recipient, text, is_read }| {
         view! {
@@ -185,7 +181,6 @@ fn turn(turn: Memo<Turn>, replies: PartialReplies, questions: Memo<Vec<InboxItem
             }}
         </li>
     }
-    .into_any()
 }
 
 fn delegation(work: Memo<Delegation>, replies: PartialReplies) -> AnyView {
@@ -225,5 +220,4 @@ fn delegation(work: Memo<Delegation>, replies: PartialReplies) -> AnyView {
             </div>
         </li>
     }
-    .into_any()
 }

@@ -3,10 +3,11 @@
 use crate::{
     form::{FormState, WorkFormFrame},
     ui::{Field, TextArea},
+    view::*,
     work_form::{FormKind, WorkForm},
 };
 use contract::{Agent, SUPERVISOR, ThreadId, WorkItemId};
-use leptos::{ev::KeyboardEvent, prelude::*};
+use leptos::ev::KeyboardEvent;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlTextAreaElement;
 
@@ -122,7 +123,6 @@ pub fn composer(thread: Option<ThreadId>, item: Option<WorkItemId>, names: Vec<A
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 fn text_area() -> Option<HtmlTextAreaElement> {

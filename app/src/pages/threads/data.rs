@@ -1,8 +1,7 @@
 //! Loads what the page of one thread shows.
 
-use crate::{fault::Fault, work_form::WorkForm};
+use crate::{fault::Fault, view::*, work_form::WorkForm};
 use contract::{Page, Thread, ThreadContext, Turn};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -16,10 +16,9 @@ use crate::{
     time::clock,
     ui::{Empty, PageHeader, enum_choices, humanise, pager, select},
     url_params::query,
+    view::*,
 };
 use contract::{Agent, Page, Thread, ThreadStatus};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 
 type ThreadListParams = (String, String, String);
 
@@ -53,7 +52,7 @@ async fn load(
 }
 
 #[component]
-pub fn ThreadsPage() -> impl IntoView {
+pub fn ThreadsPage() -> AnyView {
     let [q, status, cursor] = ["q", "status", "cursor"].map(query);
     loaded(
         move || (q.get(), status.get(), cursor.get()),
@@ -80,8 +79,7 @@ fn show(first: Page<Thread>, names: Vec<Agent>, filters: ThreadListParams) -> An
                 <p>"No thread matches."</p>
                 <a class="button" href="/threads">"Show all threads"</a>
             </Empty>
-        }
-        .into_any(),
+        },
         false => view! {
             <Empty>
                 <p>
@@ -89,8 +87,7 @@ fn show(first: Page<Thread>, names: Vec<Agent>, filters: ThreadListParams) -> An
                      fresh, and write up the best.”"
                 </p>
             </Empty>
-        }
-        .into_any(),
+        },
     };
     view! {
         <PageHeader title="Threads">
@@ -114,7 +111,6 @@ fn show(first: Page<Thread>, names: Vec<Agent>, filters: ThreadListParams) -> An
         <Show when=move || !threads.read().is_empty() fallback=none>{thread_list(threads)}</Show>
         {move || pager(&address, &cursor, next.get())}
     }
-    .into_any()
 }
 
 pub fn thread_list(threads: Memo<Vec<Thread>>) -> AnyView {
@@ -147,7 +143,6 @@ pub fn thread_list(threads: Memo<Vec<Thread>>) -> AnyView {
             )}
         </ul>
     }
-    .into_any()
 }
 
 fn title_of(thread: &Thread) -> String {

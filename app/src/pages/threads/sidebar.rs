@@ -8,12 +8,12 @@ use crate::{
     outcome::Verb,
     reactive::part,
     ui::{Choices, Field, TextInput, enum_choices, humanise, options},
+    view::*,
     widgets::artifact_links,
     words::agent_name,
     work_form::WorkForm,
 };
 use contract::{ThreadContext, ThreadStatus};
-use leptos::prelude::*;
 
 pub fn sidebar(chat: Memo<ThreadPageData>) -> AnyView {
     let found = part(chat, |it| it.surroundings.clone());
@@ -28,7 +28,6 @@ pub fn sidebar(chat: Memo<ThreadPageData>) -> AnyView {
             </details>
         </div>
     }
-    .into_any()
 }
 
 fn lists(ThreadContext { work_item, artifacts, todos, calls, .. }: ThreadContext) -> AnyView {
@@ -39,7 +38,6 @@ fn lists(ThreadContext { work_item, artifacts, todos, calls, .. }: ThreadContext
                 <span class="shrink-0 text-muted">{state}</span>
             </li>
         }
-        .into_any()
     };
     let section = |title: &'static str, lines: Vec<AnyView>| {
         (!lines.is_empty()).then(|| {
@@ -103,5 +101,4 @@ fn form(first: WorkForm, items: Choices, name: Memo<String>) -> AnyView {
             <ConfirmButton verb=Verb::DeleteThread subject name />
         </div>
     }
-    .into_any()
 }

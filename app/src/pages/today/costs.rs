@@ -1,7 +1,7 @@
 //! Cost per day, as bars from zero.
 
+use crate::view::*;
 use contract::{DayCost, text};
-use leptos::prelude::*;
 
 const DAYS_ON_A_PHONE: usize = 7;
 const HEIGHT: f64 = 96.0;
@@ -37,7 +37,6 @@ pub fn costs(days: Vec<DayCost>, budget: Option<f64>) -> AnyView {
             </details>
         </div>
     }
-    .into_any()
 }
 
 fn amount(usd: Option<f64>, estimated: bool) -> String {
@@ -71,7 +70,6 @@ fn chart(days: &[DayCost], budget: Option<f64>) -> AnyView {
         </p>
         {(peak > 0.0).then(|| bars(days, peak, budget))}
     }
-    .into_any()
 }
 
 fn bars(days: &[DayCost], peak: f64, budget: Option<f64>) -> AnyView {
@@ -101,5 +99,4 @@ fn bars(days: &[DayCost], peak: f64, budget: Option<f64>) -> AnyView {
             <span>{today}</span>
         </p>
     }
-    .into_any()
 }

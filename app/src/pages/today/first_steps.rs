@@ -3,12 +3,12 @@
 use crate::{
     reactive::part,
     ui::{Icon, Tone, shapes},
+    view::*,
 };
 use contract::{LibreChatHealth, Today, text};
-use leptos::prelude::*;
 
 #[component]
-pub fn WhatToSet() -> impl IntoView {
+pub fn WhatToSet() -> AnyView {
     view! {
         <p>
             "Set these in the environment, or in a file named .env in the folder that Forge starts \
@@ -26,11 +26,10 @@ pub fn WhatToSet() -> impl IntoView {
             "."
         </p>
     }
-    .into_any()
 }
 
 #[component]
-pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
+pub fn FirstSteps(today: Memo<Today>) -> AnyView {
     let found = part(today, |today| {
         (today.connection.health.clone(), today.has_model_server, today.agent_count)
     });
@@ -38,11 +37,11 @@ pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
         let (health, has_model_server, agents) = found.get();
         let is_on_models = has_model_server && health == LibreChatHealth::NotConfigured;
         let connect = match health {
-            _ if is_on_models => view! { <p>"A model server is set."</p> }.into_any(),
+            _ if is_on_models => view! { <p>"A model server is set."</p> },
             LibreChatHealth::NotConfigured => WhatToSet().into_any(),
-            LibreChatHealth::Unchecked => view! { <p>"Forge is signing in."</p> }.into_any(),
-            LibreChatHealth::Bad(_) => view! { <p>"Mend the problem above."</p> }.into_any(),
-            LibreChatHealth::Good => view! { <p>"Forge is signed in."</p> }.into_any(),
+            LibreChatHealth::Unchecked => view! { <p>"Forge is signing in."</p> },
+            LibreChatHealth::Bad(_) => view! { <p>"Mend the problem above."</p> },
+            LibreChatHealth::Good => view! { <p>"Forge is signed in."</p> },
         };
         let choose = match agents {
             0 if is_on_models => {
@@ -60,19 +59,18 @@ pub fn FirstSteps(today: Memo<Today>) -> impl IntoView {
         };
         [
             step(1, "Connect a runtime", is_on_models || health == LibreChatHealth::Good, connect),
-            step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }.into_any()),
+            step(2, "Choose an agent", agents > 0, view! { <p>{choose}</p> }),
             step(3, "Create a schedule", false, create.into_any()),
         ]
     };
-    view! { <ol class="card mt-6 max-w-2xl divide-y">{steps}</ol> }.into_any()
+    view! { <ol class="card mt-6 max-w-2xl divide-y">{steps}</ol> }
 }
 
 fn step(number: u32, title: &'static str, is_done: bool, body: AnyView) -> AnyView {
     let (tone, mark) = match is_done {
-        true => (
-            Tone::Green,
-            view! { <Icon shape=shapes::TICK /><span class="sr-only">"Done"</span> }.into_any(),
-        ),
+        true => {
+            (Tone::Green, view! { <Icon shape=shapes::TICK /><span class="sr-only">"Done"</span> })
+        }
         false => (Tone::Grey, number.into_any()),
     };
     view! {
@@ -91,5 +89,4 @@ fn step(number: u32, title: &'static str, is_done: bool, body: AnyView) -> AnyVi
             </div>
         </li>
     }
-    .into_any()
 }

@@ -16,11 +16,11 @@ use crate::{
     reactive::part,
     time::{Clock, clock},
     ui::{Callout, Icon, Section, TabTitle, Tone, shapes},
+    view::*,
     widgets::{InboxList, ReviewLink, RunList},
 };
 use contract::{InboxKind, LibreChatHealth, Run, Today, UpcomingFire, text};
 use first_steps::{FirstSteps, WhatToSet};
-use leptos::prelude::*;
 
 #[server(prefix = "/ui", endpoint = "today")]
 async fn load_today() -> Result<Today, Fault> {
@@ -31,7 +31,7 @@ async fn load_today() -> Result<Today, Fault> {
 }
 
 #[component]
-pub fn TodayPage() -> impl IntoView {
+pub fn TodayPage() -> AnyView {
     loaded(|| (), |()| load_today(), |today| show(keep_fresh(today, |_| load_today())))
 }
 
@@ -107,7 +107,6 @@ fn show(today: Memo<Today>) -> AnyView {
             </Section>
         </Show>
     }
-    .into_any()
 }
 
 /// The page's headline, such as "Since 22:00: 14 completed, 1 failed, 2 need you."
@@ -156,7 +155,6 @@ fn running(section: Memo<(Vec<Run>, u32)>) -> AnyView {
             </Section>
         </Show>
     }
-    .into_any()
 }
 
 fn coming_fires(fires: Vec<UpcomingFire>) -> AnyView {
@@ -182,11 +180,10 @@ fn coming_fires(fires: Vec<UpcomingFire>) -> AnyView {
             <ul class="card divide-y">{fires.into_iter().map(row).collect_view()}</ul>
         </Section>
     }
-    .into_any()
 }
 
 #[component]
-fn TodayWarnings(today: Memo<Today>) -> impl IntoView {
+fn TodayWarnings(today: Memo<Today>) -> AnyView {
     let clock = clock();
     let silent_since = part(today, |today| today.silent_since);
     let is_unset = part(today, |today| {
@@ -235,5 +232,4 @@ fn TodayWarnings(today: Memo<Today>) -> impl IntoView {
             </Show>
         </div>
     }
-    .into_any()
 }

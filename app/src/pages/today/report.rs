@@ -6,11 +6,11 @@ use crate::{
     reactive::{part, rows},
     time::clock,
     ui::{Section, StatusBadge},
+    view::*,
     widgets::{kind_label, retry_button},
     words::plain,
 };
 use contract::{ChangedFile, Outcome, OverdueTodo, Report, RunStatus, RunSummary, text};
-use leptos::prelude::*;
 
 pub fn problems(report: Memo<Report>) -> AnyView {
     let (all, more) = (part(report, |it| it.problems.clone()), part(report, Report::more_problems));
@@ -42,11 +42,7 @@ pub fn overdue(report: Memo<Report>) -> AnyView {
     let more = part(report, |it| it.overdue_count.saturating_sub(it.overdue.len() as u32));
     let row = move |OverdueTodo { id, title, due_at }| {
         let due = move || format!("Due {}", clock.day_and_time(due_at));
-        link_row(
-            format!("/todos/{id}"),
-            title,
-            view! { <span class="text-red">{due}</span> }.into_any(),
-        )
+        link_row(format!("/todos/{id}"), title, view! { <span class="text-red">{due}</span> })
     };
     let list = move || all.get().into_iter().map(row).collect_view().into_any();
     section("Overdue", move || list.into_any(), part(all, Vec::len), (more, "/todos"))
@@ -68,7 +64,6 @@ fn section(
             </Section>
         </Show>
     }
-    .into_any()
 }
 
 fn link_row(page: String, name: String, fact: AnyView) -> AnyView {
@@ -78,12 +73,10 @@ fn link_row(page: String, name: String, fact: AnyView) -> AnyView {
             {fact}
         </li>
     }
-    .into_any()
 }
 
 fn outcomes(all: Memo<Vec<Outcome>>) -> impl Fn() -> AnyView + Copy + Send + Sync + 'static {
-    let row =
-        |it: Memo<Outcome>| view! { <li class="p-4">{move || outcome(it.get())}</li> }.into_any();
+    let row = |it: Memo<Outcome>| view! { <li class="p-4">{move || outcome(it.get())}</li> };
     move || rows(move || all.get(), |it| it.run.id.clone(), row)
 }
 
@@ -137,7 +130,6 @@ fn outcome(it: Outcome) -> AnyView {
             {retry}
         </div>
     }
-    .into_any()
 }
 
 fn heading(RunSummary { id, name, status, unchecked }: RunSummary) -> AnyView {
@@ -147,5 +139,4 @@ fn heading(RunSummary { id, name, status, unchecked }: RunSummary) -> AnyView {
             <a class="min-w-0 font-medium hover:underline" href=format!("/runs/{id}")>{name}</a>
         </p>
     }
-    .into_any()
 }

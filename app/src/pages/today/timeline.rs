@@ -3,10 +3,10 @@
 use crate::{
     time::{Clock, clock},
     ui::Tone,
+    view::*,
 };
 use chrono::{TimeDelta, Timelike};
 use contract::{HOURS_AHEAD, HOURS_PAST, RunStatus, Time, TimelineBar, TimelineLane, text};
-use leptos::{prelude::*, svg};
 
 /// Turns times into percentages of a lane's width, so that the picture scales and its text does
 /// not.
@@ -71,7 +71,6 @@ pub fn timeline(lanes: Vec<TimelineLane>, has_more: bool, now: Time) -> AnyView 
             <ul>{rows}</ul>
         </div>
     }
-    .into_any()
 }
 
 fn tally<'a>(bars: impl Iterator<Item = &'a TimelineBar>) -> String {
@@ -110,7 +109,6 @@ fn lane(lane: &TimelineLane, scale: Scale, ticks: &[(Time, u32)]) -> AnyView {
             </svg>
         </li>
     }
-    .into_any()
 }
 
 fn bar(bar: &TimelineBar, scale: Scale) -> AnyView {
@@ -162,9 +160,6 @@ fn bar(bar: &TimelineBar, scale: Scale) -> AnyView {
         1 => format!("{when}, {}", bar.status),
         count => format!("{count} runs from {when}, the worst {}", bar.status),
     };
-    let link = svg::a()
-        .attr("href", format!("/runs/{}", bar.run))
-        .attr("tabindex", "-1")
-        .attr("aria-label", label);
-    link.class(Tone::of(bar.status).plain()).child(shapes).into_any()
+    let (href, class) = (format!("/runs/{}", bar.run), Tone::of(bar.status).plain());
+    view! { <svg:a href=href tabindex="-1" aria-label=label class=class>{shapes}</svg:a> }
 }

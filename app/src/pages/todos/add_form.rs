@@ -7,10 +7,11 @@ use crate::{
     outcome::ActionOutcome,
     reactive::after_typing,
     ui::{TextArea, TodoStateIcon},
+    view::*,
     work_form::{FormKind, WorkForm},
 };
 use contract::{TodoEdit, TodoId, text};
-use leptos::{ev::KeyboardEvent, prelude::*, server_fn::codec::Json};
+use leptos::{ev::KeyboardEvent, server_fn::codec::Json};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsCast;
 
@@ -45,7 +46,7 @@ pub fn AddTodosForm(
     /// The preview of a text that the server has sent back.
     first_preview: Option<ImportPreview>,
     on_added: Callback<Vec<TodoId>>,
-) -> impl IntoView {
+) -> AnyView {
     let base = first_preview.as_ref().map(|it| it.digest.clone()).unwrap_or_default();
     let form_state = FormState::new(WorkForm {
         kind: FormKind::NewTodos,
@@ -125,13 +126,12 @@ pub fn AddTodosForm(
             </WorkFormFrame>
         </div>
     }
-    .into_any()
 }
 
 fn preview_view(ImportPreview { result, .. }: ImportPreview) -> AnyView {
     let (todos, left_out) = match result {
         Ok(read) => read,
-        Err(why) => return view! { <p class="text-amber">{why}</p> }.into_any(),
+        Err(why) => return view! { <p class="text-amber">{why}</p> },
     };
     let row = |TodoEdit { title, description, state, list, .. }| {
         let description = description.map(|it| text::shorten(&it, DESCRIPTION_CHARS));
@@ -156,5 +156,4 @@ fn preview_view(ImportPreview { result, .. }: ImportPreview) -> AnyView {
             <p class="text-muted">{left_out}</p>
         </section>
     }
-    .into_any()
 }

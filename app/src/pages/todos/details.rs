@@ -12,6 +12,7 @@ use crate::{
         enum_choices, options,
     },
     url_params::{path_id, query},
+    view::*,
     widgets::RunList,
     words::{agent_name, field_label, shown_value},
     work_form::WorkForm,
@@ -19,7 +20,6 @@ use crate::{
 use contract::{
     FieldChange, Priority, Run, Todo, TodoAction, TodoChange, TodoState, VariantArray, text,
 };
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 const DOERS: [(&str, &str); 2] = [("false", "An agent may"), ("true", "Only I do")];
@@ -89,7 +89,7 @@ async fn load_todo(id: String, block: bool) -> Result<TodoPageData, Fault> {
 }
 
 #[component]
-pub fn TodoPage() -> impl IntoView {
+pub fn TodoPage() -> AnyView {
     let (id, block) = (path_id(), query("block"));
     loaded(move || (id.get(), !block.read().is_empty()), |(id, block)| load_todo(id, block), show)
 }
@@ -121,7 +121,6 @@ fn show(data: TodoPageData) -> AnyView {
             </Section>
         </div>
     }
-    .into_any()
 }
 
 fn form(
@@ -223,7 +222,6 @@ fn form(
             </div>
         </WorkFormFrame>
     }
-    .into_any()
 }
 
 fn entry(
@@ -260,5 +258,4 @@ fn entry(
             {note.map(|note| view! { <p class="whitespace-pre-wrap">{note}</p> })}
         </li>
     }
-    .into_any()
 }

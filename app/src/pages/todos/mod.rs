@@ -15,13 +15,13 @@ use crate::{
     reactive::{part, rows},
     ui::{Choices, Empty, PageHeader, select},
     url_params::parameters,
+    view::*,
 };
 use contract::{
     ListCount, Page, Todo, TodoId, TodoState, VariantArray,
     text::{capitalised, grouped},
 };
-use leptos::{prelude::*, server_fn::codec::Json};
-use leptos_router::components::Form;
+use leptos::server_fn::codec::Json;
 use row::TodoBoard;
 use serde::{Deserialize, Serialize};
 use title::TitleEdits;
@@ -112,7 +112,7 @@ struct TodoGroup {
 }
 
 #[component]
-pub fn TodosPage() -> impl IntoView {
+pub fn TodosPage() -> AnyView {
     let filters = part(parameters(), |query| {
         let [state, list, project, q, cursor] = ["state", "list", "project", "q", "cursor"]
             .map(|name| query.get(name).cloned().unwrap_or_default());
@@ -171,12 +171,11 @@ fn show(first: TodoListing) -> AnyView {
         </Show>
         <p class="mt-4 flex gap-2">{further}</p>
     }
-    .into_any()
 }
 
 fn link(filters: TodoListParams, label: String) -> AnyView {
     let href = format!("/todos?{}", serde_urlencoded::to_string(filters).unwrap_or_default());
-    view! { <a class="button mt-2" href=href>{label}</a> }.into_any()
+    view! { <a class="button mt-2" href=href>{label}</a> }
 }
 
 /// On the first page, a list has a group even if all of its rows are on later pages.
@@ -274,7 +273,6 @@ fn list(group: Memo<TodoGroup>, listing: Memo<TodoListing>, board: TodoBoard) ->
             </details>
         </section>
     }
-    .into_any()
 }
 
 fn filter_form(TodoListing { filters, lists, .. }: &TodoListing) -> AnyView {
@@ -309,5 +307,4 @@ fn filter_form(TodoListing { filters, lists, .. }: &TodoListing) -> AnyView {
             </div>
         </Form>
     }
-    .into_any()
 }

@@ -7,10 +7,11 @@ use crate::{
     reactive::part,
     time::clock,
     ui::{Icon, Menu, TodoStateIcon, Tone, shapes},
+    view::*,
     words::{agent_name, plain},
 };
 use contract::{Priority, Todo, TodoId, TodoState};
-use leptos::{ev::DragEvent, prelude::*};
+use leptos::ev::DragEvent;
 
 /// What the rows share.
 #[derive(Clone, Copy)]
@@ -109,7 +110,6 @@ pub fn row(id: TodoId, order: Memo<Vec<TodoId>>, board: TodoBoard) -> AnyView {
             </Menu>
         </li>
     }
-    .into_any()
 }
 
 fn states(id: TodoId, state: Memo<TodoState>) -> AnyView {
@@ -138,7 +138,6 @@ fn states(id: TodoId, state: Memo<TodoState>) -> AnyView {
             </Menu>
         </div>
     }
-    .into_any()
 }
 
 /// Says what a todo waits for, with any time in the operator's zone.
@@ -200,5 +199,4 @@ fn facts(todo: Memo<Todo>) -> AnyView {
             <p class="ml-auto shrink-0">{who}</p>
         </div>
     }
-    .into_any()
 }

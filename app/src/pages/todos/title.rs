@@ -3,13 +3,11 @@
 use crate::{
     form::{FormLook, FormState, WorkFormFrame, has_draft},
     ui::TextInput,
+    view::*,
     work_form::{FormKind, WorkForm},
 };
 use contract::{Todo, TodoId, TodoState};
-use leptos::{
-    ev::{KeyboardEvent, MouseEvent},
-    prelude::*,
-};
+use leptos::ev::{KeyboardEvent, MouseEvent};
 use wasm_bindgen::JsCast;
 
 /// The titles that are being edited.
@@ -22,7 +20,7 @@ pub struct TitleEdits {
 }
 
 #[component]
-pub fn TodoTitle(todo: Memo<Todo>, edits: TitleEdits) -> impl IntoView {
+pub fn TodoTitle(todo: Memo<Todo>, edits: TitleEdits) -> AnyView {
     let id = StoredValue::new(todo.read_untracked().id.clone());
     let is_open = Memo::new(move |_| edits.open.read().contains(&id.read_value()));
     let was_clicked = StoredValue::new(false);
@@ -34,7 +32,7 @@ pub fn TodoTitle(todo: Memo<Todo>, edits: TitleEdits) -> impl IntoView {
     Effect::new(move |_| has_draft(FormKind::TodoTitle, id.read_value().as_str()).then(open));
     // A title that has just been saved is shown until the list has caught up.
     let (stored, saved) = (Memo::new(move |_| todo.read().title.clone()), RwSignal::new(None));
-    Effect::watch(move || stored.get(), move |_, _, _| saved.set(None), false);
+    Effect::new(move |_| (stored.track(), saved.set(None)));
     let title = move || saved.get().unwrap_or(stored.get());
     let edit = move |click: MouseEvent| {
         click.prevent_default();
@@ -61,7 +59,7 @@ pub fn TodoTitle(todo: Memo<Todo>, edits: TitleEdits) -> impl IntoView {
         }
     };
     let editor = move || editor(id.get_value(), title(), was_clicked.get_value(), edits, close);
-    view! { <Show when=move || is_open.get() fallback=closed>{untrack(editor)}</Show> }.into_any()
+    view! { <Show when=move || is_open.get() fallback=closed>{untrack(editor)}</Show> }
 }
 
 /// `close` gets the new title, if there is one.
@@ -142,5 +140,4 @@ fn editor(
             <p id=format!("{}-note", field.read_value()) class="px-2 text-red">{error}</p>
         </WorkFormFrame>
     }
-    .into_any()
 }

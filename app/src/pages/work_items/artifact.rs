@@ -7,9 +7,9 @@ use crate::{
     time::clock,
     ui::{PageHeader, Tone, humanise},
     url_params::{path_id, query},
+    view::*,
 };
 use contract::{Artifact, ArtifactKind, ArtifactVersion};
-use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ async fn load_artifact(
 }
 
 #[component]
-pub fn ArtifactPage() -> impl IntoView {
+pub fn ArtifactPage() -> AnyView {
     let (id, [version, against]) = (path_id(), ["version", "against"].map(query));
     let key = move || (id.get(), version.get().parse().ok(), against.get().parse().ok());
     redrawn(key, |(id, version, against)| load_artifact(id, version, against), show)
@@ -82,22 +82,19 @@ fn show(
                 {changes.map(|(old, _)| picture(old))}
                 {picture(version)}
             </div>
-        }
-        .into_any(),
+        },
         (_, Some((_, same))) if same.is_empty() => {
-            view! { <p class="text-muted">"No line differs."</p> }.into_any()
+            view! { <p class="text-muted">"No line differs."</p> }
         }
         (_, Some((_, hunks))) => view! {
             <div class="divide-y font-mono text-code">
                 {hunks.into_iter().map(hunk).collect_view()}
             </div>
-        }
-        .into_any(),
+        },
         (ArtifactKind::Document, None) => {
-            view! { <div class="text-base"><Markdown text=content /></div> }.into_any()
+            view! { <div class="text-base"><Markdown text=content /></div> }
         }
-        (_, None) => view! { <div class="font-mono text-code whitespace-pre-wrap">{content}</div> }
-            .into_any(),
+        (_, None) => view! { <div class="font-mono text-code whitespace-pre-wrap">{content}</div> },
     };
     let entry = |ArtifactVersion { version: number, author, run_id, created_at }| {
         let page = format!("/artifacts/{id}?version={number}");
@@ -135,7 +132,6 @@ fn show(
                     {match run_id {
                         Some(run) => {
                             view! { <a class="link" href=format!("/runs/{run}")>{author}</a> }
-                                .into_any()
                         }
                         None => author.into_any(),
                     }}
@@ -165,7 +161,6 @@ fn show(
             </section>
         </div>
     }
-    .into_any()
 }
 
 fn hunk(lines: DiffHunk) -> AnyView {
@@ -175,13 +170,12 @@ fn hunk(lines: DiffHunk) -> AnyView {
             format!("{mark} {text}"),
         );
         match mark {
-            '+' => view! { <ins class=colours(Tone::Green)>{marked}</ins> }.into_any(),
-            '-' => view! { <del class=colours(Tone::Red)>{marked}</del> }.into_any(),
-            _ => view! { <div class="px-2">{marked}</div> }.into_any(),
+            '+' => view! { <ins class=colours(Tone::Green)>{marked}</ins> },
+            '-' => view! { <del class=colours(Tone::Red)>{marked}</del> },
+            _ => view! { <div class="px-2">{marked}</div> },
         }
     };
     view! {
         <div class="py-2 whitespace-pre-wrap">{lines.into_iter().map(line).collect_view()}</div>
     }
-    .into_any()
 }

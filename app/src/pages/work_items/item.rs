@@ -11,11 +11,11 @@ use crate::{
     reactive::part,
     ui::{Field, PageHeader, Section, TextArea, TextInput, enum_choices, options},
     url_params::path_id,
+    view::*,
     widgets::artifact_links,
     work_form::WorkForm,
 };
 use contract::{Agent, Artifact, Thread, WorkItem, WorkItemKind, WorkItemStatus};
-use leptos::prelude::*;
 
 const LIST: (&str, &str) = ("/work-items", "Work items");
 
@@ -48,7 +48,7 @@ async fn load(id: String) -> Result<(WorkForm, Option<(WorkItemData, Vec<Agent>)
 }
 
 #[component]
-pub fn WorkItemPage() -> impl IntoView {
+pub fn WorkItemPage() -> AnyView {
     let id = path_id();
     loaded(
         move || id.get(),
@@ -60,8 +60,7 @@ pub fn WorkItemPage() -> impl IntoView {
                     <PageHeader title="New work item" parent=LIST />
                     {form(fields)}
                 </div>
-            }
-            .into_any(),
+            },
         },
     )
 }
@@ -91,9 +90,9 @@ fn show(first: WorkItemData, names: Vec<Agent>, fields: AnyView) -> AnyView {
             <Section title="Artifacts">
                 {move || match artifact_links(artifacts.get()) {
                     none if none.is_empty() => {
-                        view! { <p class="text-muted">"None yet."</p> }.into_any()
+                        view! { <p class="text-muted">"None yet."</p> }
                     }
-                    links => view! { <ul class="card px-4 py-2">{links}</ul> }.into_any(),
+                    links => view! { <ul class="card px-4 py-2">{links}</ul> },
                 }}
             </Section>
             <Section title="Threads">
@@ -103,7 +102,6 @@ fn show(first: WorkItemData, names: Vec<Agent>, fields: AnyView) -> AnyView {
             <Section title="Details">{fields}</Section>
         </div>
     }
-    .into_any()
 }
 
 fn form(first: WorkForm) -> AnyView {
@@ -171,5 +169,4 @@ fn form(first: WorkForm) -> AnyView {
             </div>
         </WorkFormFrame>
     }
-    .into_any()
 }

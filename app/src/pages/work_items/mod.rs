@@ -13,10 +13,9 @@ use crate::{
     time::clock,
     ui::{Empty, PageHeader, enum_choices, humanise, pager, select},
     url_params::query,
+    view::*,
 };
 use contract::{Page, WorkItem, WorkItemStatus};
-use leptos::prelude::*;
-use leptos_router::components::Form;
 
 type WorkItemListParams = (String, String, String);
 
@@ -35,7 +34,7 @@ async fn load(
 }
 
 #[component]
-pub fn WorkItemsPage() -> impl IntoView {
+pub fn WorkItemsPage() -> AnyView {
     let [q, status, cursor] = ["q", "status", "cursor"].map(query);
     loaded(move || (q.get(), status.get(), cursor.get()), load, show)
 }
@@ -53,17 +52,15 @@ fn show(first: (Page<WorkItem>, WorkItemListParams)) -> AnyView {
                 {items.into_iter().map(row).collect_view()}
             </ul>
             {pager(&address, &cursor, next_cursor)}
-        }
-        .into_any(),
+        },
         (_, filters) if filters != WorkItemListParams::default() => {
-            view! { <Empty><p>"No work item matches."</p></Empty> }.into_any()
+            view! { <Empty><p>"No work item matches."</p></Empty> }
         }
         _ => view! {
             <Empty>
                 <p>"No work items yet. A thread gets one when an agent saves an artifact."</p>
             </Empty>
-        }
-        .into_any(),
+        },
     };
     view! {
         <PageHeader title="Work items" parent=("/threads", "Threads")>
@@ -91,7 +88,6 @@ fn show(first: (Page<WorkItem>, WorkItemListParams)) -> AnyView {
         </Form>
         {list}
     }
-    .into_any()
 }
 
 fn row(WorkItem { id, spec, updated_at, .. }: WorkItem) -> AnyView {
@@ -111,5 +107,4 @@ fn row(WorkItem { id, spec, updated_at, .. }: WorkItem) -> AnyView {
             </a>
         </li>
     }
-    .into_any()
 }

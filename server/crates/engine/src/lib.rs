@@ -22,7 +22,9 @@ use features::{
     model_servers::{ModelServers, ModelSettings},
     monitor::Monitor,
     notes::Notes,
-    plans::{A2aTasks, PlanChecker, PlanDriver, PlanSettings, Plans, Steps, Trajectories},
+    plans::{
+        A2aTasks, PlanChecker, PlanDriver, PlanSettings, Plans, StepInputs, Steps, Trajectories,
+    },
     projects::Projects,
     reporter::Reporter,
     runners::Runners,
@@ -173,6 +175,7 @@ impl Engine {
         let plan_checker = PlanChecker::new(k, &plan_settings);
         let plan_driver = PlanDriver::new(k, &alerts, &children, &plan_checker, &plan_settings);
         let plans = Plans::new(k, &children, &plan_checker);
+        let step_inputs = Arc::new(StepInputs::default());
         let threads = Threads::new(k, &librechat, &agents, &list_changes);
         let scheduler = Scheduler::new(k, &alerts, kernel.calendar.now().await?);
         let reporter = Reporter::new(k, &alerts, &librechat, &scheduler);
@@ -228,24 +231,25 @@ impl Engine {
             answers: Default::default(),
             paid_servers: Default::default(),
             cache: Default::default(),
+            setup: Default::default(),
         };
 
         kernel.registry.install(Extensions {
             runtimes: vec![
                 LibreChatRuntime::new(k, librechat_client),
-                A2aRuntime::new(k, A2a::new()?, &plan_settings),
+                A2aRuntime::new(k, A2a::new()?, &plan_settings, &step_inputs),
                 ModelRuntime::new(model_services),
             ],
             hooks: vec![
                 Arc::new(Assignments),
-                Arc::new(Steps),
+                Steps::new(&plan_driver, &step_inputs),
                 children,
                 // It comes after `children`, since it takes some of them out of the prompt again.
                 Arc::new(ThreadTurns),
                 team_leads.clone(),
                 checks.clone(),
                 workspace.clone(),
-                Trajectories::new(k, &plan_settings),
+                Trajectories::new(k, &plan_settings, &step_inputs),
                 WaitingRuns::new(&alerts),
                 reporter.clone(),
             ],

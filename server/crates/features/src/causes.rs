@@ -2,9 +2,7 @@
 
 use crate::token_caps::{self, CAP_SUBJECT};
 use chrono::Datelike;
-use contract::{
-    Breach, Budget, InboxItem, InboxKind, Preferences, SpendingLimit, VariantArray, text,
-};
+use contract::{Breach, Budget, InboxItem, InboxKind, Preferences, SpendingLimit, text};
 use kernel::Calendar;
 use store::{
     Conn, Result, causes,
@@ -17,7 +15,7 @@ pub async fn close_ended(
     calendar: &Calendar,
     preferences: &Preferences,
 ) -> Result<()> {
-    for kind in InboxKind::VARIANTS.iter().copied() {
+    for kind in causes::survey(tx).await?.0 {
         match kind {
             InboxKind::Failure => {
                 causes::close_mended_failures(tx, None).await?;

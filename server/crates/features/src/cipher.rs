@@ -15,7 +15,7 @@ pub struct Cipher(XChaCha20Poly1305);
 
 impl Cipher {
     pub fn new(key: &SecretString) -> Self {
-        Self(XChaCha20Poly1305::new(&Sha256::digest(key.expose_secret())))
+        Self(XChaCha20Poly1305::new(&Sha256::digest(key.expose_secret()).0.into()))
     }
 
     /// A number that tells this key from others, and gives nothing of it away.

@@ -30,7 +30,8 @@ impl ListChanges {
             | Notice::Ticks
             | Notice::Preflights
             | Notice::Credentials
-            | Notice::ModelQueue
+            | Notice::Room
+            | Notice::ModelQueue(_)
             | Notice::Plan(_)
             | Notice::Abort => {}
         });

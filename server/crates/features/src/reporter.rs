@@ -68,6 +68,10 @@ impl Reporter {
     }
 
     async fn pass(self: Arc<Self>) -> Result<NextPass> {
+        let (kinds, has_news) = store::causes::survey(&mut *self.db.conn().await?).await?;
+        if kinds.is_empty() && !has_news {
+            return Ok(None);
+        }
         isolate(RUNS_PER_PASS, |batch| self.report(batch), |id, cause| self.set_aside(id, cause))
             .await
     }

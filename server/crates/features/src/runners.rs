@@ -161,7 +161,7 @@ impl Runners {
                 }
                 None => self.dispatch_work(&mut tx, &tick).await?,
             };
-            store::leases::finish(&mut tx, &tick.id, &Next::End(end), Spent::default()).await?;
+            store::endings::finish(&mut tx, &tick.id, &Next::End(end), Spent::default()).await?;
         }
         tx.commit().await?;
         Ok(true)

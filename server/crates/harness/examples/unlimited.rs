@@ -6,7 +6,8 @@
 //! A prompt chooses its reply with `deltas=N` (1) and `pace=MS` (0). Each delta is the time at
 //! which it was sent. None is sent until a stream is open, so that every client reads them all.
 //!
-//! It also runs an A2A agent, which repeats its request at once, and prints a line for each too.
+//! It also runs an A2A agent and a model server, which repeat a request at once, and print a line
+//! for each too. As a team's lead, the model first delegates the request to `worker`.
 
 use std::io;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use chrono::Utc;
 use harness::a2a;
 use harness::librechat::{AGENT, EMAIL, LibreChat, Options, PASSWORD, Step};
+use harness::model::{Asked, Model, Move};
 use serde_json::json;
 
 #[tokio::main(flavor = "current_thread")]
@@ -36,13 +38,25 @@ async fn main() -> io::Result<()> {
         vec![a2a::Move::Say(asked.text.clone())]
     };
     let remote = a2a::Agent::start(a2a::Options::default(), repeat).await?;
+    let model = Model::start().await?;
+    model.direct(reply);
     println!(
         "{}",
         json!({
             "url": url, "email": EMAIL, "password": PASSWORD, "agent": AGENT, "a2a": remote.url(),
+            "model": model.url(),
         })
     );
     tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await.map(drop)
+}
+
+fn reply(asked: &Asked) -> Vec<Move> {
+    let task = asked.task();
+    if asked.tools().contains(&"delegate_to_agent") && asked.said_by("assistant").is_empty() {
+        return vec![Move::call("delegate_to_agent", json!({"agent": "worker", "task": task}))];
+    }
+    println!("{} {task}", Utc::now().timestamp_micros());
+    vec![Move::say(task)]
 }
 
 fn script(prompt: &str) -> Vec<Step> {

@@ -74,7 +74,8 @@ impl Bus {
         let end_of_pass = Instant::now() + SAFETY_POLL;
         while let Ok(notice) = timeout_at(end_of_pass, listener.next()).await {
             match notice? {
-                Notice::Events(writer, _) if writer == self.process_id => {}
+                Notice::Events(writer, _) | Notice::ModelQueue(writer)
+                    if writer == self.process_id => {}
                 notice => self.announce(&notice),
             }
         }

@@ -1,20 +1,24 @@
 //! Takes runs from the queue and from processes that are gone, and gives each a supervisor.
 
 use crate::{
-    Bus, Loop, NextPass, Result, SAFETY_POLL, Tasks,
+    Bus, Loop, NextPass, Result, SAFETY_POLL, Tasks, Wake,
     isolation::{Batch, fail_run, isolate},
     jobs, refusal, reviews,
     strays::Strays,
     supervisor::{Assignment, Supervisors},
 };
 use contract::{Reason, RunStatus};
+use parking_lot::Mutex;
 use rules::supervision::{Next, RunEnd};
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::SeqCst},
+};
 use store::{
     Db,
     admission::{self, Admitted, Answer},
+    endings,
     jobs::LiveJob,
-    leases,
     locks::{self, Lock},
     notices::Notice,
     queue::{self, Capacity},
@@ -29,6 +33,10 @@ pub struct Dispatcher {
     supervisors: Arc<Supervisors>,
 
     strays: Arc<Strays>,
+    /// Counts the notices that may have come with a new run in the queue.
+    arrivals: AtomicU64,
+    /// That count before the last snapshot, if the snapshot showed an empty queue.
+    empty_as_of: Mutex<Option<u64>>,
 }
 
 impl Dispatcher {
@@ -38,13 +46,16 @@ impl Dispatcher {
             supervisors: supervisors.clone(),
 
             strays: strays.clone(),
+            arrivals: AtomicU64::new(0),
+            empty_as_of: Mutex::default(),
         })
     }
 
     /// A pass is never cut off, so that each run it claims gets a supervisor to hand it over.
     pub fn start(self: &Arc<Self>, tasks: &Tasks, bus: &Bus) {
-        let wake =
-            bus.wake_on(|it| matches!(it, Notice::Queue | Notice::Settings | Notice::Agents));
+        let wake = Wake::default();
+        let (dispatcher, waker) = (self.clone(), wake.clone());
+        bus.subscribe(move |notice| _ = dispatcher.hear(notice).then(|| waker.notify_one()));
         tasks.repeat(
             Loop::named(NAME).woken_by(wake).finishing_its_pass().vital(),
             self,
@@ -52,7 +63,20 @@ impl Dispatcher {
         );
     }
 
+    /// Returns whether the notice calls for a pass.
+    fn hear(&self, notice: &Notice) -> bool {
+        match notice {
+            Notice::Room => *self.empty_as_of.lock() != Some(self.arrivals.load(SeqCst)),
+            Notice::Queue | Notice::Settings | Notice::Agents | Notice::Gap => {
+                self.arrivals.fetch_add(1, SeqCst);
+                true
+            }
+            _ => false,
+        }
+    }
+
     async fn pass(self: Arc<Self>) -> Result<NextPass> {
+        let arrivals = self.arrivals.load(SeqCst);
         let capacities = self.supervisors.registry.capacities();
         let unusable = self.supervisors.registry.runtimes().filter(|it| it.capacity().is_err());
         let unusable = Vec::from_iter(unusable.map(|runtime| runtime.id()));
@@ -62,6 +86,7 @@ impl Dispatcher {
             queue::snapshot(&mut *self.reserved.conn().await?, &capacities, &unusable).await?;
         let set_aside = |id, cause| fail_run(&self.reserved, id, cause);
         self.strays.set_any(snapshot.has_strays);
+        *self.empty_as_of.lock() = snapshot.is_empty.then_some(arrivals);
         if snapshot.has_reviews {
             let registry = &self.supervisors.registry;
             let advance = |batch| reviews::advance(&self.reserved, registry, batch);
@@ -91,7 +116,7 @@ impl Dispatcher {
         {
             if let Some(why) = refusal::reason(self.supervisors.registry.runtime_of(&run)?, &run) {
                 let end = RunEnd::unfinished(RunStatus::Failed, Reason::AgentError, why);
-                leases::finish(&mut tx, &run.id, &Next::End(end), run.spent).await?;
+                endings::finish(&mut tx, &run.id, &Next::End(end), run.spent).await?;
             }
         }
         Ok(tx.commit().await?)
@@ -137,7 +162,7 @@ impl Dispatcher {
             match paid_for {
                 Ok(job) => starts.push((run, job)),
                 // This write wakes the next pass, which gives its slot to another run.
-                Err(end) => leases::finish(&mut tx, &run.id, &Next::End(end), run.spent).await?,
+                Err(end) => endings::finish(&mut tx, &run.id, &Next::End(end), run.spent).await?,
             }
         }
         queue::start(&mut tx, &starts).await?;

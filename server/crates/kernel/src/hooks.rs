@@ -65,10 +65,16 @@ pub trait RunHooks: Send + Sync {
     /// Runs before the end of the job is stored. Slow work belongs here, and not in `on_end`.
     async fn before_end(&self, _live: &LiveAttempt, _end: &Conclusion) {}
 
-    /// Runs in the transaction that ends the job, and ends or requeues its run. Other runs share
-    /// that transaction, so this must not wait for a lock.
-    async fn on_end(&self, _tx: &mut Conn, _live: &LiveAttempt, _end: &Conclusion) -> Result<()> {
-        Ok(())
+    /// Whether [`Self::on_end`] should be called. An end that no feature takes part in needs no
+    /// transaction.
+    fn takes_part_in_end(&self, _run: &RunSpec) -> bool {
+        false
+    }
+
+    /// Runs in the transaction that has ended these jobs, and ended or requeued their runs. Other
+    /// runs share that transaction, so this must not wait for a lock.
+    async fn on_end(&self, _tx: &mut Conn, _ends: &[EndedAttempt]) -> Result<Vec<AfterCommit>> {
+        Ok(Vec::new())
     }
 
     /// Whether the feature acts on this run's success later. If none does, a completed run is
@@ -114,3 +120,8 @@ pub struct LiveAttempt {
     pub capabilities: Capabilities,
     pub attempt: Arc<dyn Attempt>,
 }
+
+pub type EndedAttempt<'a> = (&'a LiveAttempt, &'a Conclusion);
+
+/// Something to do once a transaction is committed, and not at all if it is not.
+pub type AfterCommit = Box<dyn FnOnce() + Send>;

@@ -1,7 +1,7 @@
 //! The writes that every supervisor makes: new events, and the end of a job. They share commits.
 
 use crate::{
-    Bus, LiveAttempt, Registry, Result, Tasks, group_commit::GroupCommit, parents,
+    AfterCommit, Bus, LiveAttempt, Registry, Result, Tasks, group_commit::GroupCommit, parents,
     watchers::Watchers,
 };
 use contract::{Mode, RunStatus, Time};
@@ -12,9 +12,10 @@ use rules::{
 use std::sync::Arc;
 use store::{
     Conn, Db, Tx,
+    endings::{self, Release},
     events::{self, EventBatch},
     jobs,
-    leases::{self, HeldLease, Release},
+    leases::{self, HeldLease},
 };
 
 pub struct Journal {
@@ -23,6 +24,7 @@ pub struct Journal {
     registry: Arc<Registry>,
     watchers: Arc<Watchers>,
     appends: GroupCommit<Arc<EventBatch>, Time>,
+    plain_closings: GroupCommit<Arc<Closing>, ()>,
     closings: GroupCommit<Arc<Closing>, Conclusion>,
 }
 
@@ -30,6 +32,8 @@ pub struct Journal {
 pub struct Closing {
     pub live: Arc<LiveAttempt>,
     pub conclusion: Conclusion,
+    /// What the job has reported and is not stored yet.
+    pub last: EventBatch,
 }
 
 impl Closing {
@@ -63,6 +67,7 @@ impl Journal {
             registry: registry.clone(),
             watchers: watchers.clone(),
             appends: GroupCommit::new(tasks),
+            plain_closings: GroupCommit::new(tasks),
             closings: GroupCommit::new(tasks),
         })
     }
@@ -97,8 +102,41 @@ impl Journal {
 
     /// Returns the conclusion as it was stored, or None for the same reasons as [`Self::append`].
     pub async fn close(self: &Arc<Self>, closing: Arc<Closing>) -> Result<Option<Conclusion>> {
+        if closing.conclusion.job.is_some() && matches!(closing.conclusion.run, Next::End(_)) {
+            let journal = self.clone();
+            let write = move |closings| journal.clone().close_undisturbed(closings);
+            if self.plain_closings.submit(closing.clone(), write).await?.is_some() {
+                return Ok(Some(closing.conclusion.clone()));
+            }
+        }
         let journal = self.clone();
         self.closings.submit(closing, move |closings| journal.clone().close_all(closings)).await
+    }
+
+    /// Most runs end as their supervisors have concluded, so this does not read them first.
+    async fn close_undisturbed(
+        self: Arc<Self>,
+        closings: Vec<Arc<Closing>>,
+    ) -> Result<Vec<Option<()>>> {
+        let mut ends = Vec::from_iter(closings.iter().map(|it| (&**it, &it.conclusion)));
+        let releases = self.releases(&ends);
+        let has_hooks = |Closing { live, .. }: &Closing| {
+            let mut hooks = self.registry.hooks().iter();
+            live.attempt.needs_closing() || hooks.any(|it| it.takes_part_in_end(&live.run))
+        };
+        let is_among =
+            |ids: &[String], it: &Closing| ids.iter().any(|id| id == it.live.run.id.as_str());
+        let ended = if closings.iter().any(|it| has_hooks(it)) {
+            let mut tx = self.reserved.begin().await?;
+            let ended = endings::finish_undisturbed(&mut tx, &releases).await?;
+            ends.retain(|(closing, _)| is_among(&ended, closing));
+            self.call_hooks_and_commit(tx, &ends).await?;
+            ended
+        } else {
+            endings::finish_undisturbed(&mut *self.reserved.conn().await?, &releases).await?
+        };
+        count_reported(releases.iter().filter(|it| ended.iter().any(|id| id == it.run.as_str())));
+        Ok(closings.iter().map(|it| is_among(&ended, it).then_some(())).collect())
     }
 
     async fn close_all(
@@ -116,7 +154,7 @@ impl Journal {
             });
         }
         let pairs = closings.iter().zip(&decided);
-        let locked = pairs.filter_map(|(closing, it)| Some((&*closing.live, it.as_ref()?)));
+        let locked = pairs.filter_map(|(closing, it)| Some((&**closing, it.as_ref()?)));
         self.end_and_commit(tx, &Vec::from_iter(locked)).await?;
         Ok(decided)
     }
@@ -129,37 +167,58 @@ impl Journal {
         held: &HeldLease,
     ) -> Result<Conclusion> {
         let decided = closing.decide(&mut tx, held).await?;
-        self.end_and_commit(tx, &[(&closing.live, &decided)]).await?;
+        self.end_and_commit(tx, &[(closing, &decided)]).await?;
         Ok(decided)
     }
 
-    async fn end_and_commit(&self, mut tx: Tx, ends: &[(&LiveAttempt, &Conclusion)]) -> Result<()> {
-        let (mut job_ends, mut releases) = (Vec::new(), Vec::new());
-        for (live, conclusion) in ends {
-            self.call_hooks(&mut tx, live, conclusion).await?;
-            match &conclusion.job {
-                Some(end) => job_ends.push((&live.job.id, end)),
-                None => jobs::withdraw(&mut tx, &live.job.id).await?,
-            }
-            let (next, spent) = (&conclusion.run, conclusion.spent);
-            let reported = matches!(next, Next::End(end) if end.status == RunStatus::Completed)
-                && !self.registry.hooks().iter().any(|hooks| hooks.follows_up(&live.run));
-            releases.push(Release { run: &live.run.id, next, spent, reported });
+    async fn end_and_commit(&self, mut tx: Tx, ends: &[End<'_>]) -> Result<()> {
+        for (closing, _) in ends.iter().filter(|(_, conclusion)| conclusion.job.is_none()) {
+            jobs::withdraw(&mut tx, &closing.live.job.id).await?;
         }
-        jobs::finish(&mut tx, &job_ends).await?;
-        leases::finish_all(&mut tx, &releases).await?;
-        tx.commit().await?;
-        let reported = releases.iter().filter(|release| release.reported).count();
-        metrics::counter!("forge_results_total", "result" => "completed")
-            .increment(reported as u64);
+        let releases = self.releases(ends);
+        endings::finish_locked(&mut tx, &releases).await?;
+        self.call_hooks_and_commit(tx, ends).await?;
+        count_reported(releases.iter());
         Ok(())
     }
 
-    async fn call_hooks(&self, tx: &mut Conn, live: &LiveAttempt, end: &Conclusion) -> Result<()> {
-        live.attempt.close(tx).await?;
-        for hooks in self.registry.hooks() {
-            hooks.on_end(tx, live, end).await?;
+    fn releases<'a>(&self, ends: &[End<'a>]) -> Vec<Release<'a>> {
+        let release = |&(Closing { live, last, .. }, conclusion): &End<'a>| {
+            let (next, spent) = (&conclusion.run, conclusion.spent);
+            let reported = matches!(next, Next::End(end) if end.status == RunStatus::Completed)
+                && !self.registry.hooks().iter().any(|hooks| hooks.follows_up(&live.run));
+            let job = conclusion.job.as_ref().map(|end| (end, last));
+            Release { run: &live.run.id, next, spent, reported, job }
+        };
+        ends.iter().map(release).collect()
+    }
+
+    async fn call_hooks_and_commit(&self, mut tx: Tx, ends: &[End<'_>]) -> Result<()> {
+        let ends = Vec::from_iter(ends.iter().map(|(closing, end)| (&*closing.live, *end)));
+        for (live, _) in &ends {
+            if live.attempt.needs_closing() {
+                live.attempt.close(&mut tx).await?;
+            }
         }
+        let mut afterwards = Vec::<AfterCommit>::new();
+        for hooks in self.registry.hooks() {
+            let mut own = ends.clone();
+            own.retain(|(live, _)| hooks.takes_part_in_end(&live.run));
+            if !own.is_empty() {
+                afterwards.extend(hooks.on_end(&mut tx, &own).await?);
+            }
+        }
+        tx.commit().await?;
+        afterwards.into_iter().for_each(|work| work());
         Ok(())
     }
+}
+
+/// A closing, and the conclusion that is stored for it.
+type End<'a> = (&'a Closing, &'a Conclusion);
+
+/// The reporter counts the other results.
+fn count_reported<'a>(stored: impl Iterator<Item = &'a Release<'a>>) {
+    let reported = stored.filter(|release| release.reported).count();
+    metrics::counter!("forge_results_total", "result" => "completed").increment(reported as u64);
 }

@@ -38,7 +38,9 @@ pub use admission::{is_blocked, may_begin, may_resume};
 pub use bus::{Bus, Wake};
 pub use calendar::Calendar;
 pub use error::{Error, Result};
-pub use hooks::{CheckEvaluator, LiveAttempt, NextAttempt, Prompt, RunHooks};
+pub use hooks::{
+    AfterCommit, CheckEvaluator, EndedAttempt, LiveAttempt, NextAttempt, Prompt, RunHooks,
+};
 pub use idempotency::Idempotency;
 pub use ledger::{ExpectedCall, Ledger};
 pub use queue::{Enqueued, Queue, enqueue, enqueue_once};

@@ -5,7 +5,7 @@ use crate::{Registry, Result, enqueue, isolation::Batch, limits, parents, settin
 use contract::{Limits, NewRun, Origin, text};
 use rules::supervision::{AttemptConfig, Next};
 use store::{
-    Db, leases,
+    Db, endings,
     reviews::{self, UnderReview},
     runs::RunSpec,
 };
@@ -48,7 +48,7 @@ pub async fn advance(db: &Db, registry: &Registry, batch: Batch) -> Result<()> {
             }
         };
         let next = parents::settle(&mut tx, &waiting.run, next).await?;
-        leases::finish(&mut tx, &waiting.run.id, &next, spent).await?;
+        endings::finish(&mut tx, &waiting.run.id, &next, spent).await?;
     }
     Ok(tx.commit().await?)
 }

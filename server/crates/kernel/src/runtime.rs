@@ -118,6 +118,11 @@ pub trait Attempt: Send + Sync {
         None
     }
 
+    /// Whether [`Self::close`] has anything to write.
+    fn needs_closing(&self) -> bool {
+        false
+    }
+
     /// Runs in the transaction that ends the job, and again when a stray is seen to have stopped.
     async fn close(&self, _tx: &mut Conn) -> Result<()> {
         Ok(())

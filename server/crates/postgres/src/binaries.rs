@@ -21,6 +21,10 @@ const VERSIONED: [(&str, &str); 4] = [
 const HOW_TO_INSTALL: &str = "Install Postgres (`apt install postgresql`, or `brew install \
     postgresql@17`), or set FORGE_DB_URL to a server that is running";
 
+/// What the downloaded build links to, by the names of Debian's packages.
+const NEEDS_LIBRARIES: &str = "It needs the system's glibc, libssl3, libxml2, libgssapi-krb5-2, \
+    liblz4-1, libzstd1, zlib1g and tzdata, as Debian 12 has them. Add those that are missing, or use another Postgres";
+
 pub fn usual_folders() -> Vec<PathBuf> {
     let mut versioned: Vec<PathBuf> = VERSIONED
         .iter()
@@ -61,8 +65,9 @@ pub async fn obtain(
             .await
             .with_context(|| format!("Postgres could not be downloaded. {HOW_TO_INSTALL}"))?;
     }
-    major_version(&downloaded.join("bin"))
-        .with_context(|| format!("the downloaded Postgres does not run here. {HOW_TO_INSTALL}"))?;
+    major_version(&downloaded.join("bin")).with_context(|| {
+        format!("the downloaded Postgres does not run here. {NEEDS_LIBRARIES}. {HOW_TO_INSTALL}")
+    })?;
     Ok(downloaded.join("bin"))
 }
 

@@ -41,9 +41,13 @@ async fn failure(options: Options) -> String {
 fn archive() -> Vec<u8> {
     let installed = usual_folders().into_iter().find(|bin| bin.join("initdb").exists());
     let installed = installed.expect("this test needs Postgres to be installed");
+    archive_of(|program| format!("exec '{}' \"$@\"", installed.join(program).display()))
+}
+
+fn archive_of(command: impl Fn(&str) -> String) -> Vec<u8> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for program in ["initdb", "postgres", "pg_ctl"] {
-        let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", installed.join(program).display());
+        let script = format!("#!/bin/sh\n{}\n", command(program));
         let mut header = tar::Header::new_gnu();
         header.set_mode(0o755);
         header.set_size(script.len() as u64);
@@ -168,5 +172,16 @@ async fn a_closed_folder_serves_its_owner_and_is_explained_to_root() {
         assert!(failure(Options::new(home.path())).await.contains("may not enter"));
     } else {
         PrivatePostgres::start(Options::new(home.path())).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_missing_library_is_named_with_what_to_install() {
+    let said = "error while loading shared libraries: libxml2.so.2: cannot open shared object file";
+    let broken = archive_of(|program| format!("echo '{program}: {said}' >&2; exit 127"));
+    let (home, mirror) = (folder(0o755), mirror(broken.clone(), &broken).await);
+    let message = failure(without_binaries(home.path(), &mirror)).await;
+    for part in [said, "libgssapi-krb5-2", "apt install postgresql", "FORGE_DB_URL"] {
+        assert!(message.contains(part), "{message}");
     }
 }

@@ -1,7 +1,7 @@
 //! Looks at the causes of open inbox items, so that an item ends with its cause.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{InboxItem, JobId, RunId};
+use contract::{InboxItem, InboxKind, JobId, RunId, VariantArray};
 use sqlx::{query, query_scalar, types::Json};
 
 /// Takes each failed run that has been put right out of its item, and returns the items that have
@@ -77,4 +77,24 @@ pub async fn close_stopped_strays(tx: &mut Conn) -> Result<()> {
                 WHERE "id" = i."subject" AND "completedAt" > now() - interval '1 day')"#
     );
     query.execute(tx).await.map(drop)
+}
+
+/// Returns the kinds of the unresolved items, and whether anything else may need following up.
+pub async fn survey(conn: &mut Conn) -> Result<(Vec<InboxKind>, bool)> {
+    let query = query_scalar!(
+        r#"SELECT jsonb_build_array(
+            ARRAY(SELECT kind FROM unnest($1::text[]) AS wanted (kind), LATERAL (
+                SELECT FROM "InboxItem" i WHERE i."kind" = wanted.kind AND "resolvedAt" IS NULL
+                ORDER BY "subject" LIMIT 1) AS one),
+            (SELECT min("completedAt") FROM "Run"
+                WHERE NOT "reported" AND "status" IN ('completed', 'failed')) IS NOT NULL
+            OR (SELECT min("listedAt") FROM "Run" WHERE "status" = 'waiting') IS NOT NULL
+            OR (SELECT min("id") FROM "Todo" WHERE "held") IS NOT NULL
+            OR (SELECT min("projectId") FROM "Document" WHERE "status" = 'review') IS NOT NULL
+            OR ((SELECT max("completedAt") FROM "AgentJob" WHERE "mayBeLive")
+                > now() - interval '1 day') IS TRUE
+        ) AS "row!: Json<_>""#,
+        Vec::from_iter(InboxKind::VARIANTS.iter().map(<&str>::from)) as _
+    );
+    Ok(query.fetch_one(conn).await?.0)
 }

@@ -25,6 +25,24 @@ pub struct EventBatch {
     pub charge: Option<Charge>,
 }
 
+impl EventBatch {
+    pub fn new(lease: Lease, job: JobId, after: u32) -> Self {
+        Self {
+            lease,
+            job,
+            after,
+            events: Vec::new(),
+            accepted: false,
+            metadata: None,
+            charge: None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty() && !self.accepted && self.charge.is_none()
+    }
+}
+
 /// Stores the batches of different runs in one statement, and returns for each the time at which it
 /// was stored. It waits for no run's lock, so None means that the lease is lost or that the row is
 /// in use. `writer` tags the notification, so that a process can recognise its own. A batch

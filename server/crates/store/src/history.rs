@@ -3,6 +3,7 @@
 use crate::{
     Conn, Result,
     jobs::{ConversationTurn, LiveJob},
+    leases::{HeldLease, Lease},
     new_id, unwrap_json,
 };
 use rules::models::history::{History, HistoryEntry};
@@ -44,4 +45,29 @@ pub async fn add(tx: &mut Conn, job: &LiveJob, position: u32, entry: &HistoryEnt
         Json(entry) as _
     );
     query.execute(tx).await.map(drop)
+}
+
+/// Locks the run by itself. Returns None if the lease is lost.
+pub async fn add_unless_aborted(
+    conn: &mut Conn,
+    (lease, job): (&Lease, &LiveJob),
+    position: u32,
+    entry: &HistoryEntry,
+) -> Result<Option<HeldLease>> {
+    let query = query_scalar!(
+        r#"WITH held AS MATERIALIZED (
+            SELECT "id", "leaseToken", "abortReason", coalesce("steers", '[]') AS "steers"
+            FROM "Run" WHERE "id" = $5 AND "leaseToken" = $6 FOR NO KEY UPDATE
+        ), added AS (
+            INSERT INTO "HistoryEntry" ("id", "jobId", "position", "body")
+            SELECT $1, $2, $3, $4 FROM held WHERE "abortReason" IS NULL)
+        SELECT to_json(held) AS "held!: Json<_>" FROM held"#,
+        new_id("hst"),
+        job.id.as_str(),
+        position.cast_signed(),
+        Json(entry) as _,
+        lease.run.as_str(),
+        lease.token,
+    );
+    Ok(query.fetch_optional(conn).await?.map(|held| held.0))
 }

@@ -3,9 +3,9 @@
 
 use crate::{Conn, Result, Rows};
 use contract::{Job, JobId, JobStatus, RunId, Time};
-use rules::supervision::{JobEnd, StopCause};
+use rules::supervision::StopCause;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use sqlx::{query, query_as, query_scalar, types::Json};
 
 /// One prompt and its reply within a conversation.
@@ -76,49 +76,11 @@ pub async fn last_turn(conn: &mut Conn, run: &RunId) -> Result<Option<Conversati
     query.fetch_optional(conn).await
 }
 
-/// A job that waits has no call in flight, so no money stays set aside for it.
-pub async fn set_waiting(tx: &mut Conn, id: &JobId, is_waiting: bool) -> Result<()> {
-    let query = query!(
-        r#"UPDATE "AgentJob" SET "updatedAt" = now(), "waitingSince" = CASE WHEN $2 THEN now() END,
-            "reservedUsd" = CASE WHEN $2 THEN 0 ELSE "reservedUsd" END,
-            "waitedMs" = "waitedMs" + coalesce(extract(epoch FROM now() - "waitingSince") * 1000, 0)
-        WHERE "id" = $1"#,
-        id.as_str(),
-        is_waiting,
-    );
-    query.execute(tx).await.map(drop)
-}
-
 pub async fn set_stop_cause(tx: &mut Conn, id: &JobId, cause: &StopCause) -> Result<()> {
     let query = query!(
         r#"UPDATE "AgentJob" SET "stopCause" = $2, "updatedAt" = now() WHERE "id" = $1"#,
         id.as_str(),
         Json(cause) as _,
-    );
-    query.execute(tx).await.map(drop)
-}
-
-/// Ends the jobs, and stores the text of each for searches.
-pub async fn finish(tx: &mut Conn, ends: &[(&JobId, &JobEnd)]) -> Result<()> {
-    let row = |(id, end): &(&JobId, &JobEnd)| {
-        json!({
-            "id": id, "status": end.status, "message": end.message, "mayBeLive": end.may_be_live,
-            "usage": end.bill.map(|charge| charge.usage), "textId": crate::new_id("stx"),
-            "charged": end.bill.map_or(0.0, |charge| charge.charged_usd),
-            "busyUntil": end.busy_until,
-        })
-    };
-    let query = query!(
-        r#"WITH job AS (
-            UPDATE "AgentJob" j SET "status" = e.status, "message" = e.message, "usage" = e.usage,
-                "mayBeLive" = e."mayBeLive", "chargedUsd" = e.charged, "completedAt" = now(),
-                "busyUntil" = e."busyUntil", "updatedAt" = now()
-            FROM jsonb_to_recordset($1) AS e (id text, status text, message text, usage jsonb,
-                "mayBeLive" bool, charged float8, "textId" text, "busyUntil" timestamptz)
-            WHERE j."id" = e.id RETURNING j."id", j."runId", e."textId")
-        INSERT INTO "SearchText" ("id", "jobId", "text")
-        SELECT "textId", "id", "textOfJob"("runId", "id") FROM job"#,
-        Json(Vec::from_iter(ends.iter().map(row))) as _,
     );
     query.execute(tx).await.map(drop)
 }

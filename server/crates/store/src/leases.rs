@@ -1,15 +1,11 @@
 //! A live run belongs to whoever holds its lease. Every write to it checks the token, so a process
 //! that was frozen and replaced changes nothing when it wakes.
 
-use crate::{Conn, Result, fallbacks, unwrap_json};
-use contract::{Reason, RunId, WaitingFor};
-use rules::{
-    outages::OngoingOutage,
-    steering::Steer,
-    supervision::{Next, Requeue, Spent},
-};
+use crate::{Conn, Result, unwrap_json};
+use contract::{JobId, Reason, RunId, WaitingFor};
+use rules::{outages::OngoingOutage, steering::Steer};
 use serde::Deserialize;
-use serde_json::json;
+
 use sqlx::{query, query_scalar, types::Json};
 use std::time::Duration;
 
@@ -110,25 +106,39 @@ pub async fn lock_available(tx: &mut Conn, leases: &[Lease]) -> Result<Vec<HeldL
     query.fetch_all(tx).await.map(unwrap_json)
 }
 
-/// Records what a live run waits for. It is `waiting` only while it needs a person.
+/// What a live run waits for. It is `waiting` only while it needs a person.
+pub struct WaitState<'a> {
+    pub waiting_for: Option<WaitingFor>,
+    pub message: &'a str,
+    pub outage: Option<&'a OngoingOutage>,
+}
+
+/// Records that a job has begun to wait, or has ceased to. A job that waits has no call in flight,
+/// so no money stays set aside for it. Returns false if the lease is lost.
 pub async fn set_wait(
-    tx: &mut Conn,
-    held: &HeldLease,
-    waiting_for: Option<WaitingFor>,
-    message: Option<&str>,
-    outage: Option<&OngoingOutage>,
-) -> Result<()> {
+    conn: &mut Conn,
+    (lease, job): (&Lease, &JobId),
+    wait: Option<WaitState<'_>>,
+) -> Result<bool> {
     let query = query!(
-        r#"UPDATE "Run" SET "waitingFor" = $2::text, "message" = $3, "answer" = NULL,
-            "outage" = $4,
-            "status" = CASE WHEN $2 IS NULL THEN 'running' ELSE 'waiting' END, "updatedAt" = now()
-        WHERE "id" = $1"#,
-        held.lease.run.as_str(),
-        waiting_for.map(<&str>::from),
-        message,
-        outage.map(Json) as _,
+        r#"WITH run AS (
+            UPDATE "Run" SET "waitingFor" = $4::text, "message" = $5, "answer" = NULL,
+                "outage" = $6, "status" = CASE WHEN $4 IS NULL THEN 'running' ELSE 'waiting' END,
+                "updatedAt" = now()
+            WHERE "id" = $1 AND "leaseToken" = $2 RETURNING "id")
+        UPDATE "AgentJob" SET "updatedAt" = now(),
+            "waitingSince" = CASE WHEN $5 IS NOT NULL THEN now() END,
+            "reservedUsd" = CASE WHEN $5 IS NULL THEN "reservedUsd" ELSE 0 END,
+            "waitedMs" = "waitedMs" + coalesce(extract(epoch FROM now() - "waitingSince") * 1000, 0)
+        WHERE "id" = $3 AND EXISTS (TABLE run)"#,
+        lease.run.as_str(),
+        lease.token,
+        job.as_str(),
+        wait.as_ref().and_then(|it| it.waiting_for).map(<&str>::from),
+        wait.as_ref().map(|it| it.message),
+        wait.as_ref().and_then(|it| it.outage).map(Json) as _,
     );
-    query.execute(tx).await.map(drop)
+    Ok(query.execute(conn).await?.rows_affected() > 0)
 }
 
 /// Leaves an answer for the run's supervisor. Returns false if the run does not wait for one of
@@ -145,75 +155,6 @@ pub async fn set_answer(tx: &mut Conn, run: &RunId, to: WaitingFor, answer: &str
         <&str>::from(to),
     );
     Ok(query.execute(tx).await?.rows_affected() > 0)
-}
-
-/// Where a run goes as it lets go of its lease.
-pub struct Release<'a> {
-    pub run: &'a RunId,
-    pub next: &'a Next,
-    pub spent: Spent,
-    /// Its end needs no following up.
-    pub reported: bool,
-}
-
-/// Ends the run or puts it back in the queue, and gives up any lease. The caller has locked it.
-pub async fn finish(tx: &mut Conn, run: &RunId, next: &Next, spent: Spent) -> Result<()> {
-    finish_all(tx, &[Release { run, next, spent, reported: false }]).await
-}
-
-pub async fn finish_all(tx: &mut Conn, releases: &[Release<'_>]) -> Result<()> {
-    let row = |&Release { run, next, spent, reported }: &Release| {
-        let mut row = match next {
-            Next::End(end) => json!({
-                "status": end.status, "reason": end.reason, "message": end.message,
-                "output": end.output, "outputs": end.outputs, "confirmed": end.confirmed,
-                "overBudget": end.is_over_budget(), "breach": end.breach,
-            }),
-            Next::Review(review) => {
-                let message = match review.reviewers.is_empty() {
-                    true => "Its agent has replied. It waits for the runs that it started.",
-                    false => "Its reply is with the reviewer.",
-                };
-                json!({"status": "queued", "message": message, "review": review})
-            }
-            Next::Requeue(next) => {
-                let mut row = json!(next);
-                row["status"] = "queued".into();
-                row
-            }
-        };
-        (row["id"], row["spent"], row["reported"]) = (json!(run), json!(spent), json!(reported));
-        row
-    };
-    let query = query!(
-        r#"UPDATE "Run" r SET "leaseToken" = NULL, "leasedUntil" = NULL, "updatedAt" = now(),
-            "answer" = NULL, "waitingFor" = NULL, "status" = e.status, "reason" = e.reason,
-            "message" = e.message, "output" = e.output, "outputs" = e.outputs,
-            "confirmed" = e.confirmed, "review" = e.review, "spent" = e.spent,
-            "reported" = e.reported, "overBudget" = e."overBudget" IS TRUE,
-            "breach" = e.breach, "followUp" = e."followUp", "outage" = e.outage,
-            "completedAt" = CASE WHEN e.status <> 'queued' THEN now() END,
-            "notBefore" = coalesce(e."notBefore", r."notBefore"),
-            "handOff" = coalesce(e."handOff", r."handOff"),
-            "startedAt" = (
-                SELECT "startedAt" FROM "AgentJob" WHERE "runId" = r."id"
-                ORDER BY "position" LIMIT 1),
-            "lastSeq" = coalesce((
-                SELECT "seq" FROM "Event" WHERE "runId" = r."id" ORDER BY "seq" DESC LIMIT 1), 0)
-        FROM jsonb_to_recordset($1) AS e (
-            id text, status text, reason text, message text, output text, outputs jsonb,
-            confirmed bool, review jsonb, spent jsonb, reported bool, "overBudget" bool,
-            "notBefore" timestamptz, "handOff" text, breach jsonb, "followUp" text, outage jsonb)
-        WHERE r."id" = e.id"#,
-        Json(Vec::from_iter(releases.iter().map(row))) as _,
-    );
-    query.execute(&mut *tx).await?;
-    for Release { run, next, .. } in releases {
-        if let Next::Requeue(Requeue { fallback: Some(fallback), .. }) = next {
-            fallbacks::hand_over(tx, run, fallback).await?;
-        }
-    }
-    Ok(())
 }
 
 /// Fails a run without reading it, whoever holds it. Any live job becomes a stray.

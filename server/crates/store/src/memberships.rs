@@ -44,24 +44,8 @@ pub async fn add(
 
 /// Finds the run's own membership, or else that of its nearest ancestor.
 pub async fn of_run(conn: &mut Conn, run: &RunId) -> Result<Option<ThreadMembership>> {
-    let query = query_scalar!(
-        r#"WITH RECURSIVE above (run, height) AS (
-            SELECT $1::text, 0
-            UNION ALL SELECT (SELECT "parentId" FROM "Run" WHERE "id" = run), height + 1
-            FROM above WHERE run IS NOT NULL)
-        SELECT to_jsonb(s) || jsonb_build_object(
-            'isChat', coalesce(
-                (SELECT "origin" = 'message' FROM "Run" WHERE "id" = s."turnRunId"), false),
-            'roundsHeard', (
-                SELECT coalesce(max("heardInRound"), 0)
-                FROM "Run" child JOIN "Seat" ON "runId" = child."id" WHERE child."parentId" = $1)
-        ) AS "row!: Json<_>"
-        FROM above, LATERAL (SELECT * FROM "Seat" WHERE "runId" = run OFFSET 0) AS s
-        WHERE (SELECT "deletedAt" IS NULL FROM "Thread" WHERE "id" = s."threadId")
-        ORDER BY height LIMIT 1"#,
-        run.as_str()
-    );
-    Ok(query.fetch_optional(conn).await?.map(|row| row.0))
+    let query = query_scalar!(r#"SELECT "membershipOf"($1) AS "row: Json<_>""#, run.as_str());
+    Ok(query.fetch_one(conn).await?.map(|row| row.0))
 }
 
 /// Whether this tool call has already delegated its work.

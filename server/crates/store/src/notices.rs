@@ -17,9 +17,11 @@ pub enum Notice {
     Events(String, Vec<RunId>),
     /// A run may have become startable.
     Queue,
+    /// A run has completed, which may have made room for a queued one.
+    Room,
     Ticks,
-    /// The queue for a model server has moved.
-    ModelQueue,
+    /// The process with this tag has moved the queue for a model server.
+    ModelQueue(String),
     /// This plan may have something to do.
     Plan(RunId),
     Abort,
@@ -102,7 +104,8 @@ fn parse(payload: &str) -> Option<Notice> {
         }
         ("plan", id) => id.parse().ok().map(Notice::Plan),
         ("ticks", _) => Some(Notice::Ticks),
-        ("line", _) => Some(Notice::ModelQueue),
+        ("line", writer) => Some(Notice::ModelQueue(writer.to_owned())),
+        ("room", _) => Some(Notice::Room),
         ("queue", _) => Some(Notice::Queue),
         ("abort", _) => Some(Notice::Abort),
         ("schedules", _) => Some(Notice::Schedules),

@@ -39,6 +39,18 @@ pub async fn lock(tx: &mut Conn, id: &RunId) -> Result<Option<LockedPlan>> {
     Ok(query.fetch_optional(tx).await?.map(|row| row.0))
 }
 
+/// Does the same as [`lock`], but returns None if the run's row is in use.
+pub async fn try_lock(tx: &mut Conn, id: &RunId) -> Result<Option<LockedPlan>> {
+    let query = query_scalar!(
+        r#"SELECT to_json(head) AS "row!: Json<_>" FROM (
+            SELECT "id", "name", "status", "message", "abortReason", "origin", "limits", "depth",
+                "projectId", "caps", "lock"
+            FROM "Run" WHERE "id" = $1 FOR NO KEY UPDATE SKIP LOCKED) AS head"#,
+        id.as_str()
+    );
+    Ok(query.fetch_optional(tx).await?.map(|row| row.0))
+}
+
 #[derive(Debug, Deserialize)]
 pub struct PlanChanges {
     /// This counts the times that the plan has been saved, from 0.

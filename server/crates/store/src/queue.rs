@@ -231,6 +231,7 @@ pub struct QueueSnapshot {
     pub now: Time,
     /// The runtimes that have queued runs and a free slot.
     pub startable: Vec<RuntimeId>,
+    pub is_empty: bool,
     pub has_expired_lease: bool,
     pub has_reviews: bool,
     /// Some queued runs are of a runtime that is not among the capacities.
@@ -258,6 +259,7 @@ pub async fn snapshot(
                 THEN (
                     SELECT "blocker" IS NULL AND "free" > 0 FROM "capacityOf"(kind, configured)
                 ) END),
+            'isEmpty', NOT EXISTS (SELECT FROM "Run" WHERE "status" = 'queued' OFFSET 0),
             'hasExpiredLease', (first_expiry <= clock_timestamp()) IS TRUE,
             'hasReviews', (
                 SELECT "id" FROM "Run" WHERE "review" IS NOT NULL AND "status" = 'queued'

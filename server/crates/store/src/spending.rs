@@ -1,7 +1,8 @@
-//! Sums up what jobs have been charged, which is what the ledger has booked.
+//! Sums up what jobs have been charged, which is what the ledger has booked. Whole quarters of an
+//! hour come from tallies, and the rest from the jobs themselves.
 
 use crate::{Conn, Result, unwrap_json};
-use contract::{SpendingGroup, SpendingRow, Time};
+use contract::{SpendingGroup, SpendingRow, Time, VariantArray};
 use sqlx::{query_scalar, types::Json};
 
 /// Sums the jobs that ended in this span, and the live ones if the span holds the present. With no
@@ -14,56 +15,52 @@ pub async fn sums(
     day_starts: &[Time],
 ) -> Result<Vec<SpendingRow>> {
     let query = query_scalar!(
-        r#"WITH job AS (
-            SELECT "runId", "agentId", "usage", "chargedUsd", "metadata", "acceptedAt",
-                "completedAt" AS at
-            FROM "AgentJob" WHERE "completedAt" >= $1 AND "completedAt" < $2
+        r#"WITH whole AS MATERIALIZED (
+            SELECT since, greatest(since, least(
+                date_bin('15 minutes', $2::timestamptz, 'epoch'), (TABLE "SpendingTallyEnd")
+            )) AS until FROM least($2,
+                date_bin('15 minutes', $1::timestamptz + '15 minutes -1 microsecond', 'epoch')
+            ) AS since
+        ), quarter AS (
+            SELECT "startsAt", "key", "pricedUsd", "assumedUsd", "input", "output", "estimated",
+                "unpricedRuns", "unpricedTokens"
+            FROM "SpendingTally" WHERE "grouping" = $3
+                AND "startsAt" >= (SELECT since FROM whole)
+                AND "startsAt" < (SELECT until FROM whole)
             UNION ALL
-            SELECT "runId", "agentId", "usage", "chargedUsd", "metadata", "acceptedAt", now()
-            FROM "AgentJob" WHERE "status" = 'running' AND now() >= $1 AND now() < $2
-        ), used AS (
-            SELECT "runId", "chargedUsd", "usage"->>'costUsd' IS NOT NULL AS priced,
-                "usage"->'estimated' = 'true' AS estimated,
-                coalesce(("usage"->'inputTokens')::numeric, 0)
-                    + coalesce(("usage"->'cacheReadTokens')::numeric, 0)
-                    + coalesce(("usage"->'cacheWriteTokens')::numeric, 0) AS input,
-                coalesce(("usage"->'outputTokens')::numeric, 0) AS output,
-                CASE $3::text
-                    WHEN 'day' THEN width_bucket(at, $4::timestamptz[])::text
-                    WHEN 'agent' THEN
-                        coalesce((SELECT "name" FROM "agentCalled"("agentId") LIMIT 1), "agentId")
-                    WHEN 'model' THEN "metadata"->>'model'
-                    WHEN 'schedule' THEN (SELECT "chargedTo" FROM "Run" WHERE "id" = "runId")
-                    WHEN 'project' THEN (
-                        WITH RECURSIVE line AS (
-                            SELECT "projectId", "parentId" FROM "Run" WHERE "id" = job."runId"
-                            UNION ALL
-                            SELECT r."projectId", r."parentId"
-                            FROM line JOIN "Run" r ON r."id" = line."parentId"
-                            WHERE line."projectId" IS NULL)
-                        SELECT max("projectId") FROM line)
-                END AS key
-            FROM job WHERE "acceptedAt" IS NOT NULL OR "chargedUsd" > 0
-        )
+            SELECT part.* FROM whole, "spendingOfJobs"($3, $1, since, false) AS part
+            UNION ALL
+            SELECT part.*
+            FROM whole, "spendingOfJobs"($3, until, $2, now() >= $1 AND now() < $2) AS part
+        ), summed AS (
+            SELECT CASE WHEN $5 THEN width_bucket("startsAt", $4::timestamptz[])::text
+                    ELSE "key" END AS stored,
+                sum("pricedUsd") AS priced, sum("assumedUsd") AS assumed, sum("input") AS input,
+                sum("output") AS output, bool_or("estimated") AS estimated,
+                sum("unpricedRuns") AS runs, sum("unpricedTokens") AS tokens
+            FROM quarter GROUP BY 1)
         SELECT jsonb_build_object('key', key,
             'name', coalesce(
                 (SELECT "name" FROM "Schedule" WHERE "id" = key),
                 (SELECT "department" || '/' || "projectName" FROM "Project" WHERE "id" = key),
                 key, ''),
-            'costUsd', sum("chargedUsd") FILTER (WHERE priced),
+            'costUsd', sum(priced),
             'inputTokens', least(sum(input), 1e18)::int8,
             'outputTokens', least(sum(output), 1e18)::int8,
-            'estimated', bool_or(estimated) IS TRUE,
-            'unpricedRuns', count(DISTINCT "runId") FILTER (WHERE NOT priced),
-            'unpricedTokens',
-                least(coalesce(sum(input + output) FILTER (WHERE NOT priced), 0), 1e18)::int8,
-            'assumedUsd', coalesce(sum("chargedUsd") FILTER (WHERE NOT priced), 0)
+            'estimated', bool_or(estimated),
+            'unpricedRuns', greatest(sum(runs), (count(assumed) > 0)::int),
+            'unpricedTokens', least(sum(tokens), 1e18)::int8,
+            'assumedUsd', coalesce(sum(assumed), 0)
         ) AS "row!: Json<_>"
-        FROM used GROUP BY key ORDER BY sum("chargedUsd") DESC, key"#,
+        FROM summed, LATERAL (SELECT coalesce(
+            (SELECT "name" FROM "agentCalled"(stored) WHERE $3 = 'agent' LIMIT 1), stored)
+        ) AS named (key)
+        GROUP BY key ORDER BY coalesce(sum(priced), 0) + coalesce(sum(assumed), 0) DESC, key"#,
         from,
         to,
-        by.map(<&str>::from),
-        day_starts
+        grouping(by),
+        day_starts,
+        by == Some(SpendingGroup::Day),
     );
     query.persistent(false).fetch_all(conn).await.map(unwrap_json)
 }
@@ -72,4 +69,32 @@ pub async fn sums(
 pub async fn total(conn: &mut Conn, span: (Time, Time)) -> Result<SpendingRow> {
     let nothing = SpendingRow { cost_usd: Some(0.0), ..SpendingRow::default() };
     Ok(sums(conn, span, None, &[]).await?.pop().unwrap_or(nothing))
+}
+
+/// Days are summed from the tallies of everything.
+fn grouping(by: Option<SpendingGroup>) -> &'static str {
+    by.filter(|by| *by != SpendingGroup::Day).map_or("all", <&str>::from)
+}
+
+/// Tallies up to a day of whole quarters before `settled`. Returns whether it found any. Any
+/// process may call it, since all would write the same.
+pub async fn tally(conn: &mut Conn, settled: Time) -> Result<bool> {
+    let groupings = Vec::from_iter(SpendingGroup::VARIANTS.iter().map(|by| grouping(Some(*by))));
+    let query = sqlx::query!(
+        r#"WITH span AS MATERIALIZED (
+            SELECT date_bin('15 minutes', min("completedAt"), 'epoch') AS since FROM "AgentJob"
+            WHERE "completedAt" >= (TABLE "SpendingTallyEnd")
+                AND ("acceptedAt" IS NOT NULL OR "chargedUsd" > 0))
+        INSERT INTO "SpendingTally" ("id", "grouping", "startsAt", "key", "pricedUsd",
+            "assumedUsd", "input", "output", "estimated", "unpricedRuns", "unpricedTokens")
+        SELECT 'spt_' || left(md5(concat_ws(' ', by, extract(epoch FROM "startsAt"), "key")), 24),
+            by, part.*
+        FROM span, unnest($2::text[]) AS by, "spendingOfJobs"(by, since, least(
+            since + interval '1 day', date_bin('15 minutes', $1::timestamptz, 'epoch')), false
+        ) AS part
+        ORDER BY 1 ON CONFLICT DO NOTHING"#,
+        settled,
+        groupings as _,
+    );
+    Ok(query.execute(conn).await?.rows_affected() > 0)
 }

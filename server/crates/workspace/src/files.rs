@@ -1,6 +1,7 @@
 //! Every path into the workspace is resolved here, so that none leads out of it.
 
 use crate::Error;
+use digest_io::IoWrapper;
 use sha2::{Digest, Sha256};
 use std::{
     ffi::OsStr,
@@ -153,9 +154,9 @@ impl Root {
 
     /// Returns the digest of a file of any size, or None if it cannot be read.
     pub fn digest(&self, path: &str) -> Option<String> {
-        let mut hasher = Sha256::new();
+        let mut hasher = IoWrapper(Sha256::new());
         io::copy(&mut self.open_file(path).ok()?, &mut hasher).ok()?;
-        Some(hex::encode(hasher.finalize()))
+        Some(hex::encode(hasher.0.finalize()))
     }
 
     /// Lists the names in a folder, in order, without the hidden ones.

@@ -7,7 +7,8 @@ use super::{PlanChecker, PlanSettings};
 use crate::{alerts::Alerts, caller::Caller, children::ChildRuns, hand_offs};
 use contract::{InboxKind, Limits, NewRun, Origin, Reason, RunId, RunStatus, RuntimeKind};
 use kernel::{
-    Enqueued, Error, Kernel, Loop, NextPass, Queue, Result, SAFETY_POLL, SLOW_POLL, Tasks, Wake,
+    AfterCommit, Enqueued, Error, Kernel, Loop, NextPass, Queue, Result, SAFETY_POLL, SLOW_POLL,
+    Tasks, Wake,
     isolation::{Batch, fail_run, isolate},
     limits,
     settings::preferences,
@@ -87,7 +88,9 @@ impl Backlog {
     fn hear(&mut self, notice: &Notice) -> bool {
         match notice {
             Notice::Plan(id) => _ = self.notified.insert(id.clone()),
-            Notice::Queue | Notice::Settings => self.notified.extend(self.queued.drain()),
+            Notice::Queue | Notice::Room | Notice::Settings => {
+                self.notified.extend(self.queued.drain())
+            }
             Notice::Gap => (self.sweep_at, self.has_gap) = (None, true),
             _ => return false,
         }
@@ -106,7 +109,7 @@ pub struct PlanDriver {
     plan_settings: Arc<PlanSettings>,
     backlog: Mutex<Backlog>,
     /// Each plan as of a revision, which spares a turn the reading of the whole plan.
-    remembered: Mutex<HashMap<RunId, (i64, PlanProgress)>>,
+    remembered: Arc<Mutex<HashMap<RunId, (i64, PlanProgress)>>>,
 }
 
 impl PlanDriver {
@@ -127,7 +130,7 @@ impl PlanDriver {
             plan_checker: plan_checker.clone(),
             plan_settings: plan_settings.clone(),
             backlog: Mutex::default(),
-            remembered: Mutex::default(),
+            remembered: Arc::default(),
         })
     }
 
@@ -225,28 +228,68 @@ impl PlanDriver {
             self.remembered.lock().remove(id);
             return Err(has_ended(plan_run.status));
         }
-        let PlanChanges { revision, mut version, control, ended } =
-            plans::changes(&mut tx, id).await?;
-        let mut is_going =
-            plan_run.status != RunStatus::Queued || self.may_begin(&mut tx, id).await?;
+        let changes = plans::changes(&mut tx, id).await?;
+        let was_paused = changes.control.paused;
+        if let Some(afterwards) = self.turn(&mut tx, plan_run, changes, command).await? {
+            tx.commit().await?;
+            afterwards();
+        }
+        Ok(was_paused)
+    }
+
+    /// Takes a turn in the transaction that has completed some of the plan's steps, which saves a
+    /// commit. Others share that transaction, so any turn that might wait or fail is left for the
+    /// plan's notification to bring about.
+    pub(super) async fn follow_completed(
+        &self,
+        tx: &mut Conn,
+        id: &RunId,
+    ) -> Result<Option<AfterCommit>> {
+        let Some(known) = self.remembered.lock().get(id).map(|(revision, _)| *revision) else {
+            return Ok(None);
+        };
+        let is_running =
+            |it: &LockedPlan| it.status == RunStatus::Running && it.abort_reason.is_none();
+        let Some(plan_run) = plans::try_lock(tx, id).await?.filter(is_running) else {
+            return Ok(None);
+        };
+        let changes = plans::changes(tx, id).await?;
+        let PlanChanges { revision, control, ended, .. } = &changes;
+        let is_plain =
+            |step: &EndedStep| step.status == RunStatus::Completed && step.name != PLANNER;
+        let is_held = control.paused || control.is_changing() || control.is_ending();
+        match *revision == known && !is_held && ended.iter().all(is_plain) {
+            true => self.turn(tx, plan_run, changes, None).await,
+            false => Ok(None),
+        }
+    }
+
+    /// Returns None if there was nothing to do.
+    async fn turn(
+        &self,
+        tx: &mut Conn,
+        plan_run: LockedPlan,
+        changes: PlanChanges,
+        command: Option<(PlanCommand, bool)>,
+    ) -> Result<Option<AfterCommit>> {
+        let (id, PlanChanges { revision, mut version, control, ended }) = (&plan_run.id, changes);
+        let mut is_going = plan_run.status != RunStatus::Queued || self.may_begin(tx, id).await?;
         let abort = plan_run.abort_reason.filter(|_| !control.is_ending());
         let is_waiting = plan_run.status == RunStatus::Waiting;
         let begins = (is_going && plan_run.status == RunStatus::Queued)
             || (is_waiting && !control.waits_for_a_person());
         if command.is_none() && ended.is_empty() && abort.is_none() && !begins {
-            return Ok(control.paused);
+            return Ok(None);
         }
 
-        let (was_paused, was_asking) = (control.paused, control.proposed_changes().is_some());
+        let was_asking = control.proposed_changes().is_some();
         let remembered = self.remembered.lock().remove(id).filter(|(at, _)| *at == revision);
         let mut progress = match remembered {
             Some((_, progress)) => progress,
             None => {
-                let (plan, tries) = (
-                    Plan::stored(&plans::text(&mut tx, id).await?),
-                    steps::started(&mut tx, id).await?,
-                );
-                let limits = limits::of_whole(plan_run.limits, &preferences(&mut tx).await?);
+                let (plan, tries) =
+                    (Plan::stored(&plans::text(tx, id).await?), steps::started(tx, id).await?);
+                let limits = limits::of_whole(plan_run.limits, &preferences(tx).await?);
                 let allowed = PlanLimits { replans: self.plan_settings.max_replans, limits };
                 PlanProgress::new(id.clone(), plan, control, tries, allowed)
             }
@@ -255,26 +298,26 @@ impl PlanDriver {
         let mut resolution = "The plan has ended.";
         if let Some((command, is_agent)) = command {
             let event = rules::audit::AuditEvent::new(command.action()).on_run(id);
-            resolution = self.apply_command(&mut tx, &mut progress, command, is_agent).await?;
+            resolution = self.apply_command(tx, &mut progress, command, is_agent).await?;
             if !is_agent {
-                store::audit::record(&mut tx, &event).await?;
+                store::audit::record(tx, &event).await?;
             }
         }
         let attempts: HashMap<_, _> =
             ended.iter().map(|step| (step.name.clone(), step.spent.attempts)).collect();
         for step in ended {
-            self.take_step_end(&mut tx, &plan_run, &mut progress, step).await?;
+            self.take_step_end(tx, &plan_run, &mut progress, step).await?;
         }
         if progress.is_holding() {
             let end =
                 RunEnd { message: Some(WITHDRAWN.to_owned()), ..RunEnd::aborted(Reason::Parent) };
-            progress.withdraw(&aborts::withdraw_steps(&mut tx, id, &end).await?);
+            progress.withdraw(&aborts::withdraw_steps(tx, id, &end).await?);
         }
         let resumes =
             is_waiting && !progress.control.waits_for_a_person() && !progress.control.is_ending();
         if resumes && plan_run.lock.is_some() {
             self.backlog.lock().queued.insert(id.clone());
-            is_going = kernel::may_resume(&mut tx, id).await?;
+            is_going = kernel::may_resume(tx, id).await?;
         }
         let mut new_id = || RunId::from_cuid(&store::cuid());
         let (mut turn, mut status) =
@@ -286,59 +329,55 @@ impl PlanDriver {
             start.earlier_attempts =
                 attempts.get(&start.step).copied().filter(|_| is_fallback).unwrap_or(0);
         }
-        let taken = self.start_steps(&mut tx, &plan_run, progress.limits(), turn.starts).await?;
+        let taken = self.start_steps(tx, &plan_run, progress.limits(), turn.starts).await?;
         match turn.stop {
-            Some(AbortScope::All) => aborts::abort_descendants(&mut tx, &[id.to_string()]).await?,
+            Some(AbortScope::All) => aborts::abort_descendants(tx, &[id.to_string()]).await?,
             Some(AbortScope::Planner(run)) => {
-                _ = aborts::abort(&mut tx, AbortTarget::Run(&run), &RunEnd::aborted(Reason::Parent))
+                _ = aborts::abort(tx, AbortTarget::Run(&run), &RunEnd::aborted(Reason::Parent))
                     .await?
             }
             None => {}
         }
         if let Some(source) = turn.adopted {
             version += 1;
-            plans::add_version(&mut tx, id, version, source, &progress.plan.text).await?;
+            plans::add_version(tx, id, version, source, &progress.plan.text).await?;
         }
         let steps =
             turn.changed.iter().map(|name| (name.as_str(), progress.started_step(name))).collect();
         let next =
             PlanRevision { revision: revision + 1, version, control: &progress.control, steps };
-        plans::save_revision(&mut tx, id, next).await?;
+        plans::save_revision(tx, id, next).await?;
         match (was_asking, progress.control.proposed_changes()) {
             (false, Some(changes)) => {
                 self.alerts
-                    .raise(&mut tx, approval(&plan_run, changes, progress.control.replans))
+                    .raise(tx, approval(&plan_run, changes, progress.control.replans))
                     .await?
             }
             (true, None) => {
-                _ = inbox::resolve(
-                    &mut tx,
-                    ItemSelector::AskedBy(InboxKind::Replan, id),
-                    resolution,
-                )
-                .await?
+                _ = inbox::resolve(tx, ItemSelector::AskedBy(InboxKind::Replan, id), resolution)
+                    .await?
             }
             _ => {}
         }
         if let PlanStatus::Ended(end) = &mut status
             && end.status == RunStatus::Completed
         {
-            *end = completion(&mut tx, id, &progress.plan, end.clone()).await?;
+            *end = completion(tx, id, &progress.plan, end.clone()).await?;
         }
         if is_going && status.status_and_message() != (plan_run.status, plan_run.message.as_deref())
         {
-            plans::set_status(&mut tx, id, &status).await?;
+            plans::set_status(tx, id, &status).await?;
         }
-        tx.commit().await?;
-
-        taken.into_iter().for_each(|taken| drop(self.queue.launch(taken)));
-        match status {
-            PlanStatus::Ended(end) if is_going => {
-                tracing::info!(run.id = %id, status = %end.status, "The plan has ended")
+        let (queue, remembered, id) = (self.queue.clone(), self.remembered.clone(), id.clone());
+        Ok(Some(Box::new(move || {
+            match status {
+                PlanStatus::Ended(end) if is_going => {
+                    tracing::info!(run.id = %id, status = %end.status, "The plan has ended")
+                }
+                _ => drop(remembered.lock().insert(id, (revision + 1, progress))),
             }
-            _ => drop(self.remembered.lock().insert(id.clone(), (revision + 1, progress))),
-        }
-        Ok(was_paused)
+            taken.into_iter().for_each(|taken| drop(queue.launch(taken)));
+        })))
     }
 
     /// Applies a command. Returns the sentence that closes the inbox item of a replan that waited

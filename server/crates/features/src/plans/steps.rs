@@ -1,24 +1,30 @@
-//! What makes a run a step of a plan: the inputs that it is given, and how it is judged.
+//! What makes a run a step of a plan: its prompt, how it is judged, and what its end begins.
 
+use super::{PlanDriver, StepInputs};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use contract::{Limit, Reason, RunStatus};
-use kernel::{NextAttempt, Prompt, Result, RunHooks};
+use kernel::{AfterCommit, EndedAttempt, NextAttempt, Prompt, Result, RunHooks};
 use rules::{
-    outputs::Outputs,
-    plans::{STEP_RETRIES, StepSpec},
-    supervision::{AttemptConfig, RunEnd},
+    plans::STEP_RETRIES,
+    supervision::{AttemptConfig, Next, RunEnd},
 };
-use serde_json::Value;
-use store::{Conn, Db, runs::RunSpec};
-
-const UPSTREAM_BYTES_AS_DATA: usize = 10_000_000;
-const UPSTREAM_BYTES_IN_A_PROMPT: usize = 1_000_000;
+use std::{collections::HashSet, sync::Arc};
+use store::{Conn, runs::RunSpec};
 
 /// How long a step that has a fallback waits for its own agent to come back.
 const BEFORE_FALLBACK: TimeDelta = TimeDelta::seconds(5);
 
-pub struct Steps;
+pub struct Steps {
+    driver: Arc<PlanDriver>,
+    inputs: Arc<StepInputs>,
+}
+
+impl Steps {
+    pub fn new(driver: &Arc<PlanDriver>, inputs: &Arc<StepInputs>) -> Arc<Self> {
+        Arc::new(Self { driver: driver.clone(), inputs: inputs.clone() })
+    }
+}
 
 #[async_trait]
 impl RunHooks for Steps {
@@ -38,11 +44,31 @@ impl RunHooks for Steps {
             prompt.hand_off = None;
             return Ok(None);
         }
-        match upstream(tx, step, UPSTREAM_BYTES_IN_A_PROMPT).await? {
+        match self.inputs.for_prompt(tx, step).await? {
             Ok(outputs) => prompt.request = step.prompt(&prompt.request, outputs),
             Err(why) => return Ok(Some(RunEnd::unfinished(RunStatus::Failed, Reason::Limit, why))),
         }
         Ok(None)
+    }
+
+    fn takes_part_in_end(&self, run: &RunSpec) -> bool {
+        run.step.is_some()
+    }
+
+    async fn on_end(&self, tx: &mut Conn, ends: &[EndedAttempt]) -> Result<Vec<AfterCommit>> {
+        let (mut afterwards, mut plans) = (Vec::<AfterCommit>::new(), HashSet::new());
+        for (live, conclusion) in ends {
+            if let (Some(step), Next::End(end)) = (&live.run.step, &conclusion.run)
+                && end.status == RunStatus::Completed
+            {
+                afterwards.extend(end.outputs.as_ref().map(|it| self.inputs.keep_later(step, it)));
+                plans.insert(&step.plan_run);
+            }
+        }
+        for plan in plans {
+            afterwards.extend(self.driver.follow_completed(tx, plan).await?);
+        }
+        Ok(afterwards)
     }
 
     fn configure(&self, run: &RunSpec, config: &mut AttemptConfig) {
@@ -55,32 +81,4 @@ impl RunHooks for Steps {
                 Some(if step.has_fallback { deadline.min(BEFORE_FALLBACK) } else { deadline });
         }
     }
-}
-
-/// The data that goes with a step's prompt, for a runtime that takes data. The inner error says why
-/// the step cannot be given its inputs.
-pub async fn step_data(
-    db: &Db,
-    step: &StepSpec,
-    secrets: Option<Outputs>,
-) -> store::Result<std::result::Result<Value, String>> {
-    let outputs = match step.upstream.is_empty() {
-        true => Ok(Outputs::new()),
-        false => upstream(&mut *db.conn().await?, step, UPSTREAM_BYTES_AS_DATA).await?,
-    };
-    Ok(outputs.map(|outputs| step.data(outputs, secrets)))
-}
-
-/// The outputs of the steps before this one, unless they take more than `most` bytes.
-async fn upstream(
-    conn: &mut Conn,
-    step: &StepSpec,
-    most: usize,
-) -> store::Result<std::result::Result<Outputs, String>> {
-    let outputs = store::steps::outputs(conn, &step.plan_run, &step.upstream, most).await?;
-    Ok(outputs.ok_or_else(|| {
-        format!(
-            "The steps before it have over {most} bytes of outputs. Have them give links instead."
-        )
-    }))
 }

@@ -1,6 +1,6 @@
 //! Writes what each step of a plan was sent and what it gave, under `TRAJECTORY_DIR`.
 
-use super::{PlanSettings, step_data};
+use super::{PlanSettings, StepInputs};
 use async_trait::async_trait;
 use kernel::{Kernel, LiveAttempt, RunHooks};
 use rules::{
@@ -23,11 +23,20 @@ const RESULT: &str = "step_result.json";
 pub struct Trajectories {
     db: Db,
     plan_settings: Arc<PlanSettings>,
+    inputs: Arc<StepInputs>,
 }
 
 impl Trajectories {
-    pub fn new(kernel: &Kernel, plan_settings: &Arc<PlanSettings>) -> Arc<Self> {
-        Arc::new(Self { db: kernel.db.clone(), plan_settings: plan_settings.clone() })
+    pub fn new(
+        kernel: &Kernel,
+        plan_settings: &Arc<PlanSettings>,
+        inputs: &Arc<StepInputs>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            db: kernel.db.clone(),
+            plan_settings: plan_settings.clone(),
+            inputs: inputs.clone(),
+        })
     }
 
     /// Returns None unless the run is a step and the files are wanted. A step's id holds no
@@ -58,7 +67,8 @@ impl RunHooks for Trajectories {
         }
         let redacted = step.secret_refs.keys().map(|name| (name.clone(), REDACTED.into()));
         let secrets = live.capabilities.takes_data.then(|| Outputs::from_iter(redacted));
-        let inputs = step_data(&self.db, step, secrets.clone()).await.ok().and_then(|it| it.ok());
+        let inputs =
+            self.inputs.data(&self.db, step, secrets.clone()).await.ok().and_then(|it| it.ok());
         let mut inputs = inputs.unwrap_or_else(|| step.data(Outputs::new(), secrets));
         inputs["request_fragment"] = live.run.prompt.as_str().into();
         self.write(&folder, "resolved_inputs.json", inputs).await;

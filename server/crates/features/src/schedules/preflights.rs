@@ -150,7 +150,7 @@ impl Preflights {
         let is_first = preflights::clear(&mut tx, id, prompt.as_deref(), seen.as_ref()).await?;
         if let Some((status, reason, message)) = end.filter(|_| is_first) {
             let end = Next::End(RunEnd::unfinished(status, reason, message));
-            store::leases::finish(&mut tx, id, &end, Spent::default()).await?;
+            store::endings::finish(&mut tx, id, &end, Spent::default()).await?;
             // With no change waiting for a run, only the pre-check can have been failing.
             if reason == Reason::NoWork {
                 self.scheduler.resume_after_trial(&mut tx, schedule_id, id).await?;

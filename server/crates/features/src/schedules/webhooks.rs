@@ -6,7 +6,7 @@ use super::{
 };
 use ::workspace::digest;
 use contract::{Run, ScheduleId, text};
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use kernel::{Error, Idempotency, Result};
 use rules::{audit::AuditEvent, secrets::Mask};
 use sha2::Sha256;

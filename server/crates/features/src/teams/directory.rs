@@ -63,7 +63,8 @@ impl TeamDirectory {
             .collect()
     }
 
-    /// Like [`Self::place_of`], for an agent that may have no file.
+    /// Returns an agent's position in its team, and the thread that its run is in. The agent may
+    /// have no file.
     pub async fn place_of_run(
         &self,
         conn: &mut Conn,
@@ -71,28 +72,22 @@ impl TeamDirectory {
         agent: &str,
     ) -> store::Result<(TeamPosition, Option<ThreadMembership>)> {
         let agent = AgentSpec { name: agent.to_owned(), ..spec_of(conn, agent).await? };
-        self.place_of(conn, run, &agent).await
+        let membership = memberships::of_run(conn, run).await?;
+        Ok((self.position_of(&agent, membership.as_ref()), membership))
     }
 
-    /// Returns an agent's position in its team, and the thread that its run is in.
-    pub async fn place_of(
+    pub fn position_of(
         &self,
-        conn: &mut Conn,
-        run: &RunId,
         agent: &AgentSpec,
-    ) -> store::Result<(TeamPosition, Option<ThreadMembership>)> {
-        let membership = memberships::of_run(conn, run).await?;
-        let thread_team =
-            membership.as_ref().and_then(|it| self.definitions.team(it.team.as_ref()?));
+        membership: Option<&ThreadMembership>,
+    ) -> TeamPosition {
+        let thread_team = membership.and_then(|it| self.definitions.team(it.team.as_ref()?));
         let team = thread_team
             .filter(|team| self.member_of(team, &agent.name).is_some())
             .or(self.definitions.home_team(&agent.name));
         let member = team.and_then(|team| self.member_of(team, &agent.name));
         let name = member.map_or(&agent.name, |it| &it.spec.name).clone();
-        Ok((
-            TeamPosition::of(&AgentSpec { name, role: agent.role, ..AgentSpec::default() }, team),
-            membership,
-        ))
+        TeamPosition::of(&AgentSpec { name, role: agent.role, ..AgentSpec::default() }, team)
     }
 
     /// Returns the agent's own team, or else the first enabled team that refers to it.

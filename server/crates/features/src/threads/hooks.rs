@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use contract::Origin;
-use kernel::{LiveAttempt, NextAttempt, Prompt, Result, RunHooks};
+use kernel::{AfterCommit, EndedAttempt, NextAttempt, Prompt, Result, RunHooks};
 use rules::{
-    supervision::{Conclusion, RunEnd},
+    supervision::RunEnd,
     threads::{TURNS_RECALLED, with_earlier_turns},
 };
-use store::{Conn, memberships, turns};
+use store::{Conn, memberships, runs::RunSpec, turns};
 
 pub struct ThreadTurns;
 
@@ -42,10 +42,14 @@ impl RunHooks for ThreadTurns {
         Ok(None)
     }
 
-    async fn on_end(&self, tx: &mut Conn, live: &LiveAttempt, _: &Conclusion) -> Result<()> {
-        if live.run.origin == Origin::Message {
+    fn takes_part_in_end(&self, run: &RunSpec) -> bool {
+        run.origin == Origin::Message
+    }
+
+    async fn on_end(&self, tx: &mut Conn, ends: &[EndedAttempt]) -> Result<Vec<AfterCommit>> {
+        for (live, _) in ends {
             store::threads::touch(tx, &live.run.id).await?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 }

@@ -1,4 +1,5 @@
-//! Keeps the tallies that Today reads close to the present. Falling behind only makes Today slower.
+//! Keeps the tallies that Today and Spending read close to the present. Falling behind only makes
+//! those pages slower.
 
 use chrono::{Days, TimeDelta};
 use contract::Time;
@@ -32,8 +33,9 @@ impl Tallies {
         tallies::tally_days(&mut tx, &whole_days(&self.calendar, settled, COST_DAYS), settled)
             .await?;
         tallies::tally_hours(&mut tx, settled).await?;
+        let may_be_behind = store::spending::tally(&mut tx, settled).await?;
         tx.commit().await?;
-        Ok(Some(EVERY))
+        Ok(Some(if may_be_behind { Duration::ZERO } else { EVERY }))
     }
 }
 

@@ -235,7 +235,8 @@ async fn edited(
         let missing = |_| FieldProblem::new("dependsOn", format!("There is no todo {other}."));
         undeleted(todos::get(tx, other).await?).map_err(missing)?;
     }
-    if !added.is_empty() {
+    // Nothing can wait for a todo that is not stored yet, so a new one closes no circle.
+    if !added.is_empty() && old.todo.version > 0 {
         locks::take(tx, Lock::Dependencies).await?;
         if todos::is_reachable(tx, &todo.id, &added).await? {
             return Err(Error::invalid("dependsOn", "That would make the todo wait for itself."));

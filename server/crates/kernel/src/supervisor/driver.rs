@@ -32,6 +32,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// A live job's cost is stored this often along with its events, or half as often by itself.
 pub const CHARGE_EVERY: Duration = Duration::from_secs(1);
+/// What a job reports this soon after its start waits to be stored, in case the end is near and
+/// one commit can take it all.
+pub const FIRST_WRITE_AFTER: Duration = Duration::from_millis(20);
 /// A run's row is most often locked by a renewal of many leases, which is over in milliseconds. To
 /// try the shared write again costs far less than a transaction for each run that was held up.
 const SHARED_TRIES: u32 = 20;
@@ -77,8 +80,12 @@ pub struct Driver {
     pub answer: Option<String>,
     /// The job goes on once it is told that what it has reported is stored.
     pub is_at_checkpoint: bool,
-    /// The number of the run's last event.
-    pub last_seq: u32,
+    /// The last wait that was recorded is one that no feature was told of.
+    pub is_idle: bool,
+    /// What has been reported and not stored. Any other write stores it first.
+    pub unstored: EventBatch,
+    /// Nothing needs to be stored before this time.
+    pub store_at: Instant,
     pub quota: TranscriptQuota,
     /// The cost that is stored, and since when.
     pub stored_charge: (Option<Charge>, Instant),
@@ -118,20 +125,8 @@ async fn repeated<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Re
 }
 
 impl Driver {
-    pub fn empty_batch(&self) -> EventBatch {
-        EventBatch {
-            lease: self.live.run.lease(),
-            job: self.live.job.id.clone(),
-            after: self.last_seq,
-            events: Vec::new(),
-            accepted: false,
-            metadata: self.live.attempt.model().map(|model| serde_json::json!({"model": model})),
-            charge: None,
-        }
-    }
-
     /// The job's cost, if it has changed and was last stored at least `pace` ago.
-    pub fn charge_due(&self, supervisor: &Supervisor, pace: Duration) -> Option<Charge> {
+    fn charge_due(&self, supervisor: &Supervisor, pace: Duration) -> Option<Charge> {
         let (stored, since) = self.stored_charge;
         supervisor.bill().filter(|charge| Some(*charge) != stored && since.elapsed() >= pace)
     }
@@ -141,51 +136,71 @@ impl Driver {
         Ok(events::of_job(conn, &self.live.run.id, &self.live.job.id).await?)
     }
 
-    pub async fn record(&mut self, batch: EventBatch) -> Result<()> {
-        let batch = Arc::new(batch);
+    /// Has the next write store the job's cost, if that is due.
+    pub fn note_charge(&mut self, supervisor: &Supervisor, pace: Duration) {
+        if let Some(charge) = self.charge_due(supervisor, pace) {
+            (self.unstored.charge, self.stored_charge) =
+                (Some(charge), (Some(charge), Instant::now()));
+        }
+    }
+
+    fn take_unstored(&mut self) -> EventBatch {
+        let EventBatch { lease, job, after, events, .. } = &self.unstored;
+        let next = EventBatch::new(lease.clone(), job.clone(), after + events.len() as u32);
+        let mut batch = std::mem::replace(&mut self.unstored, next);
+        let model = || self.live.attempt.model().map(|model| serde_json::json!({"model": model}));
+        batch.metadata = batch.metadata.or_else(model);
+        batch
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        if self.unstored.is_empty() {
+            return Ok(());
+        }
+        let batch = Arc::new(self.take_unstored());
         for _ in 0..SHARED_TRIES {
             if repeated(|| self.shared.journal.append(batch.clone())).await? {
-                self.mark_stored(&batch);
                 return Ok(());
             }
             sleep(BETWEEN_TRIES).await;
         }
-        Box::pin(async { self.commit(self.lock().await?.0, &batch).await }).await
+        Box::pin(async {
+            self.shared.journal.append_and_commit(self.wait_for_lock().await?.0, &batch).await
+        })
+        .await
     }
 
     /// Adds notes to the transcript in `tx`, which has the run locked, and commits it.
     pub async fn commit_with_notes(&mut self, tx: Tx, events: Vec<EventBody>) -> Result<()> {
-        self.commit(tx, &EventBatch { events, ..self.empty_batch() }).await
-    }
-
-    async fn commit(&mut self, tx: Tx, batch: &EventBatch) -> Result<()> {
-        self.shared.journal.append_and_commit(tx, batch).await?;
-        self.mark_stored(batch);
-        Ok(())
-    }
-
-    fn mark_stored(&mut self, batch: &EventBatch) {
-        self.last_seq += batch.events.len() as u32;
-        if batch.charge.is_some() {
-            self.stored_charge = (batch.charge, Instant::now());
-        }
+        self.unstored.events.extend(events);
+        let batch = self.take_unstored();
+        self.shared.journal.append_and_commit(tx, &batch).await
     }
 
     /// Returns what was stored, which an abort may have changed.
-    pub async fn record_conclusion(&self, conclusion: Conclusion) -> Result<Conclusion> {
+    pub async fn record_conclusion(&mut self, conclusion: Conclusion) -> Result<Conclusion> {
         let conclusion = conclusion.truncated();
+        if conclusion.job.is_none() {
+            self.flush().await?;
+        }
         for hooks in self.shared.registry.hooks() {
             hooks.before_end(&self.live, &conclusion).await;
         }
-        let closing = Arc::new(Closing { live: self.live.clone(), conclusion });
+        let last = self.take_unstored();
+        let closing = Arc::new(Closing { live: self.live.clone(), conclusion, last });
         if let Some(stored) = repeated(|| self.shared.journal.close(closing.clone())).await? {
             return Ok(stored);
         }
-        let (tx, held) = self.lock().await?;
+        let (tx, held) = self.wait_for_lock().await?;
         self.shared.journal.close_and_commit(tx, &closing, &held).await
     }
 
-    pub async fn lock(&self) -> Result<(Tx, HeldLease)> {
+    pub async fn lock(&mut self) -> Result<(Tx, HeldLease)> {
+        self.flush().await?;
+        self.wait_for_lock().await
+    }
+
+    async fn wait_for_lock(&self) -> Result<(Tx, HeldLease)> {
         let mut tx = self.shared.db.begin().await?;
         let held = leases::lock(&mut tx, &self.live.run.lease()).await?.ok_or(Error::LeaseLost)?;
         Ok((tx, held))

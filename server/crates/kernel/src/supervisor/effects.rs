@@ -1,7 +1,7 @@
 //! Carries out what the state machine asks for.
 
 use super::{
-    driver::{Driver, Exit},
+    driver::{Driver, Exit, FIRST_WRITE_AFTER},
     feed::Feed,
     stops::stop_attempt,
 };
@@ -12,7 +12,8 @@ use rules::{
     outages::{Outage, WORKSPACE},
     supervision::{Conclusion, Effect, Next, Requeue, StartAnswer},
 };
-use store::{events::EventBatch, jobs};
+use store::jobs;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -31,11 +32,10 @@ impl Driver {
                 let conversation = &self.live.job.turn.conversation_id;
                 tracing::info!(conversation.id = conversation, "The agent has started");
                 metrics::counter!("forge_jobs_started_total").increment(1);
-                let metadata =
-                    self.live.attempt.accepted_metadata().or(self.empty_batch().metadata);
-                let events = Vec::from_iter(self.warning.take().map(EventBody::note));
-                self.record(EventBatch { accepted: true, metadata, events, ..self.empty_batch() })
-                    .await?;
+                self.unstored.accepted = true;
+                self.unstored.metadata = self.live.attempt.accepted_metadata();
+                self.unstored.events.splice(..0, self.warning.take().map(EventBody::note));
+                self.store_at = Instant::now() + FIRST_WRITE_AFTER;
                 self.apply_prompted_steers().await?;
             }
             Effect::RecordWaiting(true) => self.begin_waiting().await?,
@@ -88,7 +88,8 @@ impl Driver {
     }
 
     async fn follow(&mut self, accepted: bool) -> Result<()> {
-        let has_events = self.inherited || self.last_seq > self.live.run.last_seq;
+        self.flush().await?;
+        let has_events = self.inherited || self.unstored.after > self.live.run.last_seq;
         let stored = if has_events { self.stored_events().await? } else { Vec::new() };
         let transcript = stored.into_iter().map(|event| event.body).collect();
         let from = Resume { accepted, inherited: self.inherited, transcript };

@@ -14,7 +14,7 @@ use rules::{
     supervision::{AttemptConfig, Effect, InheritedJob, Input, StopAnswer, Supervisor},
 };
 use std::{convert::Infallible, mem::take, pin::pin, time::Duration};
-use store::events::EventBatch;
+
 use tokio::time::{Instant, sleep, sleep_until};
 
 /// How long shutdown waits for the answer to a start or a stop that is under way.
@@ -37,16 +37,21 @@ impl Driver {
                 effects = supervisor.step(input, self.clock.now());
                 continue;
             }
+            self.note_charge(&supervisor, 2 * CHARGE_EVERY);
+            if self.is_at_checkpoint || leave_at.is_some() || Instant::now() >= self.store_at {
+                self.flush().await?;
+            }
             if take(&mut self.is_at_checkpoint) && !self.is_stopping {
                 self.live.attempt.proceed();
-            }
-            if let Some(charge) = self.charge_due(&supervisor, 2 * CHARGE_EVERY) {
-                self.record(EventBatch { charge: Some(charge), ..self.empty_batch() }).await?;
             }
             if leave_at.is_some() && self.starting.is_none() && self.stopping.is_none() {
                 return Err(Exit::ShuttingDown);
             }
             let wake_at = supervisor.wake_at().map(|time| self.clock.instant(time));
+            let wake_at = wake_at
+                .into_iter()
+                .chain((!self.unstored.is_empty()).then_some(self.store_at))
+                .min();
             if let Some(wake_at) = wake_at {
                 alarm.as_mut().reset(wake_at);
             }
@@ -117,7 +122,7 @@ impl Driver {
         tracing::info!("Taking the run over");
         metrics::counter!("forge_takeovers_total").increment(1);
         let events = self.stored_events().await?;
-        self.last_seq = events.last().map_or(self.last_seq, |event| event.seq);
+        self.unstored.after = events.last().map_or(self.unstored.after, |event| event.seq);
         self.quota = TranscriptQuota::after(events.iter().map(|event| &event.body));
         let found = InheritedJob {
             started_at: job.started_at,

@@ -9,6 +9,7 @@ use contract::Preferences;
 use rules::supervision::{AttemptConfig, Billing, Proof};
 use std::sync::Arc;
 use store::{
+    events::EventBatch,
     jobs::LiveJob,
     leases::{self, Lease},
     queue::{ClaimContext, ClaimedRun},
@@ -71,7 +72,13 @@ impl Supervisors {
                     unjudged: None,
                     answer: None,
                     is_at_checkpoint: false,
-                    last_seq: live.run.last_seq,
+                    is_idle: false,
+                    unstored: EventBatch::new(
+                        live.run.lease(),
+                        live.job.id.clone(),
+                        live.run.last_seq,
+                    ),
+                    store_at: Instant::now(),
                     quota: Default::default(),
                     stored_charge: (None, Instant::now()),
                     live,

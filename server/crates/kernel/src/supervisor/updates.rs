@@ -2,14 +2,12 @@
 
 use super::driver::{CHARGE_EVERY, Driver, Exit, Unjudged};
 use crate::Error;
-use contract::EventBody;
+use contract::{Check, EventBody};
 use rules::{
     attempt::{Update, Wait},
-    cost::Charge,
-    supervision::{Effect, Input, Signal, Supervisor},
+    supervision::{Effect, Ending, Input, Signal, Supervisor},
 };
 use std::{mem::replace, time::Duration};
-use store::events::EventBatch;
 
 impl Driver {
     pub async fn take_updates(
@@ -23,7 +21,7 @@ impl Driver {
         }
         let mask = self.shared.registry.mask();
         updates.iter_mut().for_each(|update| update.mask(&mask));
-        self.store_events(&updates, self.charge_due(supervisor, CHARGE_EVERY)).await?;
+        self.note_events(&updates).await?;
         let (mut effects, mut is_between_calls) = (Vec::new(), false);
         for update in updates {
             let input = match &update {
@@ -54,6 +52,11 @@ impl Driver {
                 Update::Ended(..) => {
                     let Update::Ended(ending, usage) = update else { continue };
                     self.feed = None;
+                    // The last events go with the end, unless it may take a while to judge.
+                    let is_plain = matches!(ending, Ending::Replied { seen: true, .. });
+                    if !is_plain || self.live.run.done_when.iter().any(Check::is_outside) {
+                        self.flush().await?;
+                    }
                     let hit_by_mistake = Box::pin(self.was_hit_by_mistake(&ending)).await?;
                     let ended = Unjudged { ending, usage, hit_by_mistake };
                     effects.extend(Box::pin(self.judge(supervisor, ended)).await?);
@@ -64,24 +67,22 @@ impl Driver {
         }
         // The ledger must know of each call before the next one is made.
         let must_ask = is_between_calls && supervisor.spends_unasked();
-        let charge = self.charge_due(supervisor, Duration::ZERO);
-        if charge.is_some() && (must_ask || self.is_at_checkpoint) {
-            self.record(EventBatch { charge, ..self.empty_batch() }).await?;
+        if must_ask || self.is_at_checkpoint {
+            self.note_charge(supervisor, Duration::ZERO);
+        } else if !self.unstored.is_empty() {
+            self.note_charge(supervisor, CHARGE_EVERY);
         }
-        if must_ask
-            && let Some(breach) =
-                self.shared.ledger.breach(&self.live.run, supervisor.limits()).await?
-        {
-            effects.extend(supervisor.step(Input::OverLimit(breach), self.clock.now()));
+        if must_ask {
+            self.flush().await?;
+            let breach = self.shared.ledger.breach(&self.live.run, supervisor.limits()).await?;
+            if let Some(breach) = breach {
+                effects.extend(supervisor.step(Input::OverLimit(breach), self.clock.now()));
+            }
         }
         Ok(effects)
     }
 
-    async fn store_events(
-        &mut self,
-        updates: &[Update],
-        charge: Option<Charge>,
-    ) -> Result<(), Error> {
+    async fn note_events(&mut self, updates: &[Update]) -> Result<(), Error> {
         let mut joined = Vec::new();
         for update in updates {
             if let Update::Event(event) = update {
@@ -90,9 +91,7 @@ impl Driver {
         }
         Box::pin(self.mark_steers_applied(&joined)).await?;
         let events = self.quota.fit(joined);
-        if events.is_empty() {
-            return Ok(());
-        }
-        self.record(EventBatch { events, charge, ..self.empty_batch() }).await
+        events.into_iter().for_each(|event| event.append_to(&mut self.unstored.events));
+        Ok(())
     }
 }

@@ -1,14 +1,14 @@
 //! Records that a job has begun or ceased to wait, for a person or for something that needs nobody.
 
 use super::driver::Driver;
-use crate::{Result, may_resume};
+use crate::{Error, Result, may_resume};
 use contract::{EventBody, WaitingFor, text};
 use rules::{
     attempt::Wait,
     outages::OngoingOutage,
     supervision::{Input, Signal},
 };
-use store::{jobs, leases, ledger};
+use store::leases::{self, WaitState};
 
 const QUESTION_CHARS: usize = 4_000;
 
@@ -25,18 +25,21 @@ impl Driver {
     }
 
     pub async fn begin_waiting(&mut self) -> Result<()> {
-        let ((mut tx, held), wait) = (self.lock().await?, self.wait.take());
+        let wait = self.wait.take();
         let (waiting_for, message) = describe(wait.as_ref());
-        jobs::set_waiting(&mut tx, &self.live.job.id, true).await?;
-        ledger::release(&mut tx, &self.live.job.id).await?;
         let since = self.live.run.outage.as_ref().map_or(self.clock.now(), |it| it.since);
         let outage = match &wait {
             Some(Wait::Outage(outage)) => Some(OngoingOutage { outage: outage.clone(), since }),
             _ => None,
         };
-        leases::set_wait(&mut tx, &held, waiting_for, Some(&message), outage.as_ref()).await?;
+        let state = Some(WaitState { waiting_for, message: &message, outage: outage.as_ref() });
+        self.is_idle = matches!(wait, Some(Wait::Idle(_)));
+        if self.is_idle {
+            return self.set_wait_alone(state).await;
+        }
+        let (mut tx, held) = self.lock().await?;
+        leases::set_wait(&mut tx, (&held.lease, &self.live.job.id), state).await?;
         let note = match &wait {
-            Some(Wait::Idle(_)) => return Ok(tx.commit().await?),
             None => "Paused for a person.".to_owned(),
             Some(wait) => {
                 for hooks in self.shared.registry.hooks() {
@@ -51,10 +54,13 @@ impl Driver {
     /// The runtime gets an answer only after the commit that takes it. If the process dies between
     /// the two, the agent asks again.
     pub async fn end_waiting(&mut self) -> Result<()> {
-        let ((mut tx, held), answer) = (self.lock().await?, self.answer.take());
+        let answer = self.answer.take();
         self.is_in_outage &= self.wait.is_some();
-        jobs::set_waiting(&mut tx, &self.live.job.id, false).await?;
-        leases::set_wait(&mut tx, &held, None, None, None).await?;
+        if std::mem::take(&mut self.is_idle) && answer.is_none() {
+            return self.set_wait_alone(None).await;
+        }
+        let (mut tx, held) = self.lock().await?;
+        leases::set_wait(&mut tx, (&held.lease, &self.live.job.id), None).await?;
         for hooks in self.shared.registry.hooks() {
             hooks.on_resume(&mut tx, &self.live, self.is_stopping).await?;
         }
@@ -62,6 +68,14 @@ impl Driver {
         self.commit_with_notes(tx, Vec::from_iter(note)).await?;
         self.live.attempt.resume(answer);
         Ok(())
+    }
+
+    /// A wait that needs nobody has no note and no inbox item, so it takes one statement.
+    async fn set_wait_alone(&mut self, state: Option<WaitState<'_>>) -> Result<()> {
+        self.flush().await?;
+        let (conn, lease) = (&mut *self.shared.db.conn().await?, self.live.run.lease());
+        let is_held = leases::set_wait(conn, (&lease, &self.live.job.id), state).await?;
+        is_held.then_some(()).ok_or(Error::LeaseLost)
     }
 }
 

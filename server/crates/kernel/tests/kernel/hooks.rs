@@ -3,8 +3,8 @@
 use crate::{echo::Echo, support::*};
 use async_trait::async_trait;
 use contract::{Reason, RunStatus};
-use kernel::{Error, LiveAttempt, NextAttempt, Prompt, Result, RunHooks};
-use rules::supervision::{Conclusion, RunEnd};
+use kernel::{Error, NextAttempt, Prompt, Result, RunHooks};
+use rules::supervision::RunEnd;
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering::SeqCst},
@@ -66,14 +66,24 @@ struct Sequel {
 
 #[async_trait]
 impl RunHooks for Sequel {
-    async fn on_end(&self, tx: &mut Conn, live: &LiveAttempt, _end: &Conclusion) -> Result<()> {
-        if live.run.follows_id.is_none() {
-            let follows_id = Some(live.run.id.clone());
-            kernel::enqueue(tx, &[RunSpec { follows_id, ..spec("Second.") }]).await?;
+    fn takes_part_in_end(&self, _run: &RunSpec) -> bool {
+        true
+    }
+
+    async fn on_end(
+        &self,
+        tx: &mut Conn,
+        ends: &[kernel::EndedAttempt],
+    ) -> Result<Vec<kernel::AfterCommit>> {
+        for (live, _) in ends {
+            if live.run.follows_id.is_none() {
+                let follows_id = Some(live.run.id.clone());
+                kernel::enqueue(tx, &[RunSpec { follows_id, ..spec("Second.") }]).await?;
+            }
         }
         match self.fails_once.swap(false, SeqCst) {
             true => Err(Error::Outside("The hook failed.".to_owned())),
-            false => Ok(()),
+            false => Ok(Vec::new()),
         }
     }
 }

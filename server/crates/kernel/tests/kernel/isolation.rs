@@ -7,7 +7,7 @@ use kernel::{
     isolation::{Batch, fail_run, isolate},
 };
 use rules::supervision::{Billing, Next, RunEnd};
-use store::{admission, leases, ledger::SpendingTerms, queue::Capacity};
+use store::{admission, ledger::SpendingTerms, queue::Capacity};
 use test_database::TestDatabase;
 
 /// Gives five queued runs, whose prompts are their places in the queue.
@@ -39,7 +39,7 @@ async fn complete_all(
         for run in batch.take(admitted.runs)? {
             on_row(&run.prompt).await?;
             let end = Next::End(RunEnd::completed(String::new(), true));
-            leases::finish(&mut tx, &run.id, &end, run.spent).await?;
+            store::endings::finish(&mut tx, &run.id, &end, run.spent).await?;
         }
         Ok(tx.commit().await?)
     };

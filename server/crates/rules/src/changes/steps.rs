@@ -139,7 +139,9 @@ impl<'a> Evidence<'a> {
         let on_disk = self.on_disk.get(path).filter(|file| !file.was_there);
         if known.is_none() && on_disk.is_none() {
             // Forge does not follow the file on the disk, as it does not a hidden or ignored one.
-            let written = writes.iter().filter(|it| it.written_at.is_some() && commits.is_empty());
+            // A file that was written during this reading may be one that the next finds.
+            let is_past = |it: &AnnouncedWrite| it.written_at.is_some_and(|at| at < self.span.1);
+            let written = writes.iter().filter(|it| is_past(it) && commits.is_empty());
             // In a work tree, a deletion is on record before its commit is read.
             let is_on_record =
                 |it: &Step| self.deleted.contains(path) && it.transition.before.is_some();

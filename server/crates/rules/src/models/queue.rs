@@ -2,7 +2,8 @@
 
 use chrono::TimeDelta;
 use contract::Time;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 
 /// The call that has waited longest lets this many go ahead of it, and then goes itself.
 pub const MAX_PASSES: u32 = 8;
@@ -10,10 +11,13 @@ pub const MAX_PASSES: u32 = 8;
 /// which is far quicker than swapping twice.
 pub const LINGER: TimeDelta = TimeDelta::seconds(1);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelCall {
     pub id: String,
+    pub process: String,
+    pub run_id: String,
+    pub lease_token: String,
     pub server: String,
     pub model: String,
     pub is_chat: bool,
@@ -33,6 +37,38 @@ impl ModelCall {
     pub fn is_live(&self) -> bool {
         self.started_at.is_some() && self.ended_at.is_none()
     }
+}
+
+/// Returns the queues of all servers once `own` are the calls of `process`, and those that may
+/// start have started. Also returns when to look again, if a call waits only for time to pass.
+pub fn next_state(
+    stored: &[ModelCall],
+    process: &str,
+    own: &[ModelCall],
+    now: Time,
+) -> (Vec<ModelCall>, Option<Time>) {
+    let mut new = HashSet::<_>::from_iter(own.iter().map(|call| &call.id));
+    let mut calls = stored.to_vec();
+    calls.retain_mut(|call| {
+        if call.process != process {
+            return true;
+        }
+        let is_wanted = new.remove(&call.id);
+        call.ended_at = if is_wanted { None } else { call.ended_at.or(Some(now)) };
+        is_wanted || !call.is_waiting()
+    });
+    calls.extend(own.iter().filter(|call| new.contains(&call.id)).cloned());
+    calls.sort_by(|one, other| one.server.cmp(&other.server));
+    // Only a server's last call is kept once it has ended, since it shows which model is loaded.
+    let mut last = HashMap::<String, (Option<Time>, String)>::new();
+    for ModelCall { server, ended_at, id, .. } in calls.iter().filter(|it| it.ended_at.is_some()) {
+        let latest = last.entry(server.clone()).or_default();
+        *latest = (*ended_at, id.clone()).max(latest.clone());
+    }
+    calls.retain(|call| call.ended_at.is_none() || last[&call.server].1 == call.id);
+    let per_server = calls.chunk_by_mut(|one, other| one.server == other.server);
+    let due = per_server.filter_map(|calls| advance(calls, now)).min();
+    (calls, due)
 }
 
 /// Starts the calls that may start. `queue` is in the order of arrival. Returns when to look again,

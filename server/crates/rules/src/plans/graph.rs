@@ -4,9 +4,10 @@ use super::{Plan, Step, faults::Faults};
 use crate::quoting::quote_name;
 use contract::Severity::Error;
 use petgraph::{
+    Incoming,
     algo::kosaraju_scc,
     graph::{DiGraph, NodeIndex},
-    visit::{Dfs, Reversed, Walker},
+    visit::{Bfs, Dfs, Reversed, Walker},
 };
 use std::collections::HashMap;
 
@@ -30,6 +31,14 @@ impl StepGraph {
     pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
         let reversed = Reversed(&self.0);
         sorted(Dfs::new(reversed, NodeIndex::new(index)).iter(reversed).skip(1)).into_iter()
+    }
+
+    /// Returns the steps that this one waits for directly, and other ancestors until there are
+    /// `most`, the nearest first. They come in the plan's order.
+    pub fn nearest_ancestors(&self, index: usize, most: usize) -> Vec<usize> {
+        let (reversed, node) = (Reversed(&self.0), NodeIndex::new(index));
+        let direct = self.0.neighbors_directed(node, Incoming).count();
+        sorted(Bfs::new(reversed, node).iter(reversed).skip(1).take(most.max(direct)))
     }
 
     /// Returns each group of steps that all wait for each other.

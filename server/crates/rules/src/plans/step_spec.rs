@@ -27,6 +27,10 @@ pub const STEP_RETRIES: RetryPolicy = RetryPolicy {
     timeout_advice: "Raise its timeout_seconds, or split the work.",
 };
 
+/// If each step of a long chain were given all before it, the cost would grow with the square of
+/// its length.
+const MAX_UPSTREAM: usize = 100;
+
 const TO_REPLAN: &str = "A step of this plan has failed. Reply with the whole plan as JSON, \
     changed so that it can still reach its goal. Steps that have completed keep their outputs and \
     do not run again, as long as their ids stay the same.";
@@ -50,6 +54,9 @@ pub struct StepSpec {
     pub context: Map<String, Value>,
     /// The steps whose outputs it is given.
     pub upstream: Vec<String>,
+    /// How many of its ancestors are too far back to be among those.
+    #[serde(default)]
+    pub upstream_omitted: usize,
     pub secret_refs: BTreeMap<String, String>,
     #[serde(rename = "yields")]
     pub outputs: ExpectedOutputs,
@@ -83,14 +90,15 @@ impl Plan {
         index: usize,
         agent: &str,
     ) -> StepStart {
-        let step = &self.steps[index];
+        let (step, given) = (&self.steps[index], graph.nearest_ancestors(index, MAX_UPSTREAM));
         let mut start = self.start(plan_run, run, agent, step.timeout_seconds, step.max_retries);
         (start.name, start.prompt) = (step.name(), step.request.clone());
         start.spec = StepSpec {
             step: step.id.clone(),
             has_fallback: step.fallback.as_deref().is_some_and(|it| it != agent),
             context: step.context.clone(),
-            upstream: graph.ancestors(index).map(|above| self.steps[above].id.clone()).collect(),
+            upstream: given.iter().map(|above| self.steps[*above].id.clone()).collect(),
+            upstream_omitted: graph.ancestors(index).count() - given.len(),
             secret_refs: step.secret_refs.clone(),
             outputs: ExpectedOutputs::Named(step.outputs.clone()),
             ..start.spec
@@ -144,6 +152,7 @@ impl Plan {
                 price: listed.price,
                 context: Map::new(),
                 upstream: Vec::new(),
+                upstream_omitted: 0,
                 secret_refs: BTreeMap::new(),
                 outputs: ExpectedOutputs::Plan,
             },
@@ -163,6 +172,9 @@ impl StepSpec {
             "expected_outputs": outputs,
         });
         data["upstream"] = Value::Object(upstream);
+        if self.upstream_omitted > 0 {
+            data["upstream_omitted"] = self.upstream_omitted.into();
+        }
         if let Some(secrets) = secrets {
             data["secrets"] = Value::Object(secrets);
         }

@@ -154,3 +154,29 @@ fn no_write_is_taken_for_anothers() {
     assert_eq!(steps(&[], &[("AB", false)], "C"), "AC?");
     assert_eq!(steps(&[], &[("AB", false)], "B"), "AB!");
 }
+
+#[test]
+fn a_new_file_that_a_reading_has_just_missed_is_left_for_the_next() {
+    let [earlier, began, later] =
+        ["00", "01", "02"].map(|it| at(&format!("2027-01-01T00:{it}:00Z")));
+    for (written_at, expected) in [(earlier, 1), (later, 0)] {
+        let write = AnnouncedWrite {
+            id: "write".to_owned(),
+            transition: Transition { path: "a".to_owned(), before: None, after: Some("A".into()) },
+            run_id: None,
+            is_revert: false,
+            created_at: written_at,
+            written_at: Some(written_at),
+        };
+        let evidence = Evidence {
+            known: &Default::default(),
+            on_disk: &Default::default(),
+            deleted: &Default::default(),
+            commits: &[],
+            announced: &[write],
+            span: (earlier, began),
+            is_remote: false,
+        };
+        assert_eq!(evidence.steps().len(), expected);
+    }
+}

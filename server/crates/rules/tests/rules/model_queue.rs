@@ -3,7 +3,7 @@
 use crate::at;
 use chrono::TimeDelta;
 use contract::Time;
-use rules::models::queue::{LINGER, MAX_PASSES, ModelCall, advance};
+use rules::models::queue::{LINGER, MAX_PASSES, ModelCall, advance, next_state};
 
 /// The first letter of a call's id is its model, and a `!` marks a person's chat.
 fn call(id: &str, slots: u32, is_local: bool) -> ModelCall {
@@ -80,4 +80,30 @@ fn a_swap_waits_a_moment_for_an_agent_that_is_at_a_tool() {
     assert!(line[1].is_waiting());
     assert_eq!(advance(&mut line, dawn() + LINGER), None);
     assert!(line[1].is_live());
+}
+
+#[test]
+fn a_process_changes_its_own_calls_and_starts_those_of_others() {
+    let of = |process: &str, id| ModelCall { process: process.to_owned(), ..call(id, 1, false) };
+    let describe = |calls: &[ModelCall]| {
+        let state = |call: &ModelCall| match (call.is_waiting(), call.is_live()) {
+            (true, _) => format!("{} waits", call.id),
+            (_, true) => format!("{} runs", call.id),
+            _ => format!("{} ended", call.id),
+        };
+        Vec::from_iter(calls.iter().map(state)).join(", ")
+    };
+    let turns = [
+        ("one", vec!["a1", "a2"], "a1 runs, a2 waits"),
+        ("two", vec!["a3"], "a1 runs, a2 waits, a3 waits"),
+        ("one", vec!["a1", "a2"], "a1 runs, a2 waits, a3 waits"),
+        ("one", vec![], "a1 ended, a3 runs"),
+        ("two", vec![], "a3 ended"),
+    ];
+    let (mut calls, mut now) = (Vec::new(), dawn());
+    for (process, ids, expected) in turns {
+        let own = Vec::from_iter(ids.into_iter().map(|id| of(process, id)));
+        (calls, now) = (next_state(&calls, process, &own, now).0, now + LINGER);
+        assert_eq!(describe(&calls), expected);
+    }
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use clients::a2a::A2aCall;
 use contract::{EventBody, Reason};
-use features::plans::{PlanSettings, step_data};
+use features::plans::{PlanSettings, StepInputs};
 use futures::stream::BoxStream;
 use kernel::{Attempt, Error, Resume, StillWanted};
 use rules::{
@@ -21,6 +21,7 @@ pub struct A2aAttempt {
     pub job: Arc<LiveJob>,
     pub db: Db,
     pub settings: Arc<PlanSettings>,
+    pub inputs: Arc<StepInputs>,
 }
 
 impl A2aAttempt {
@@ -34,7 +35,7 @@ impl A2aAttempt {
         let secrets = step.secret_refs.iter().map(resolve).collect::<Result<Outputs, String>>();
         let secrets =
             secrets.map_err(|why| refusal(Reason::AgentError, format!("MISSING_SECRET: {why}")))?;
-        match step_data(&self.db, step, Some(secrets)).await {
+        match self.inputs.data(&self.db, step, Some(secrets)).await {
             Ok(data) => data.map(Some).map_err(|why| refusal(Reason::Limit, why)),
             Err(error) => Err(StartAnswer::Deferred { message: Error::from(error).to_string() }),
         }

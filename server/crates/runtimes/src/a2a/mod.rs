@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use attempt::A2aAttempt;
 use clients::a2a::{A2a, CallConfig};
 use contract::{RunId, RuntimeKind, WaitingFor};
-use features::plans::PlanSettings;
+use features::plans::{PlanSettings, StepInputs};
 use kernel::{Attempt, Error, Kernel, Registry, Result, Runtime, undefined_agent};
 use rules::{
     plans::{A2aEndpoint, RemoteTask},
@@ -32,6 +32,7 @@ pub struct A2aRuntime {
     db: Db,
     settings: Arc<PlanSettings>,
     registry: Arc<Registry>,
+    inputs: Arc<StepInputs>,
 }
 
 /// All that is needed to find a job's task again. It is stored with the job, so that a later change
@@ -48,7 +49,12 @@ struct JobMetadata {
 }
 
 impl A2aRuntime {
-    pub fn new(kernel: &Kernel, client: A2a, settings: &Arc<PlanSettings>) -> Arc<Self> {
+    pub fn new(
+        kernel: &Kernel,
+        client: A2a,
+        settings: &Arc<PlanSettings>,
+        inputs: &Arc<StepInputs>,
+    ) -> Arc<Self> {
         let (db, reserved) = (kernel.db.clone(), kernel.reserved.clone());
         Arc::new(Self {
             client,
@@ -56,6 +62,7 @@ impl A2aRuntime {
             db,
             settings: settings.clone(),
             registry: kernel.registry.clone(),
+            inputs: inputs.clone(),
         })
     }
 }
@@ -99,7 +106,10 @@ impl Runtime for A2aRuntime {
             .map_err(|error| Error::Internal(format!("the job has no address: {error}")))?;
         let hosts = self.settings.allowed_hosts(&self.db).await?;
         let sent_secrets = run.step.iter().flat_map(|step| step.secret_refs.values());
-        let mut secret_hosts = self.settings.hosts_of_secrets(&self.db).await?;
+        let mut secret_hosts = Default::default();
+        if remote.auth.secret_ref().is_some() || sent_secrets.clone().next().is_some() {
+            secret_hosts = self.settings.hosts_of_secrets(&self.db).await?;
+        }
         // The file that the job began under may have been changed since.
         if let Some(secret) = remote
             .auth
@@ -122,7 +132,7 @@ impl Runtime for A2aRuntime {
             keeps_record: run.step.is_some() && self.settings.trajectory_dir.is_some(),
         });
         let (db, settings) = (self.reserved.clone(), self.settings.clone());
-        Ok(Arc::new(A2aAttempt { call, run, job, db, settings }))
+        Ok(Arc::new(A2aAttempt { call, run, job, db, settings, inputs: self.inputs.clone() }))
     }
 
     async fn take_answer(&self, tx: &mut Conn, run: &RunId, answer: &str) -> Result<bool> {

@@ -110,10 +110,11 @@ impl Attempt for LibreChatAttempt {
         self.answered.notify_one();
     }
 
+    fn needs_closing(&self) -> bool {
+        self.has_paused.load(Relaxed)
+    }
+
     async fn close(&self, tx: &mut Conn) -> kernel::Result<()> {
-        if self.has_paused.load(Relaxed) {
-            calls::abort_open(tx, &self.job.run_id, &self.job.id).await?;
-        }
-        Ok(())
+        Ok(calls::abort_open(tx, &self.job.run_id, &self.job.id).await?)
     }
 }

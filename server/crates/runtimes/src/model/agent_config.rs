@@ -3,16 +3,21 @@
 use super::{interruption::Interruption, services::ModelServices};
 use clients::model::Server;
 use contract::{Preferences, Price, Reason, RuntimeKind};
-use features::{agents::spec_of, model_servers::server_called, teams::TeamDirectory};
-use kernel::settings::preferences;
+use features::{model_servers::server_called, teams::TeamDirectory};
+
 use rules::{gates::ToolPolicy, teams::TeamPosition};
-use store::{memberships::ThreadMembership, projects, queue::ClaimedRun};
+use std::sync::Arc;
+use store::{
+    memberships::ThreadMembership,
+    model_context::{self, RunContext},
+    queue::ClaimedRun,
+};
 
 /// The part of a step's context that needs no call to a model server or an MCP server.
 pub struct AgentConfig {
     pub policy: ToolPolicy,
     pub server: Server,
-    pub directory: TeamDirectory,
+    pub directory: Arc<TeamDirectory>,
     pub position: TeamPosition,
     pub membership: Option<ThreadMembership>,
     pub preferences: Preferences,
@@ -28,23 +33,21 @@ impl AgentConfig {
     pub async fn find(services: &ModelServices, run: &ClaimedRun) -> Result<Self, Interruption> {
         let refused = |message: String| Interruption::refused(Reason::AgentError, message);
         let conn = &mut *services.db.conn().await?;
-        let mut agent = spec_of(conn, &run.agent).await?;
+        let RunContext { agent, membership, project_path: project, setup_version } =
+            model_context::of_run(conn, run).await?;
+        let mut agent = agent.unwrap_or_default();
         if agent.runtime() != RuntimeKind::Model {
             return Err(refused(format!(
                 "No file in force defines {} on the model runtime any more.",
                 run.agent
             )));
         }
-        let servers = services.model_servers.read_all(conn).await?;
-        let server = server_called(&servers, agent.server.as_deref()).map_err(refused)?;
-        let project = match &run.project_id {
-            Some(id) => projects::get(conn, id).await?.map(|project| project.path),
-            None => None,
-        };
-        let directory = TeamDirectory::read(conn).await?;
-        let (position, membership) = directory.place_of(conn, &run.id, &agent).await?;
+        let setup = services.setup.get(conn, setup_version, &services.model_servers).await?;
+        let server = server_called(&setup.servers, agent.server.as_deref()).map_err(refused)?;
+        let directory = setup.directory.clone();
+        let position = directory.position_of(&agent, membership.as_ref());
         agent.tools.0.extend(position.tools());
-        let mask = services.model_servers.mask(&servers);
+        let mask = services.model_servers.mask(&setup.servers);
         let policy = ToolPolicy {
             agent,
             config: directory.definitions.config(),
@@ -58,7 +61,7 @@ impl AgentConfig {
             directory,
             position,
             membership,
-            preferences: preferences(conn).await?,
+            preferences: setup.preferences.clone(),
         })
     }
 }

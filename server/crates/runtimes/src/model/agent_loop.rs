@@ -41,6 +41,8 @@ pub struct AgentLoop {
     pub is_in_outage: bool,
     /// When the server first refused the call that is still to be made.
     pub first_refused: Option<Instant>,
+    /// A context that has just been loaded, and that the next step can use.
+    pub next_step: Option<Box<StepContext>>,
     updates: mpsc::Sender<Update>,
 }
 
@@ -59,6 +61,7 @@ impl AgentLoop {
             last_call_usd: None,
             is_in_outage: false,
             first_refused: None,
+            next_step: None,
             updates,
         }
     }
@@ -66,6 +69,9 @@ impl AgentLoop {
     /// Loads the context for the next step. The time that this takes does not count as a stall,
     /// since an MCP server may be slow to start.
     pub async fn load_step(&mut self) -> Result<StepContext, Interruption> {
+        if let Some(step) = self.next_step.take() {
+            return Ok(*step);
+        }
         self.send(Update::Signal(Signal::Blind)).await;
         let step = StepContext::load(&self.attempt).await?;
         self.send(Update::Signal(Signal::Attached)).await;
@@ -116,10 +122,34 @@ impl AgentLoop {
         let mut tx = self.attempt.services.db.begin().await?;
         let lease =
             leases::lock(&mut tx, &self.attempt.run.lease()).await?.ok_or(Error::LeaseLost)?;
-        self.attempt
-            .has_steers
-            .fetch_or(lease.steers.iter().any(|it| it.is_for_live_job()), Relaxed);
+        self.note_steers(&lease);
         Ok((tx, lease))
+    }
+
+    fn note_steers(&self, held: &HeldLease) {
+        let has_steers = held.steers.iter().any(|it| it.is_for_live_job());
+        self.attempt.has_steers.fetch_or(has_steers, Relaxed);
+    }
+
+    /// Does what [`Self::lock`] and [`Self::commit`] do for one entry, in one statement.
+    pub async fn append(&mut self, entry: HistoryEntry) -> Result<(), Interruption> {
+        let ModelAttempt { services, run, job, .. } = &self.attempt;
+        let mut conn = services.db.conn().await?;
+        let held = history::add_unless_aborted(
+            &mut conn,
+            (&run.lease(), job),
+            self.history.entries,
+            &entry,
+        )
+        .await?;
+        drop(conn);
+        let held = held.ok_or(Error::LeaseLost)?;
+        if held.abort_reason.is_some() {
+            return pending().await;
+        }
+        self.note_steers(&held);
+        self.history.apply(entry);
+        Ok(())
     }
 
     /// Appends entries to the history, both in memory and in `tx`, and commits.

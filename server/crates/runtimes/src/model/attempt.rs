@@ -23,6 +23,10 @@ pub struct ModelAttempt {
     /// The run may have a message that the loop has not read.
     pub has_steers: Arc<AtomicBool>,
     pub price: Option<Price>,
+    /// What was read as the job was opened, until its first step takes it.
+    pub first_config: Arc<parking_lot::Mutex<Option<AgentConfig>>>,
+    /// The job may have audit entries for tool calls.
+    pub may_have_calls: Arc<AtomicBool>,
     /// The model of its latest call.
     pub model: Arc<parking_lot::Mutex<Option<String>>>,
 }
@@ -37,8 +41,8 @@ impl ModelAttempt {
         if job.stop_cause.is_some() {
             stop.cancel();
         }
-        let price = match AgentConfig::find(&services, &run).await {
-            Ok(config) => config.price(),
+        let config = match AgentConfig::find(&services, &run).await {
+            Ok(config) => Some(config),
             Err(Interruption::Failed(error)) => return Err(error),
             // `Attempt::start` meets the same refusal, and reports it.
             Err(Interruption::Ended(_)) => None,
@@ -46,13 +50,15 @@ impl ModelAttempt {
         let has_steers = Arc::new(run.steers.iter().any(|it| it.is_for_live_job()).into());
         Ok(Self {
             has_steers,
+            price: config.as_ref().and_then(AgentConfig::price),
+            first_config: Arc::new(config.into()),
+            may_have_calls: Arc::new(job.accepted_at.is_some().into()),
             services,
             run,
             job,
             stop,
             checkpoint,
             answered,
-            price,
             model: Arc::default(),
         })
     }

@@ -37,6 +37,9 @@ const RESUMED: &str = "Forge was restarted, and goes on from the last turn that 
 #[async_trait]
 impl Attempt for ModelAttempt {
     async fn start(&self, _: StillWanted<'_>) -> StartAnswer {
+        if self.first_config.lock().is_some() {
+            return StartAnswer::Accepted;
+        }
         match AgentConfig::find(&self.services, &self.run).await {
             Err(Interruption::Ended(Ending::Refused { reason, message })) => {
                 StartAnswer::Refused { reason, message }
@@ -88,6 +91,10 @@ impl Attempt for ModelAttempt {
     /// The answer is stored with the call that waits for it, and the loop reads it there.
     fn resume(&self, _: Option<String>) {
         self.answered.notify_one();
+    }
+
+    fn needs_closing(&self) -> bool {
+        self.may_have_calls.load(Relaxed)
     }
 
     async fn close(&self, tx: &mut Conn) -> Result<(), Error> {
@@ -153,7 +160,9 @@ impl AgentLoop {
     /// Loads the history of a job that is resumed, or stores the first entry of a new one.
     async fn open_history(&mut self, resume: Resume) -> Result<(), Interruption> {
         let ModelAttempt { services, run, job, .. } = self.attempt.clone();
-        self.history = history::of_turn(&mut *services.db.conn().await?, &job.turn).await?;
+        if resume.inherited {
+            self.history = history::of_turn(&mut *services.db.conn().await?, &job.turn).await?;
+        }
         if self.history.entries > 0 {
             self.catch_up(resume.transcript).await;
             let membership =
@@ -166,7 +175,10 @@ impl AgentLoop {
             return Err(Interruption::Ended(Ending::NeverStarted));
         }
         // A retry inherits the previous job's history, so that it does not repeat its tool calls.
-        let previous = history::of_previous_job(&mut *services.db.conn().await?, &job).await?;
+        let previous = match job.position {
+            1 => History::default(),
+            _ => history::of_previous_job(&mut *services.db.conn().await?, &job).await?,
+        };
         let earlier = match &run.continues {
             _ if previous.has_calls() => previous,
             Some(turn) => history::of_turn(&mut *services.db.conn().await?, turn).await?,
@@ -179,8 +191,7 @@ impl AgentLoop {
         let briefing = Box::pin(self.join_team()).await?.filter(|_| earlier.entries == 0);
         let request =
             Vec::from_iter([job.task_prompt.clone()].into_iter().chain(briefing)).join("\n\n");
-        let tx = self.lock().await?;
-        self.commit(tx, [earlier.continued_by(request)]).await
+        self.append(earlier.continued_by(request)).await
     }
 
     /// Brings the transcript of a resumed job up to date. A result is stored before it is shown, so

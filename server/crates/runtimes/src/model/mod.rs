@@ -18,6 +18,7 @@ mod queue;
 mod reply_stream;
 mod reports;
 mod services;
+mod setup;
 mod spending;
 mod steers;
 mod step_context;

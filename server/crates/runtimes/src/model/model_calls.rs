@@ -14,12 +14,16 @@ use rules::{
     models::{
         compaction,
         history::{CallEcho, ChatMessage, Echo, HistoryEntry, ModelReply, Reasoning, ToolCall},
+        queue::ModelCall,
     },
     secrets::Mask,
     supervision::{Ending, Signal},
 };
-use std::time::{Duration, Instant};
-use store::model_queue::QueuedCall;
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
+
 use tokio::time::sleep;
 
 /// How many unusable replies in a row the loop tries to recover from.
@@ -146,9 +150,9 @@ impl AgentLoop {
         let StepContext { server, membership, .. } = step;
         let ModelAttempt { services, run, model, .. } = &self.attempt;
         *model.lock() = Some(step.model().to_owned());
-        services.queue.join(QueuedCall {
+        services.queue.join(ModelCall {
             id: format!("mcl_{}", store::cuid()),
-            run_id: run.id.clone(),
+            run_id: run.id.to_string(),
             lease_token: run.lease().token,
             server: server.settings.name.clone(),
             model: step.model().to_owned(),
@@ -156,7 +160,7 @@ impl AgentLoop {
                 || membership.as_ref().is_some_and(|it| it.is_chat),
             is_local: server.settings.local,
             slots: server.settings.max_concurrent,
-            started_at: None,
+            ..ModelCall::default()
         })
     }
 
@@ -195,12 +199,16 @@ impl AgentLoop {
         let reasoning = reasoning.map(|it| Reasoning { text: mask.text(&it.text), ..it });
         self.unusable_replies = 0;
         self.checkpoint().await;
-        let mut tx = self.lock().await?;
-        if !calls.is_empty() {
-            store::calls::add(&mut tx, &self.attempt.job, &calls).await?;
+        let reply = |calls| {
+            HistoryEntry::Add(ChatMessage::Reply(ModelReply { text, calls, reasoning, echo }))
+        };
+        if calls.is_empty() {
+            return self.append(reply(calls)).await;
         }
-        let reply = ChatMessage::Reply(ModelReply { text, calls, reasoning, echo });
-        self.commit(tx, [HistoryEntry::Add(reply)]).await
+        self.attempt.may_have_calls.store(true, Relaxed);
+        let mut tx = self.lock().await?;
+        store::calls::add(&mut tx, &self.attempt.job, &calls).await?;
+        self.commit(tx, [reply(calls)]).await
     }
 
     async fn recover(
@@ -281,8 +289,7 @@ impl AgentLoop {
 
     async fn compact(&mut self, messages: Vec<ChatMessage>) -> Result<(), Interruption> {
         let [before, after] = [&self.history.messages, &messages].map(|it| compaction::size(it));
-        let tx = self.lock().await?;
-        self.commit(tx, [HistoryEntry::Reset(messages)]).await?;
+        self.append(HistoryEntry::Reset(messages)).await?;
         self.note(format!(
             "The history was compacted from {before} to {after} bytes, to fit the model's context."
         ))

@@ -6,16 +6,13 @@ use kernel::{Kernel, Loop, NextPass, Result, Tasks, Wake};
 use parking_lot::Mutex;
 use rules::models::queue::{self, ModelCall};
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 use store::{
     Db,
-    locks::{self, Lock},
-    model_queue::QueuedCall,
+    model_queue::{self, QueueState},
     notices::Notice,
 };
 use tokio::sync::watch;
@@ -24,13 +21,17 @@ use tokio::sync::watch;
 /// notice that the slot is free.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// A change is made again if another process has moved the queue meanwhile, but only so often in
+/// one pass. A call whose run has lost its lease is refused each time.
+const TRIES_A_PASS: u32 = 4;
+
 pub struct ModelQueue {
     db: Db,
     process_id: String,
     /// The calls of this process, in the order of arrival.
-    calls: Mutex<Vec<(QueuedCall, watch::Sender<QueueStatus>)>>,
-    /// This is true while the table may still hold calls of this process.
-    has_rows: AtomicBool,
+    calls: Mutex<Vec<(ModelCall, watch::Sender<QueueStatus>)>>,
+    /// The table as it last was, and when it was read. It is None if that is in doubt.
+    seen: tokio::sync::Mutex<Option<(QueueState, Instant)>>,
     wake: Wake,
 }
 
@@ -65,7 +66,8 @@ impl Drop for QueueGuard {
 }
 
 impl ModelQueue {
-    pub fn join(self: &Arc<Self>, call: QueuedCall) -> QueueGuard {
+    pub fn join(self: &Arc<Self>, call: ModelCall) -> QueueGuard {
+        let call = ModelCall { process: self.process_id.clone(), ..call };
         let ((sender, status), id) = (watch::channel(QueueStatus::Unknown), call.id.clone());
         self.calls.lock().push((call, sender));
         self.wake.notify_one();
@@ -74,11 +76,11 @@ impl ModelQueue {
 
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self {
-            db: kernel.db.clone(),
+            db: kernel.reserved.clone(),
             process_id: kernel.bus.process_id.clone(),
             calls: Mutex::default(),
-            has_rows: AtomicBool::new(false),
-            wake: kernel.bus.wake_on(|notice| *notice == Notice::ModelQueue),
+            seen: Some((QueueState::default(), Instant::now())).into(),
+            wake: kernel.bus.wake_on(|notice| matches!(notice, Notice::ModelQueue(_))),
         })
     }
 
@@ -87,46 +89,44 @@ impl ModelQueue {
     }
 
     async fn pass(self: Arc<Self>) -> Result<NextPass> {
-        let own_calls = Vec::from_iter(self.calls.lock().iter().map(|(call, _)| call.clone()));
-        if own_calls.is_empty() && !self.has_rows.load(Relaxed) {
+        let mut seen = self.seen.lock().await;
+        let is_own = |call: &ModelCall| call.process == self.process_id && call.ended_at.is_none();
+        let has_rows = seen.as_ref().is_none_or(|(state, _)| state.calls.iter().any(is_own));
+        if self.calls.lock().is_empty() && !has_rows {
             return Ok(None);
         }
-        self.has_rows.store(true, Relaxed);
-        let next = self.advance(&own_calls).await?;
-        self.has_rows.store(!own_calls.is_empty(), Relaxed);
+        let (mut state, mut read_at) =
+            seen.take().unwrap_or((QueueState::default(), Instant::now()));
+        let mut next = Some(POLL_INTERVAL);
+        for number in 0..TRIES_A_PASS {
+            let own = Vec::from_iter(self.calls.lock().iter().map(|(call, _)| call.clone()));
+            let now = state.now + read_at.elapsed();
+            let (wanted, due) = queue::next_state(&state.calls, &self.process_id, &own, now);
+            if number > 0 && wanted == state.calls {
+                let until_due =
+                    due.map_or(POLL_INTERVAL, |due| (due - now).to_std().unwrap_or_default());
+                next = own.iter().any(ModelCall::is_waiting).then_some(until_due);
+                break;
+            }
+            let conn = &mut *self.db.conn().await?;
+            state = model_queue::exchange(conn, &self.process_id, &state, &wanted).await?;
+            read_at = Instant::now();
+            self.announce(&state.calls);
+        }
+        *seen = Some((state, read_at));
         Ok(next)
     }
 
-    /// Stores the calls of this process and starts those that may start. Returns how soon to look
-    /// again, if any of them still waits.
-    async fn advance(&self, own_calls: &[QueuedCall]) -> store::Result<Option<Duration>> {
-        let mut tx = self.db.begin().await?;
-        locks::take(&mut tx, Lock::ModelQueue).await?;
-        let has_moved =
-            store::model_queue::replace_calls_of(&mut tx, &self.process_id, own_calls).await?;
-        let (before, now) = (store::model_queue::all(&mut tx).await?, store::now(&mut tx).await?);
-        let mut calls = before.clone();
-        let per_server = calls.chunk_by_mut(|one, other| one.server == other.server);
-        let due = per_server.filter_map(|calls| queue::advance(calls, now)).min();
-        let changed = Vec::from_iter(
-            calls.iter().zip(&before).filter(|(new, old)| new != old).map(|it| it.0),
-        );
-        if has_moved || !changed.is_empty() {
-            store::model_queue::save(&mut tx, &changed).await?;
+    /// Tells each call of this process what the table says of it.
+    fn announce(&self, stored: &[ModelCall]) {
+        let stored = HashMap::<_, _>::from_iter(stored.iter().map(|call| (&call.id, call)));
+        for (call, status) in self.calls.lock().iter_mut() {
+            let Some(stored) = stored.get(&call.id).filter(|it| it.ended_at.is_none()) else {
+                continue;
+            };
+            call.started_at = stored.started_at;
+            let new = if call.is_waiting() { QueueStatus::Waiting } else { QueueStatus::Started };
+            status.send_if_modified(|status| std::mem::replace(status, new) != new);
         }
-        tx.commit().await?;
-        let mut own = self.calls.lock();
-        for ModelCall { id, started_at, .. } in &calls {
-            if let Some((call, status)) = own.iter_mut().find(|(call, _)| call.id == *id) {
-                call.started_at = *started_at;
-                status.send_replace(if started_at.is_some() {
-                    QueueStatus::Started
-                } else {
-                    QueueStatus::Waiting
-                });
-            }
-        }
-        let until_due = due.map_or(POLL_INTERVAL, |due| (due - now).to_std().unwrap_or_default());
-        Ok(own.iter().any(|(call, _)| call.started_at.is_none()).then_some(until_due))
     }
 }

@@ -41,6 +41,7 @@ impl AgentLoop {
         {
             return Err(Interruption::refused(Reason::AgentError, why.to_string()));
         } else if !step.position.delegates() {
+            self.next_step = Some(Box::new(step));
             return Ok(None);
         }
         let membership = self.attempt.ensure_membership(&step).await?;

@@ -1,6 +1,6 @@
 //! The parts of Forge that an agent on the model runtime works with.
 
-use super::{cache::CascadeCache, queue::ModelQueue};
+use super::{cache::CascadeCache, queue::ModelQueue, setup::SetupCache};
 use features::{
     agents::Agents, list_changes::ListChanges, model_servers::ModelServers, plans::PlanChecker,
     runs::RunRequests, threads::Threads, tools::Tools, work_items::WorkItems,
@@ -32,4 +32,5 @@ pub struct ModelServices {
     pub paid_servers: Mutex<HashSet<String>>,
     pub queue: Arc<ModelQueue>,
     pub cache: CascadeCache,
+    pub setup: SetupCache,
 }

@@ -1,5 +1,5 @@
 //! Everything that one step of the loop works with. It is loaded afresh for each step, so a change
-//! to a file or to Settings holds from the next step on, and none of it is shared between runs.
+//! to a file or to Settings holds from the next step on.
 
 use super::{
     agent_config::AgentConfig, attempt::ModelAttempt, interruption::Interruption,
@@ -19,6 +19,7 @@ use rules::{
     supervision::Capabilities,
     teams::TeamPosition,
 };
+use std::sync::Arc;
 use store::memberships::ThreadMembership;
 
 /// The context size that is assumed of a local server that reports none. It is Ollama's default,
@@ -35,7 +36,7 @@ pub struct StepContext {
     pub toolbox: Toolbox,
     /// The tools that the model is offered.
     pub tools: Vec<Tool>,
-    pub directory: TeamDirectory,
+    pub directory: Arc<TeamDirectory>,
     pub position: TeamPosition,
     /// This is set if the run is in a thread.
     pub membership: Option<ThreadMembership>,
@@ -56,7 +57,11 @@ pub struct ObservedContext {
 
 impl StepContext {
     pub async fn load(attempt: &ModelAttempt) -> Result<Self, Interruption> {
-        let config = AgentConfig::find(&attempt.services, &attempt.run).await?;
+        let first = attempt.first_config.lock().take();
+        let config = match first {
+            Some(config) => config,
+            None => AgentConfig::find(&attempt.services, &attempt.run).await?,
+        };
         let price = config.price();
         let AgentConfig { policy, server, directory, position, membership, preferences } = config;
         let services = &attempt.services;

@@ -4,5 +4,6 @@ mod constraints;
 mod fencing;
 mod lists;
 mod repeats;
+mod spending;
 mod support;
 mod todos;

@@ -19,15 +19,7 @@ pub async fn add_live_run(database: &TestDatabase) -> EventBatch {
     let (run, job) = (add_queued_run(database).await, JobId::from_cuid(&cuid()));
     database.sql(&insert_job(&run, &job, 1)).await;
     let lease = take_lease(database, &run).await;
-    EventBatch {
-        lease,
-        job,
-        after: 0,
-        events: Vec::new(),
-        accepted: false,
-        metadata: None,
-        charge: None,
-    }
+    EventBatch::new(lease, job, 0)
 }
 
 /// Gives the run a new lease, as a process does that claims it or takes it over.

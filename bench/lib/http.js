@@ -37,9 +37,10 @@ export class Client {
   /**
    * @param {string} path
    * @param {unknown} [body]
+   * @param {string} [method]
    */
-  async json(path, body) {
-    return JSON.parse(String(await readBody(await this.open(path, body))));
+  async json(path, body, method) {
+    return JSON.parse(String(await readBody(await this.open(path, body, method))));
   }
 }
 

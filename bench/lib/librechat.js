@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { Client, readBody } from "./http.js";
 
-/** @typedef {{url: string, email: string, password: string, agent: string, a2a: string}} Account */
+/** @typedef {{url: string, email: string, password: string, agent: string, a2a: string, model: string}} Account */
 
 // LibreChat bans a client that does not look like a browser.
 const BROWSER = {

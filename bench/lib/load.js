@@ -22,17 +22,26 @@ export function makePrompts(count, deltas, paceMs) {
 }
 
 /**
+ * @param {System} system
+ * @param {string[]} prompts
+ * @param {object} [fields] More fields for each request.
+ */
+export async function submitAll(system, prompts, fields) {
+  const rest = prompts.values();
+  const submitRest = async () => {
+    for (const prompt of rest) await system.submit(prompt, fields);
+  };
+  await Promise.all(Array.from({ length: CONNECTIONS }, submitRest));
+}
+
+/**
  * Submits the prompts as fast as they are taken, and waits until all are stored as finished.
  * @param {System} system
  * @param {Simulator} simulator
  * @param {string[]} prompts
  */
 export async function runAll(system, simulator, prompts) {
-  const rest = prompts.values();
-  const submitRest = async () => {
-    for (const prompt of rest) await system.submit(prompt);
-  };
-  await Promise.all(Array.from({ length: CONNECTIONS }, submitRest));
+  await submitAll(system, prompts);
   // Asking the database any sooner would take CPU from the runs.
   await simulator.lastStart(prompts);
   await untilIdle(system);

@@ -1,24 +1,41 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
+import { distant } from "../scenarios/distant.js";
+import { growth } from "../scenarios/growth.js";
 import { idle } from "../scenarios/idle.js";
 import { latency } from "../scenarios/latency.js";
 import { memory } from "../scenarios/memory.js";
 import { plans as plansScenario } from "../scenarios/plans.js";
 import { relay } from "../scenarios/relay.js";
 import { schedules } from "../scenarios/schedules.js";
+import { size } from "../scenarios/size.js";
 import { soak } from "../scenarios/soak.js";
+import { statements } from "../scenarios/statements.js";
 import { throughput } from "../scenarios/throughput.js";
 
-const SCENARIOS = [latency, throughput, schedules, memory, relay, plansScenario, idle, soak];
+const SCENARIOS = [
+  latency,
+  throughput,
+  schedules,
+  memory,
+  relay,
+  plansScenario,
+  statements,
+  distant,
+  growth,
+  size,
+  idle,
+  soak,
+];
 const SYSTEMS = [...new Set(SCENARIOS.flatMap((scenario) => scenario.systems))];
 
 const USAGE = `Usage: bench/run [scenario...] [options]
 
 ${SCENARIOS.map(({ name, title }) => `  ${name.padEnd(14)}${title}`).join("\n")}
 
-With no scenario, all run but idle and soak. The scenario scale runs by itself, and has
-other options: see bench/run scale --help.
+With no scenario, all run but idle and soak. The scenarios scale, workspace, browser and
+install each run by themselves: see bench/run scale --help. bench/run all runs everything.
 
   --only A,B    The systems to measure: ${SYSTEMS.join(", ")}
   --rounds N    How often to measure each

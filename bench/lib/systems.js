@@ -59,7 +59,7 @@ export async function startSystem(name, setup) {
 
   if (name === "forge") {
     const budget = { maxCostUsdPerDay: 100_000 };
-    (await client.open("/api/settings", { budget }, "PATCH")).resume();
+    await client.json("/api/settings", { budget }, "PATCH");
   }
 
   const { agent } = setup.account;
@@ -68,7 +68,9 @@ export async function startSystem(name, setup) {
   return {
     ...server,
     url,
-    submit: async (prompt) => (await client.json("/api/runs", { agent, prompt })).id,
+    client,
+    submit: async (prompt, fields) =>
+      (await client.json("/api/runs", { agent, prompt, ...fields })).id,
     async schedule(prompts, due) {
       if (name !== "forge")
         return client.json("/api/schedules", { prompts, due, cron: cronAt(due) });

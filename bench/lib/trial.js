@@ -6,6 +6,9 @@ import { join } from "node:path";
 import { calibrate } from "./clock.js";
 import { startSimulator } from "./simulator.js";
 import { startSystem } from "./systems.js";
+import { writeAgents } from "./workspace.js";
+
+const MODEL_CALLS_AT_ONCE = 50;
 
 /**
  * @param {import("./types.js").Scenario} scenario
@@ -19,10 +22,19 @@ export async function runTrial({ measure, concurrency }, name, { scratch, ...set
   const database = await setting.postgres.createDatabase(name);
   const stops = [simulator.stop, database.drop];
 
-  async function start() {
-    const setup = { account: simulator.account, database, concurrency, folder, log };
+  /** @param {import("./types.js").StartOptions} options */
+  async function start({ hasAgents = false, databaseUrl = database.url } = {}) {
+    const { account } = simulator;
+    const workspace = hasAgents ? writeAgents(join(folder, "workspace"), account) : undefined;
+    const reached = { ...database, url: databaseUrl };
+    const setup = { account, database: reached, concurrency, folder, log, workspace };
     const system = await startSystem(name, setup);
     stops.unshift(system.stop);
+    if (hasAgents) {
+      await system.client.json("/api/workspace/refresh", {});
+      const server = { url: account.model, maxConcurrent: MODEL_CALLS_AT_ONCE };
+      await system.client.json("/api/model-servers/default", server, "PUT");
+    }
     return system;
   }
 

@@ -6,7 +6,8 @@
  * @typedef {object} System A running process behind `POST /api/runs`.
  * @property {number} pid
  * @property {string} url
- * @property {(prompt: string) => Promise<string>} submit Gives the run's id.
+ * @property {import("./http.js").Client} client
+ * @property {(prompt: string, fields?: object) => Promise<string>} submit Gives the run's id.
  * @property {(prompts: string[], due: number) => Promise<void>} schedule `due` is a whole second.
  * @property {(shape: Shape, requests: string[]) => Promise<string[]>} runPlan Gives each step's output.
  * @property {() => Promise<boolean>} isBusy Whether a run is not yet stored as finished.
@@ -14,9 +15,13 @@
  *
  * @typedef {{prompt: string, reply: string}} Reply
  *
+ * @typedef {object} StartOptions
+ * @property {boolean} [hasAgents] Gives Forge a model server, and the agents of `workspace.js`.
+ * @property {string} [databaseUrl] Another way to reach the trial's database.
+ *
  * @typedef {object} Trial One system's turn in one round.
  * @property {SystemName} name
- * @property {() => Promise<System>} start Starts the system on an empty database.
+ * @property {(options?: StartOptions) => Promise<System>} start Starts the system on an empty database.
  * @property {import("./simulator.js").Simulator} simulator
  * @property {import("./postgres.js").Postgres} postgres
  * @property {import("./postgres.js").Database} database

@@ -14,6 +14,9 @@ export function residentMb(pid, field = "VmRSS") {
   return (kibibytes * 1024) / 1e6;
 }
 
+/** @param {number} pid */
+export const openFiles = (pid) => readdirSync(`/proc/${pid}/fd`).length;
+
 /**
  * Gives a function that tells the CPU milliseconds used since, divided by its argument.
  * @param {import("./types.js").Trial} trial

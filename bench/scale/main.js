@@ -7,7 +7,7 @@ import { calibrate } from "../lib/clock.js";
 import { describeMachine } from "../lib/machine.js";
 import { startPostgres } from "../lib/postgres.js";
 import { cleanUp, makeScratch } from "../lib/processes.js";
-import { median } from "../lib/statistics.js";
+import { median, quantile } from "../lib/statistics.js";
 import { CASES } from "./cases.js";
 import { openSite } from "./site.js";
 
@@ -17,6 +17,7 @@ import { openSite } from "./site.js";
  */
 
 const RUNS = 1_000_000;
+const TARGET_P95_MS = 100;
 /** Postgres may change a prepared statement's plan after five uses on a connection. */
 const UNCOUNTED = 40;
 const ROUNDS = 41;
@@ -26,21 +27,24 @@ const USAGE = `Usage: bench/run scale [options]
 
   --keep FOLDER  Keep the seeded databases there, and use them again
   --match TEXT   Time only the requests whose names have this text
-  --rounds N     How often to time each (${ROUNDS})`;
+    --rounds N     How often to time each (${ROUNDS})
+  --runs N       The runs at full size (${RUNS}). The target of ${TARGET_P95_MS} ms is for 10000000`;
 
-const { cases, rounds, keep } = readOptions();
+const { cases, rounds, runs, keep } = readOptions();
 const scratch = makeScratch();
 try {
   if (keep && mkdirSync(keep, { recursive: true })) chmodSync(keep, 0o711);
   const postgres = await startPostgres(keep ?? scratch);
   const machine = await describeMachine(postgres, keep ?? scratch);
   const sites = [
-    await openSite(postgres, scratch, "tenth", RUNS / 10),
-    await openSite(postgres, scratch, "whole", RUNS),
+    await openSite(postgres, scratch, "tenth", runs / 10),
+    await openSite(postgres, scratch, "whole", runs),
   ];
   console.log(machine.map((line) => `- ${line}`).join("\n"));
-  console.log("\n| Request | A tenth, ms | Full, ms | Ratio | Target | Answers, kB |");
-  console.log("| --- | --- | --- | --- | --- | --- |");
+  console.log(
+    "\n| Request | A tenth, ms | Full, ms | Ratio | Target | Full at p95, ms | Answers, kB |",
+  );
+  console.log("| --- | --- | --- | --- | --- | --- | --- |");
   for (const each of cases) console.log(formatRow(each, await measure(each, sites)));
   for (const { database } of sites) await database.close();
 } catch (error) {
@@ -78,9 +82,14 @@ function formatRow({ name, bound }, samples) {
   const [tenth, full] = samples.map((all) => median(all.map(({ ms }) => ms)));
   const ratio = full / tenth;
   const verdict = !bound ? "none" : `${bound}: ${ratio <= bound ? "holds" : "**missed**"}`;
+  const p95 = quantile(
+    samples[1].map(({ ms }) => ms),
+    0.95,
+  );
+  const slowest = `${p95.toFixed(1)}${bound && p95 > TARGET_P95_MS ? ": **missed**" : ""}`;
   const sizes = samples.flatMap(([{ bytes }]) => (bytes ? (bytes / 1000).toFixed(1) : []));
   const figures = [tenth, full, ratio].map((figure) => figure.toFixed(2));
-  return `| ${[`\`${name}\``, ...figures, verdict, sizes.join(", ")].join(" | ")} |`;
+  return `| ${[`\`${name}\``, ...figures, verdict, slowest, sizes.join(", ")].join(" | ")} |`;
 }
 
 /** Exits on `--help`, `--plan` or a mistake. */
@@ -91,6 +100,7 @@ function readOptions() {
         keep: { type: "string" },
         match: { type: "string", default: "" },
         rounds: { type: "string", default: String(ROUNDS) },
+        runs: { type: "string", default: String(RUNS) },
         plan: { type: "boolean" },
         help: { type: "boolean", short: "h" },
       },
@@ -99,6 +109,7 @@ function readOptions() {
     if (cases.length === 0) throw new Error(`No request's name has "${values.match}".`);
     if (!/^[1-9]\d*$/.test(values.rounds))
       throw new Error("--rounds must be a whole number, 1 or more.");
+    if (!/^[1-9]\d*000000$/.test(values.runs)) throw new Error("--runs must be whole millions.");
     if (values.help || values.plan) {
       console.log(values.help ? USAGE : `Measuring ${cases.length} requests at two sizes`);
       process.exit(0);
@@ -106,6 +117,7 @@ function readOptions() {
     return {
       cases,
       rounds: Number(values.rounds),
+      runs: Number(values.runs),
       keep: (values.keep && resolve(values.keep)) || undefined,
     };
   } catch (error) {

@@ -22,6 +22,9 @@ export const VALUES = {
 export const PATHS = [
   "/",
   "/spending",
+  "/spending?by=agent",
+  "/api/spending",
+  "/api/brief",
   "/inbox",
   "/runs",
   "/runs?cursor={runCursor}",

@@ -17,7 +17,7 @@ export const latency = {
     { key: "median", label: "Median, ms", digits: 2 },
     { key: "p90", label: "p90, ms", digits: 2 },
   ],
-  targets: [{ key: "median", of: "ratio", is: "at most", bound: 0.8 }],
+  targets: [{ key: "median", of: "ratio", is: "at most", bound: 0.7 }],
 
   async measure({ start, simulator }) {
     const system = await start();

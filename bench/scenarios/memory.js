@@ -9,7 +9,7 @@ export const memory = {
   rounds: 3,
   concurrency: 50,
   columns: [{ key: "resident", label: "Resident, MB", digits: 1 }],
-  targets: [{ key: "resident", of: "ratio", is: "at most", bound: 0.4 }],
+  targets: [{ key: "resident", of: "ratio", is: "at most", bound: 0.35 }],
 
   async measure({ start, simulator }) {
     const system = await start();

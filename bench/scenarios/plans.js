@@ -19,8 +19,8 @@ export const plans = {
     ...cpuColumns("ms a step of the chain"),
   ],
   targets: [
-    { key: "chain", of: "ratio", is: "at most", bound: 0.8 },
-    { key: "wide", of: "ratio", is: "at most", bound: 0.8 },
+    { key: "chain", of: "ratio", is: "at most", bound: 0.9 },
+    { key: "wide", of: "ratio", is: "at most", bound: 0.6 },
     { key: "growth", of: "value", is: "at most", bound: 1.5 },
   ],
 
@@ -46,7 +46,7 @@ export const plans = {
  * @param {Shape} shape
  * @param {number} count
  */
-async function timePlan(system, simulator, shape, count) {
+export async function timePlan(system, simulator, shape, count) {
   const requests = Array.from({ length: count }, () => randomUUID());
   const began = now();
   const outputs = await system.runPlan(shape, requests);

@@ -9,9 +9,9 @@ import { watch } from "../lib/watcher.js";
 
 /** @import { Trial } from "../lib/types.js" */
 
-const RUNS = 500;
-const PACE_MS = 50;
-const RAMP_MS = 3000;
+const RUNS = 2000;
+const PACE_MS = 200;
+const RAMP_MS = 10_000;
 const FULL_LOAD_MS = 20_000;
 const DELTAS = (RAMP_MS + FULL_LOAD_MS) / PACE_MS;
 const DELTA_CHARS = 17;
@@ -20,9 +20,9 @@ const PATIENCE_MS = 180_000;
 /** @type {import("../lib/types.js").Scenario} */
 export const relay = {
   name: "relay",
-  title: "500 live runs at 20 deltas a second, each with a watcher",
+  title: "2,000 live runs at 5 deltas a second, each with a watcher",
   systems: ["forge", "direct"],
-  rounds: 2,
+  rounds: 3,
   concurrency: RUNS,
   columns: [
     { key: "p50", label: "Delay at p50, ms", digits: 1 },
@@ -32,7 +32,7 @@ export const relay = {
     ...cpuColumns("cores"),
   ],
   targets: [
-    { key: "p99", of: "excess", is: "at most", bound: 25 },
+    { key: "p99", of: "excess", is: "at most", bound: 20 },
     { key: "peak", of: "value", is: "under", bound: 250 },
   ],
   measure: (trial) => (trial.name === "direct" ? readDirectly(trial) : readThroughForge(trial)),

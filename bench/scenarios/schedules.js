@@ -16,7 +16,7 @@ export const schedules = {
     { key: "last", label: "Until the last start, ms", digits: 0 },
     { key: "first", label: "Until the first, ms", digits: 0 },
   ],
-  targets: [{ key: "last", of: "ratio", is: "at most", bound: 0.75 }],
+  targets: [{ key: "last", of: "ratio", is: "at most", bound: 0.55 }],
 
   async measure({ start, simulator }) {
     const system = await start();

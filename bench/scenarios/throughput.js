@@ -13,7 +13,7 @@ export const throughput = {
   rounds: 3,
   concurrency: 50,
   columns: [{ key: "rate", label: "Runs a second", digits: 0 }, ...cpuColumns("ms a run")],
-  targets: [{ key: "rate", of: "ratio", is: "at least", bound: 1.2 }],
+  targets: [{ key: "rate", of: "ratio", is: "at least", bound: 1.6 }],
 
   async measure(trial) {
     const { simulator } = trial;

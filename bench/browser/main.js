@@ -13,9 +13,8 @@ import { chromium } from "@playwright/test";
 /** @typedef {import("@playwright/test").Page} Page */
 /** @typedef {{ name: string, history: object[], stream: object[] }} Shape */
 
-const TARGET = path.join(import.meta.dirname, "../target");
-const FORGE = path.resolve(process.env.FORGE_BIN ?? path.join(TARGET, "release/forge"));
-const LIBRECHAT = process.env.LIBRECHAT_BIN ?? path.join(TARGET, "debug/examples/librechat");
+const FORGE = String(process.env.FORGE_BIN);
+const LIBRECHAT = String(process.env.LIBRECHAT_BIN);
 const CHROMIUM = process.env.CHROMIUM ?? ["/usr/bin/chromium"].find(existsSync);
 const SECRET = "only-for-this-benchmark";
 const [SLOWDOWN, LOADS, PRESSES] = [4, 5, 15];
@@ -198,7 +197,7 @@ async function measure(url, agent, librechat) {
     await api(`runs/${id}/abort`, {});
   }
   console.log(`\nMilliseconds, as median (worst), of ${LOADS} loads and ${PRESSES} presses.`);
-  console.log("The targets are 1,500 to be readable and 100 for Abort.");
+  console.log("The targets are 1,000 to be readable and 100 for Abort.");
   await browser.close();
 }
 

@@ -116,7 +116,7 @@ test("a run's edit of an approved document shows everywhere, and one click rever
   await expect(page.getByText("Reverted", { exact: true })).toBeVisible();
 
   await open(page, "/");
-  await expect(region(page, "Finished")).toContainText("2 files changed");
+  await expect(region(page, "Finished")).toContainText("2 files changed while it ran");
   await expect(region(page, "Needs you").getByRole("insertion")).toHaveText("$3.50");
   await button(region(page, "Needs you"), "Revert").click();
   await expect(region(page, "Needs you")).toBeHidden();

@@ -43,7 +43,8 @@ fn row(run: Memo<Run>, query: String) -> AnyView {
     };
     let changed = move || {
         let files = Some(run.read().changed_files).filter(|files| *files > 0)?;
-        let words = format!("{} changed", text::count(files, "file"));
+        // The count includes changes that another run, live at the same time, may have made.
+        let words = format!("{} changed while it ran", text::count(files, "file"));
         Some(view! { <span class="mr-2 font-medium text-text">{words}</span> })
     };
     let (is_unchecked, retry) = (part(run, Run::is_unchecked), part(run, |run| run.retry));

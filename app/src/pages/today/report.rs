@@ -86,7 +86,7 @@ fn outcome(it: Outcome) -> AnyView {
     let changed = (it.changed_files > 0).then(|| {
         fact(
             format!("/runs/{id}/changes"),
-            format!("{} changed", text::count(it.changed_files, "file")),
+            format!("{} changed while it ran", text::count(it.changed_files, "file")),
         )
     });
     let earlier = it.schedule_id.filter(|_| it.count > 1).map(|schedule| {

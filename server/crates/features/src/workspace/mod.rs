@@ -42,8 +42,8 @@ const SETTLE: Duration = Duration::from_millis(250);
 /// A remote is fetched after each run, so this also keeps a busy Forge from fetching all the time.
 const REMOTE_SETTLE: Duration = Duration::from_secs(1);
 const VANISHED_SETTLE: Duration = Duration::from_millis(1_500);
-pub const NO_WORKSPACE: &str =
-    "FORGE_WORKSPACE is not set. Set it to a folder or a git URL, then restart Forge.";
+pub const NO_WORKSPACE: &str = "There is no workspace. Make one on the Projects page, or set \
+    FORGE_WORKSPACE to a folder or a git URL and restart Forge.";
 
 pub async fn config(conn: &mut Conn) -> store::Result<Config> {
     Ok(workspace::get(conn).await?.definitions.config())

@@ -68,7 +68,7 @@ END $$;
 -- Its changes are stored only if that state still holds. Either way it gets the present one.
 
 CREATE VIEW "ModelQueue" AS SELECT calls, md5(calls::text) AS version FROM (
-    SELECT coalesce(json_agg(c ORDER BY "server", "createdAt", "id"), '[]') AS calls
+    SELECT coalesce(json_agg(c ORDER BY "server" COLLATE "C", "createdAt", "id"), '[]') AS calls
     FROM "ModelCall" c) AS queue;
 
 CREATE FUNCTION "exchangeCalls"(
@@ -175,7 +175,9 @@ LANGUAGE sql STABLE AS $$
         count(*) FILTER (WHERE NOT priced AND ("position" = 1 OR NOT EXISTS (
             SELECT FROM "AgentJob" earlier
             WHERE earlier."runId" = used."runId" AND earlier."position" < used."position"
-                AND earlier."acceptedAt" IS NOT NULL AND earlier."usage"->>'costUsd' IS NULL))),
+                AND earlier."acceptedAt" IS NOT NULL AND earlier."usage"->>'costUsd' IS NULL
+                AND own_key IS NOT DISTINCT FROM CASE by WHEN 'agent' THEN earlier."agentId"
+                    WHEN 'model' THEN earlier."metadata"->>'model' ELSE own_key END))),
         coalesce(sum(read + written) FILTER (WHERE NOT priced), 0)
     FROM used GROUP BY 1, 2
 $$;

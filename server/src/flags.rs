@@ -74,7 +74,7 @@ pub struct Flags {
     /// Token that may pull from and push to an https git URL
     #[arg(long, global = true, env = "FORGE_GIT_TOKEN", hide_env_values = true)]
     pub git_token: Option<String>,
-    /// Author of approvals' commits, as a name or as Name <email> [default: Forge]
+    /// You, in commits, as a name or as Name <email> [default: a local repository's user, or Forge]
     #[arg(long, global = true, env = "FORGE_GIT_AUTHOR")]
     pub git_author: Option<String>,
     /// Webhook that alerts are sent to

@@ -1564,8 +1564,8 @@ CREATE VIEW "LeasedRun" AS
 CREATE VIEW "ModelQueue" AS
  SELECT queue.calls,
     md5((queue.calls)::text) AS version
-   FROM ( SELECT COALESCE(json_agg(c.* ORDER BY c.server, c."createdAt", c.id), '[]'::json) AS
-        calls
+   FROM ( SELECT COALESCE(json_agg(c.* ORDER BY (c.server COLLATE "C"), c."createdAt", c.id),
+        '[]'::json) AS calls
            FROM "ModelCall" c) queue;
 
 CREATE VIEW "NextDelivery" AS
@@ -2595,7 +2595,9 @@ CREATE FUNCTION "spendingOfJobs"(by text, since timestamptz, until timestamptz, 
         count(*) FILTER (WHERE NOT priced AND ("position" = 1 OR NOT EXISTS (
             SELECT FROM "AgentJob" earlier
             WHERE earlier."runId" = used."runId" AND earlier."position" < used."position"
-                AND earlier."acceptedAt" IS NOT NULL AND earlier."usage"->>'costUsd' IS NULL))),
+                AND earlier."acceptedAt" IS NOT NULL AND earlier."usage"->>'costUsd' IS NULL
+                AND own_key IS NOT DISTINCT FROM CASE by WHEN 'agent' THEN earlier."agentId"
+                    WHEN 'model' THEN earlier."metadata"->>'model' ELSE own_key END))),
         coalesce(sum(read + written) FILTER (WHERE NOT priced), 0)
     FROM used GROUP BY 1, 2
 $$;

@@ -31,7 +31,6 @@ const RUNS_PER_BATCH: u32 = 100;
 pub struct Dispatcher {
     reserved: Db,
     supervisors: Arc<Supervisors>,
-
     strays: Arc<Strays>,
     /// Counts the notices that may have come with a new run in the queue.
     arrivals: AtomicU64,
@@ -44,7 +43,6 @@ impl Dispatcher {
         Arc::new(Self {
             reserved: reserved.clone(),
             supervisors: supervisors.clone(),
-
             strays: strays.clone(),
             arrivals: AtomicU64::new(0),
             empty_as_of: Mutex::default(),

@@ -23,7 +23,8 @@ const HOW_TO_INSTALL: &str = "Install Postgres (`apt install postgresql`, or `br
 
 /// What the downloaded build links to, by the names of Debian's packages.
 const NEEDS_LIBRARIES: &str = "It needs the system's glibc, libssl3, libxml2, libgssapi-krb5-2, \
-    liblz4-1, libzstd1, zlib1g and tzdata, as Debian 12 has them. Add those that are missing, or use another Postgres";
+    liblz4-1, libzstd1, zlib1g and tzdata, as Debian 12 has them. Add those that are missing, \
+    or use another Postgres";
 
 pub fn usual_folders() -> Vec<PathBuf> {
     let mut versioned: Vec<PathBuf> = VERSIONED

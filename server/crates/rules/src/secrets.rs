@@ -138,8 +138,10 @@ impl Mask {
     /// Masks the pieces as the one text that they make together, so that a secret is found across
     /// two of them.
     pub fn pieces(&self, pieces: Vec<&mut String>) {
-        let whole: String = pieces.iter().map(|piece| piece.as_str()).collect();
-        let found = self.find(&whole);
+        let found = match &pieces[..] {
+            [only] => self.find(only),
+            _ => self.find(&pieces.iter().map(|piece| piece.as_str()).collect::<String>()),
+        };
         let mut start = 0;
         for piece in pieces {
             let end = start + piece.len();
@@ -159,20 +161,19 @@ impl Mask {
     /// Removes and returns, masked, the start of a text that is still arriving. The end is left for
     /// as long as it could be the start of a secret.
     pub fn take_safe_prefix(&self, arriving: &mut String) -> String {
-        let longest = self.0.iter().map(Spelling::max_bytes).max().unwrap_or(0);
+        let longest = self.0.iter().map(|secret| secret.max_bytes).max().unwrap_or(0);
         let may_begin = |at: &usize| {
             let rest = &arriving.as_bytes()[*at..];
-            self.0.iter().any(|secret| secret.match_prefix(rest).may_go_on)
+            let mut likely = self.0.iter().filter(|secret| secret.may_begin_with(rest[0]));
+            likely.any(|secret| secret.match_prefix(rest).may_go_on)
         };
         let open = (arriving.len().saturating_sub(longest)..arriving.len()).find(may_begin);
         let open = open.unwrap_or(arriving.len());
-        let end = self
-            .find(arriving)
-            .into_iter()
-            .find(|it| it.contains(&open))
-            .map_or(open, |it| it.start);
+        let found = self.find(arriving);
+        let end = found.iter().find(|it| it.contains(&open)).map_or(open, |it| it.start);
         let rest = arriving.split_off(end);
-        self.text(&std::mem::replace(arriving, rest))
+        let safe = std::mem::replace(arriving, rest);
+        if found.is_empty() { safe } else { self.text(&safe) }
     }
 
     pub fn json(&self, value: &mut Value) {

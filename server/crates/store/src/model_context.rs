@@ -25,7 +25,7 @@ pub async fn of_run(conn: &mut Conn, run: &RunSpec) -> Result<RunContext> {
                 (SELECT string_agg(xmin::text, ',' ORDER BY "name") FROM "Setting"),
                 (SELECT string_agg(xmin::text, ',' ORDER BY "id") FROM "Agent"),
                 (SELECT string_agg(xmin::text, ',' ORDER BY "id") FROM "ModelServer"),
-                (SELECT "definitions" FROM "Workspace")))
+                (SELECT xmin::text FROM "Workspace")))
         ) AS "row!: Json<_>""#,
         run.id.as_str(),
         run.agent,

@@ -143,7 +143,6 @@ pub async fn enqueue(
                     "followsId", "chargedTo", coalesce("dueAt", "createdAt"), NULL,
                     CASE WHEN "preflight" IS NOT NULL THEN 'preflight'
                         WHEN "sync" = 'pending' THEN 'agentSync' END,
-                   
                     "origin", "caps", "step"->'price')::"QueuedRun"
                 FROM new WHERE "ownRuntime" = $3 AND $2::jsonb ? "id"), $5, $6) AS blockers
         ), run AS (
@@ -172,7 +171,9 @@ pub async fn enqueue(
             INSERT INTO "AgentJob" ("id", "runId", "position", "conversationId", "turnId",
                 "agentId", "taskPrompt", "metadata", "status", "accounts", "reservedUsd")
             SELECT job->>'id', "id", 1, job->>'conversationId', job->>'turnId',
-                coalesce("defined"->>'remoteId', "ownAgent"), job->>'taskPrompt', job->'metadata',
+                coalesce(CASE "ownRuntime" WHEN 'librechat' THEN "defined"->>'remoteId' END,
+                    "ownAgent"),
+                job->>'taskPrompt', job->'metadata',
                 'running', "accountsOf"("chargedTo", "caps"), ((TABLE admitted)->"id")::float8
             FROM new, LATERAL (SELECT $2->"id") AS first (job)
             WHERE "id" = ANY(ARRAY(SELECT "id" FROM run WHERE "status" = 'running'))

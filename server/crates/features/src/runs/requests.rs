@@ -37,7 +37,16 @@ impl RunRequests {
     pub async fn create(&self, work: NewRun, key: Option<&str>) -> Result<Run> {
         let work = self.validate(work).await?;
         let idempotency = Idempotency::new(key, ("run", &work))?;
-        self.queue.submit(RunSpec::unnamed(Origin::OneOff, work), &idempotency).await
+        let mut run = RunSpec::unnamed(Origin::OneOff, work);
+        // A run whose runtime is known can be started by the statement that stores it. That does
+        // not hold for an A2A agent, whose job needs the address in its file.
+        if !validation::is_librechat_id(&run.agent)
+            && spec_of(&mut *self.db.conn().await?, &run.agent).await?.runtime()
+                == RuntimeKind::Model
+        {
+            run.runtime = RuntimeKind::Model.into();
+        }
+        self.queue.submit(run, &idempotency).await
     }
 
     /// Stores the request to abort. A live run becomes `aborted` only once its agent has stopped,

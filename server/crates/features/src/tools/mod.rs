@@ -23,6 +23,7 @@ pub use spec::ToolSpec;
 
 use crate::{caller::Caller, children::note_refusal};
 use contract::{AuditOutcome, Scope, Tier, text};
+use futures::future::BoxFuture;
 use paging::PageSize;
 use rules::teams::HANDING_ON;
 use serde::Deserialize;
@@ -133,7 +134,18 @@ impl Tools {
         }
     }
 
-    async fn use_tool(
+    /// The future is boxed, or each crate that awaits it would compile every tool again.
+    fn use_tool<'a>(
+        &'a self,
+        caller: &'a Caller,
+        spec: &'a ToolSpec,
+        sent: Map<String, Value>,
+        size: PageSize,
+    ) -> BoxFuture<'a, Result<Value, String>> {
+        Box::pin(self.parse_and_call(caller, spec, sent, size))
+    }
+
+    async fn parse_and_call(
         &self,
         caller: &Caller,
         spec: &ToolSpec,

@@ -14,6 +14,7 @@ use crate::alerts::Alerts;
 use ::workspace::{DigestCache, Identity, LastReading, Snapshot, Survey, Workspace, digest};
 use async_trait::async_trait;
 use contract::{Time, WorkspaceState};
+use futures::future::BoxFuture;
 use kernel::{
     Error, Kernel, LiveAttempt, Loop, NextPass, Registry, Result, RunHooks, SAFETY_POLL, Wake,
 };
@@ -42,8 +43,8 @@ const SETTLE: Duration = Duration::from_millis(250);
 /// A remote is fetched after each run, so this also keeps a busy Forge from fetching all the time.
 const REMOTE_SETTLE: Duration = Duration::from_secs(1);
 const VANISHED_SETTLE: Duration = Duration::from_millis(1_500);
-pub const NO_WORKSPACE: &str = "There is no workspace. Make one on the Projects page, or set \
-    FORGE_WORKSPACE to a folder or a git URL and restart Forge.";
+pub const NO_WORKSPACE: &str = "There is no workspace. The Projects page says how to get one, such \
+    as by setting FORGE_WORKSPACE.";
 
 pub async fn config(conn: &mut Conn) -> store::Result<Config> {
     Ok(workspace::get(conn).await?.definitions.config())
@@ -118,7 +119,12 @@ impl WorkspaceMirror {
 
     /// Reads the workspace now. Afterwards the copy holds all that was pushed or saved before the
     /// call.
-    pub async fn refresh(&self) -> Result<()> {
+    pub fn refresh(&self) -> BoxFuture<'_, Result<()>> {
+        // An unboxed future is compiled again in each crate that awaits it, and this one is large.
+        Box::pin(self.read_unless_just_read())
+    }
+
+    async fn read_unless_just_read(&self) -> Result<()> {
         let (source, asked) = (self.source()?, Instant::now());
         let mut last = self.last_reading.lock().await;
         if let Some((_, problem)) = last.as_ref().filter(|(began, _)| *began >= asked) {

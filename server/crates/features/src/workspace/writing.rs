@@ -3,6 +3,7 @@
 use super::WorkspaceMirror;
 use ::workspace::{Announcement, Edit, Identity, NewCommit, Root};
 use contract::{RunId, WriteResult};
+use futures::future::BoxFuture;
 use kernel::{Error, Result};
 use parking_lot::Mutex;
 use rules::{audit::AuditEvent, changes::steps::TRAILER, definitions::CONFIG_PATH};
@@ -11,6 +12,7 @@ use store::files::{self, Announcer};
 const FIRST_CONFIG: &str = "# The settings of this workspace. Every key is optional.\n";
 
 type Edits = std::result::Result<Vec<Edit>, ::workspace::Error>;
+type Planner = Box<dyn Fn(&Root) -> Edits + Send + Sync>;
 
 impl WorkspaceMirror {
     /// Makes the edits that `plan` returns in one commit of the operator's. Afterwards the pages
@@ -30,7 +32,7 @@ impl WorkspaceMirror {
         plan: impl Fn(&Root) -> Edits + Send + Sync + 'static,
     ) -> Result<WriteResult> {
         let commit = NewCommit { author: self.settings.operator.clone(), message };
-        let written = self.write(by, &commit, plan).await;
+        let written = self.write(by, &commit, Box::new(plan)).await;
         // An approval may change no byte, and must still be read.
         self.expect_full_reading();
         // If this reading fails, the next one finds the change.
@@ -47,16 +49,26 @@ impl WorkspaceMirror {
         let message =
             format!("docs: write {path}\n\nWritten by the agent {agent}.\n\n{TRAILER}: {run}");
         let commit = NewCommit { author: Some(Identity::named(agent)), message };
-        self.write(Announcer::Run(run), &commit, plan).await?;
+        self.write(Announcer::Run(run), &commit, Box::new(plan)).await?;
         self.refresh_soon();
         Ok(())
     }
 
-    async fn write(
+    /// The plan and the future are boxed, so that this is compiled once.
+    fn write<'a>(
+        &'a self,
+        by: Announcer<'a>,
+        commit: &'a NewCommit,
+        plan: Planner,
+    ) -> BoxFuture<'a, Result<WriteResult>> {
+        Box::pin(self.announce_and_write(by, commit, plan))
+    }
+
+    async fn announce_and_write(
         &self,
         by: Announcer<'_>,
         commit: &NewCommit,
-        plan: impl Fn(&Root) -> Edits + Send + Sync + 'static,
+        plan: Planner,
     ) -> Result<WriteResult> {
         let last_try = &Mutex::new(Vec::new());
         let announce = |Announcement { transitions, texts }| async move {

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{Error, Result, leases::LeaseState};
 use chrono::TimeDelta;
-
 use futures::future::OptionFuture;
 use rules::{
     attempt::Stop,
@@ -14,7 +13,6 @@ use rules::{
     supervision::{AttemptConfig, Effect, InheritedJob, Input, StopAnswer, Supervisor},
 };
 use std::{convert::Infallible, mem::take, pin::pin, time::Duration};
-
 use tokio::time::{Instant, sleep, sleep_until};
 
 /// How long shutdown waits for the answer to a start or a stop that is under way.

@@ -4,7 +4,6 @@ use super::{interruption::Interruption, services::ModelServices};
 use clients::model::Server;
 use contract::{Preferences, Price, Reason, RuntimeKind};
 use features::{model_servers::server_called, teams::TeamDirectory};
-
 use rules::{gates::ToolPolicy, teams::TeamPosition};
 use std::sync::Arc;
 use store::{

@@ -161,6 +161,8 @@ impl AgentLoop {
     async fn open_history(&mut self, resume: Resume) -> Result<(), Interruption> {
         let ModelAttempt { services, run, job, .. } = self.attempt.clone();
         if resume.inherited {
+            // An inherited job may wait long before its next step, and its rights may change.
+            self.attempt.first_config.lock().take();
             self.history = history::of_turn(&mut *services.db.conn().await?, &job.turn).await?;
         }
         if self.history.entries > 0 {

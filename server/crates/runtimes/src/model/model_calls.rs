@@ -23,7 +23,6 @@ use std::{
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
-
 use tokio::time::sleep;
 
 /// How many unusable replies in a row the loop tries to recover from.

@@ -99,7 +99,11 @@ impl ModelQueue {
             seen.take().unwrap_or((QueueState::default(), Instant::now()));
         let mut next = Some(POLL_INTERVAL);
         for number in 0..TRIES_A_PASS {
-            let own = Vec::from_iter(self.calls.lock().iter().map(|(call, _)| call.clone()));
+            let mut own = Vec::from_iter(self.calls.lock().iter().map(|(call, _)| call.clone()));
+            // A call that the table has ended has lost its lease, and must not take a slot again.
+            for ended in state.calls.iter().filter(|it| number > 0 && it.ended_at.is_some()) {
+                own.retain(|call| call.id != ended.id);
+            }
             let now = state.now + read_at.elapsed();
             let (wanted, due) = queue::next_state(&state.calls, &self.process_id, &own, now);
             if number > 0 && wanted == state.calls {

@@ -181,3 +181,21 @@ LANGUAGE sql STABLE AS $$
         coalesce(sum(read + written) FILTER (WHERE NOT priced), 0)
     FROM used GROUP BY 1, 2
 $$;
+
+-- Each dependency is looked up by its key, since a join may compare every todo with every other.
+
+CREATE OR REPLACE VIEW "ReadyTodo" AS
+    SELECT t."id", t."list", t."position", t."agent", t."json", t."dueAt",
+        array_position('{urgent,high,normal,low}'::text[], t."priority") AS "rank"
+    FROM "TodoDetails" t
+    WHERE t."deletedAt" IS NULL AND t."state" = 'empty' AND NOT t."mine"
+        AND (t."notBefore" > now()) IS NOT TRUE
+        AND NOT EXISTS (
+            SELECT FROM unnest(t."dependsOn") AS needed WHERE (
+                SELECT "state" <> 'completed' AND "deletedAt" IS NULL
+                FROM "Todo" WHERE "id" = needed))
+        AND NOT EXISTS (
+            SELECT FROM "Run"
+            WHERE "status" IN ('queued', 'running', 'waiting') AND (
+                "todoId" = t."id" OR (t."held" AND "id" = t."runId")
+                OR "doneWhen" @> jsonb_build_array(jsonb_build_object('todo', t."id"))));

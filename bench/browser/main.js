@@ -185,7 +185,11 @@ async function measure(url, agent, librechat) {
     const { page } = await visit(id);
     await control({ openGate: name });
     await sleep(25_000);
-    const newest = () => page.locator("[id^=event-]").last().textContent();
+    const newest = () =>
+      page
+        .locator("[id^=event-]")
+        .last()
+        .evaluate((block) => block.id + block.textContent);
     const before = await newest();
     for (let press = 0; press < PRESSES; press++) reactions.push(await pressAbort(page));
     if ((await newest()) === before) throw new Error("Nothing streamed while Abort was pressed.");

@@ -1657,9 +1657,10 @@ CREATE VIEW "ReadyTodo" AS
    FROM "TodoDetails" t
   WHERE ((t."deletedAt" IS NULL) AND (t.state = 'empty'::text) AND (NOT t.mine) AND ((t."notBefore"
         > now()) IS NOT TRUE) AND (NOT (EXISTS ( SELECT
-           FROM "Todo"
-          WHERE (("Todo".id = ANY (t."dependsOn")) AND ("Todo".state <> 'completed'::text) AND
-        ("Todo"."deletedAt" IS NULL))))) AND (NOT (EXISTS ( SELECT
+           FROM unnest(t."dependsOn") needed(needed)
+          WHERE ( SELECT (("Todo".state <> 'completed'::text) AND ("Todo"."deletedAt" IS NULL))
+                   FROM "Todo"
+                  WHERE ("Todo".id = needed.needed))))) AND (NOT (EXISTS ( SELECT
            FROM "Run"
           WHERE (("Run".status = ANY (ARRAY['queued'::text, 'running'::text, 'waiting'::text])) AND
         (("Run"."todoId" = t.id) OR (t.held AND ("Run".id = t."runId")) OR ("Run"."doneWhen" @>

@@ -153,3 +153,25 @@ async fn edited_arguments_must_fit_the_schema_and_are_shown_once_approved() {
     let approved = forge.answer(&item, edit(json!({"title": "Mix"}))).await.expect(200);
     has(&approved["call"]["arguments"], "Mix");
 }
+
+#[tokio::test]
+async fn a_right_that_is_taken_away_after_a_restart_stops_the_call_that_waits() {
+    let (lab, forge) = lab(GUARDED).await;
+    lab.model.script([vec![echo("first")]]);
+    let run = forge.ask("Go").await;
+    let first = asks_for(&forge, "first").await;
+    forge.stop(Signal::SIGTERM).await;
+
+    let forge = lab.forge().await;
+    eventually(async || {
+        let metrics = forge.get("/metrics").await.text;
+        metrics.contains("forge_takeovers_total 1").then_some(()).ok_or(metrics)
+    })
+    .await;
+    lab.define("scribe", &GUARDED.replace("probe__*", ""));
+    forge.post("/api/workspace/refresh").await.expect(200);
+    forge.inbox_once(&["tool_call"]).await;
+    forge.answer(&first, json!({"approve": true})).await.expect(200);
+    forge.run_once(&run, |run| !run["completedAt"].is_null()).await;
+    assert_eq!(lab.probe.calls(), 0);
+}

@@ -252,10 +252,13 @@ async fn a_save_and_a_revert_lose_nothing_to_a_racing_push_or_to_a_kill() {
             let file = remote.join(file);
             move || fs::write(&file, text).unwrap()
         });
+    // Git keeps whole seconds, so a commit that named no run could count as made while `run` ran.
+    let rival = forge.run(json!({})).await;
+    forge.ends(&rival, "completed").await;
     let race = async |line: &str| {
         is_held().await;
         workspace.write("a.md", &workspace.pull().read("a.md").replace(line, "agent"));
-        workspace.publish("Race");
+        workspace.publish(&format!("Race\n\nForge-Run: {rival}"));
         let_through();
     };
 
@@ -264,6 +267,7 @@ async fn a_save_and_a_revert_lose_nothing_to_a_racing_push_or_to_a_kill() {
         tokio::join!(forge.edit("a.md", "3", "mine"), race("5")).0.expect(200)["merged"],
         true
     );
+    assert_eq!(workspace.pull().read("a.md"), "run\n2\nmine\n4\nagent\n6\n7\n");
     set_trap();
     tokio::join!(forge.revert(&run, json!({})), race("7")).0.expect(200);
     assert_eq!(workspace.pull().read("a.md"), "1\n2\nmine\n4\nagent\n6\nagent\n");

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { untilIdle } from "../lib/load.js";
 import { commonest, logStatements } from "../lib/statements.js";
+import { timePlan } from "./plans.js";
 
 const RUNS = 20;
 const STEPS = 100;
@@ -31,11 +32,7 @@ export const statements = {
         await sleep(SETTLE_MS);
       }
     }
-    const runChain = () =>
-      forge.runPlan(
-        "chain",
-        Array.from({ length: STEPS }, () => randomUUID()),
-      );
+    const runChain = () => timePlan(forge, trial.simulator, "chain", STEPS);
     /** @type {(title: string, work: () => Promise<unknown>) => Promise<number>} */
     async function count(title, work) {
       await work();

@@ -17,6 +17,10 @@ impl Fault {
         Self(Box::new(Problem::new(status, detail)))
     }
 
+    pub fn unanswered() -> Self {
+        Self::new(502, "Forge did not answer. Check the connection, then try again.")
+    }
+
     /// Someone else has changed a value that the form changes too.
     #[cfg(feature = "ssr")]
     pub fn clash() -> Self {
@@ -56,7 +60,7 @@ impl FromServerFnError for Fault {
             // A proxy's error page is not a problem document, so it arrives as a failure to
             // deserialise.
             ServerFnErrorErr::Request(_) | ServerFnErrorErr::Deserialization(_) => {
-                Self::new(502, "Forge did not answer. Check the connection, then try again.")
+                Self::unanswered()
             }
             other => Self::new(400, other.to_string()),
         }

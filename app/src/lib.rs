@@ -9,7 +9,7 @@
 //! 3. State in the browser: `reactive`, `url_params`, `live`, `global_status`, `presses`, `focus`.
 //! 4. Basic components: `ui`, `markdown`, `loading`, `navigation`.
 //! 5. Components that change something: `commands`, `confirm`, `form`, `keyboard`, `widgets`.
-//! 6. The pages and what surrounds them: `pages`, `routes`, `layout`, [`App`].
+//! 6. The pages and what surrounds them: `pages`, `lazy_page`, `routes`, `layout`, [`App`].
 //! 7. The routes that serve it all: `http`.
 
 mod commands;
@@ -23,6 +23,7 @@ mod global_status;
 pub mod http;
 mod keyboard;
 mod layout;
+mod lazy_page;
 mod live;
 mod loading;
 mod markdown;
@@ -42,6 +43,8 @@ mod view;
 mod widgets;
 mod words;
 mod work_form;
+
+pub use routes::load_code_for;
 
 use layout::Layout;
 use leptos_router::components::Router;

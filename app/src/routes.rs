@@ -1,83 +1,102 @@
-//! The address of each page.
+//! The address of each page, and the part of the wasm that holds its code.
 
-use crate::{confirm::ConfirmPage, pages::*, view::AnyView};
+use crate::{
+    confirm::ConfirmPage,
+    lazy_page::{LazyPage, Route, routes},
+    pages::*,
+    view::AnyView,
+};
 use leptos::{
     children::ToChildren,
     tachys::view::{any_view::IntoAny, iterators::StaticVec},
 };
 use leptos_router::{
     NestedRoute, PossibleRouteMatch,
-    any_nested_route::{AnyNestedRoute, IntoAnyNestedRoute},
+    any_nested_route::IntoAnyNestedRoute,
     components::{FlatRoutes, FlatRoutesProps},
-    path,
 };
+
+// The first address that matches is taken, so `/runs/:id` comes after `/runs/new`.
+routes! {
+    main {
+        "/" => TodayPage,
+        "/inbox" => InboxPage,
+        "/runs/abort" => ConfirmPage,
+        "/runs/:id/abort" => ConfirmPage,
+        "/runs/:id/retry" => ConfirmPage,
+        "/schedules/:id/delete" => ConfirmPage,
+        "/settings/tokens/:id/revoke" => ConfirmPage,
+        "/settings/model-servers/:id/remove" => ConfirmPage,
+        "/settings/destinations/:id/remove" => ConfirmPage,
+        "/threads/:id/delete" => ConfirmPage,
+        "/work-items/:id/delete" => ConfirmPage,
+    }
+    setup {
+        "/settings" => SettingsPage,
+        "/runs/new" => NewRunPage,
+        "/plans/new" => PlanFormPage,
+        "/runs/:id/amend" => PlanFormPage,
+        "/schedules" => SchedulesPage,
+        "/schedules/new" => EditorPage,
+        "/schedules/import" => ImportPage,
+        "/schedules/:id" => EditorPage,
+        "/settings/add-model-server" => ModelServerPage,
+        "/settings/model-servers/:id" => ModelServerPage,
+        "/settings/add-destination" => DestinationPage,
+        "/settings/destinations/:id" => DestinationPage,
+        "/spending" => SpendingPage,
+        "/audit" => AuditPage,
+        "/deleted" => DeletedPage,
+        "/teams" => TeamsPage,
+        "/runners/:id" => RunnerPage,
+        "/agents" => AgentsPage,
+    }
+    work {
+        "/threads" => ThreadsPage,
+        "/threads/:id" => ThreadPage,
+        "/work-items" => WorkItemsPage,
+        "/work-items/new" => WorkItemPage,
+        "/work-items/:id" => WorkItemPage,
+        "/artifacts/:id" => ArtifactPage,
+        "/todos" => TodosPage,
+        "/todos/:id" => TodoPage,
+        "/projects" => ProjectsPage,
+        "/projects/new" => NewProjectPage,
+        "/review" => ReviewPage,
+        "/files" => FilePage,
+        "/files/edit" => FileEditorPage,
+        "/skills/new" => NewSkillPage,
+        "/agents/new" => NewAgentPage,
+        "/projects/:id" => ProjectPage,
+        "/skills" => SkillsPage,
+        "/skills/details" => SkillPage,
+    }
+    runs {
+        "/runs/:id/compare" => ComparePage,
+        "/runs" => RunsPage,
+        "/runs/:id" => RunPage,
+        "/runs/:id/approval" => ApprovalPage,
+        "/runs/:id/changes" => ChangesPage,
+    }
+}
 
 /// Draws the page at the present address.
 pub fn current_page() -> AnyView {
-    let routes = ToChildren::to_children(|| StaticVec::from(all()));
+    let nested = |Route { path, page }| NestedRoute::new(path, page).into_any_nested_route();
+    let routes = move || StaticVec::from(Vec::from_iter(all().into_iter().map(nested)));
+    let routes = ToChildren::to_children(routes);
     FlatRoutes(FlatRoutesProps::builder().fallback(NotFound).children(routes).build()).into_any()
 }
 
-fn route(
-    path: impl PossibleRouteMatch + std::fmt::Debug + Clone + Send + 'static,
-    page: fn() -> AnyView,
-) -> AnyNestedRoute {
-    NestedRoute::new(path, page).into_any_nested_route()
+pub fn page_at(path: &str) -> Option<LazyPage> {
+    let matches = |route: &Route| route.path.test(path).is_some_and(|it| it.is_complete());
+    Some(all().into_iter().find(matches)?.page)
 }
 
-fn all() -> Vec<AnyNestedRoute> {
-    vec![
-        route(path!("/"), TodayPage),
-        route(path!("/inbox"), InboxPage),
-        route(path!("/settings"), SettingsPage),
-        route(path!("/runs/abort"), ConfirmPage),
-        route(path!("/runs/:id/compare"), ComparePage),
-        route(path!("/runs"), RunsPage),
-        route(path!("/runs/new"), NewRunPage),
-        route(path!("/runs/:id"), RunPage),
-        route(path!("/runs/:id/abort"), ConfirmPage),
-        route(path!("/runs/:id/retry"), ConfirmPage),
-        route(path!("/runs/:id/approval"), ApprovalPage),
-        route(path!("/runs/:id/changes"), ChangesPage),
-        route(path!("/plans/new"), PlanFormPage),
-        route(path!("/runs/:id/amend"), PlanFormPage),
-        route(path!("/schedules"), SchedulesPage),
-        route(path!("/schedules/new"), EditorPage),
-        route(path!("/schedules/import"), ImportPage),
-        route(path!("/schedules/:id"), EditorPage),
-        route(path!("/schedules/:id/delete"), ConfirmPage),
-        route(path!("/settings/tokens/:id/revoke"), ConfirmPage),
-        route(path!("/settings/add-model-server"), ModelServerPage),
-        route(path!("/settings/model-servers/:id"), ModelServerPage),
-        route(path!("/settings/model-servers/:id/remove"), ConfirmPage),
-        route(path!("/settings/add-destination"), DestinationPage),
-        route(path!("/settings/destinations/:id"), DestinationPage),
-        route(path!("/settings/destinations/:id/remove"), ConfirmPage),
-        route(path!("/spending"), SpendingPage),
-        route(path!("/audit"), AuditPage),
-        route(path!("/deleted"), DeletedPage),
-        route(path!("/threads"), ThreadsPage),
-        route(path!("/threads/:id"), ThreadPage),
-        route(path!("/threads/:id/delete"), ConfirmPage),
-        route(path!("/work-items"), WorkItemsPage),
-        route(path!("/work-items/new"), WorkItemPage),
-        route(path!("/work-items/:id"), WorkItemPage),
-        route(path!("/work-items/:id/delete"), ConfirmPage),
-        route(path!("/artifacts/:id"), ArtifactPage),
-        route(path!("/teams"), TeamsPage),
-        route(path!("/todos"), TodosPage),
-        route(path!("/todos/:id"), TodoPage),
-        route(path!("/projects"), ProjectsPage),
-        route(path!("/projects/new"), NewProjectPage),
-        route(path!("/review"), ReviewPage),
-        route(path!("/files"), FilePage),
-        route(path!("/files/edit"), FileEditorPage),
-        route(path!("/skills/new"), NewSkillPage),
-        route(path!("/agents/new"), NewAgentPage),
-        route(path!("/projects/:id"), ProjectPage),
-        route(path!("/runners/:id"), RunnerPage),
-        route(path!("/skills"), SkillsPage),
-        route(path!("/skills/details"), SkillPage),
-        route(path!("/agents"), AgentsPage),
-    ]
+/// Hydration cannot wait, so this must come first. Returns whether the code has arrived.
+pub async fn load_code_for(path: &str) -> bool {
+    match page_at(path) {
+        Some(page) => (page.load)().await.is_some(),
+        None => true,
+    }
 }

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 /// The query parameters of the page's address. The router's own map is not used, because it decodes
 /// each value twice.
 pub fn parameters() -> Memo<HashMap<String, String>> {
-    part(leptos_router::hooks::use_location().search, |search| {
-        serde_urlencoded::from_str(search.trim_start_matches('?')).unwrap_or_default()
+    let search = leptos_router::hooks::use_location().search;
+    Memo::new(move |_| {
+        serde_urlencoded::from_str(search.read().trim_start_matches('?')).unwrap_or_default()
     })
 }
 
@@ -17,5 +18,6 @@ pub fn query(name: &'static str) -> Memo<String> {
 }
 
 pub fn path_id() -> Memo<String> {
-    part(leptos_router::hooks::use_params_map(), |params| params.get("id").unwrap_or_default())
+    let params = leptos_router::hooks::use_params_map();
+    Memo::new(move |_| params.read().get("id").unwrap_or_default())
 }

@@ -32,7 +32,10 @@ export const test = base.extend({
 
   baseURL: ({ forge }, use) => use(forge.url),
 
-  page: async ({ page }, use) => {
+  // What the console may say, in a test that breaks something on purpose.
+  expectedErrors: [NETWORK_NOISE, { option: true }],
+
+  page: async ({ page, expectedErrors }, use) => {
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
     page.on("console", (message) => {
@@ -43,7 +46,7 @@ export const test = base.extend({
     await use(page);
     // A route's handler that is still at work would fail once the page closes.
     await page.unrouteAll({ behavior: "ignoreErrors" });
-    expect(errors).toEqual([]);
+    expect(errors.filter((error) => !expectedErrors.test(error))).toEqual([]);
   },
 });
 

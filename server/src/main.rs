@@ -1,7 +1,6 @@
 //! The `forge` program: its command line, its settings and the wiring between the crates.
 
 mod agents;
-mod assets;
 mod backup;
 mod check;
 mod client;
@@ -16,6 +15,7 @@ mod log;
 mod serve;
 mod settings;
 mod signals;
+mod static_files;
 mod terminal;
 mod wiring;
 

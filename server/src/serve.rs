@@ -1,6 +1,6 @@
 //! Runs the server until a signal stops it, and then hands its runs over to the next process.
 
-use crate::{assets, demo::Demo, instances, settings::Settings, signals, wiring};
+use crate::{demo::Demo, instances, settings::Settings, signals, static_files, wiring};
 use anyhow::{Context, Result};
 use app::http::Dashboard;
 use axum::{Router, serve::ListenerExt};
@@ -118,13 +118,14 @@ fn router(
     is_demo: bool,
     shown_password: Option<&'static str>,
 ) -> Result<Router> {
-    let options = assets::leptos_options()?;
-    let (public, private) = assets::routes(&options);
+    let options = static_files::leptos_options()?;
+    let (public, private) = static_files::routes(&options);
     let (build, folder) = (assets::BUILD.to_owned(), options.site_pkg_dir.clone());
     let dashboard = app::http::router(Dashboard {
         engine: engine.clone(),
         options,
         build: build.clone(),
+        parts: assets::PARTS,
         is_demo,
     });
     let gateway = gateway::Settings {

@@ -18,18 +18,19 @@ pub enum ServerFrame {
     Run {
         run: Box<Run>,
     },
+    Page(PageFrame),
+}
+
+/// The frames that are not about the watched run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PageFrame {
     /// The text that one of the watched thread's runs has written so far. It replaces the last such
     /// frame of that run.
-    Writing {
-        writing: PartialReply,
-    },
+    Writing(PartialReply),
     /// Something that a list shows has changed.
-    Changed {
-        changed: bool,
-    },
-    Heartbeat {
-        heartbeat: Heartbeat,
-    },
+    Changed(bool),
+    Heartbeat(Heartbeat),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

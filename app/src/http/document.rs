@@ -11,7 +11,9 @@ use leptos::{nonce::use_nonce, prelude::*};
 use leptos_axum::ResponseOptions;
 use leptos_meta::MetaTags;
 
-pub fn shell(options: LeptosOptions) -> impl IntoView {
+/// `part_files` hold the page's own code, if the wasm is split.
+pub fn shell(options: LeptosOptions, part_files: Option<&[&str]>) -> impl IntoView + use<> {
+    let preloads = part_files.map(|files| preloads(&options.site_pkg_dir, files));
     set_content_security_policy(&options);
     let theme = use_context::<PageContext>().and_then(|page| page.theme);
     view! {
@@ -21,12 +23,25 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
                 <Head assets=options.site_pkg_dir.to_string() />
                 <AutoReload options=options.clone() />
                 <HydrationScripts options />
+                {preloads}
                 <MetaTags />
             </head>
             <body>
                 <App />
             </body>
         </html>
+    }
+}
+
+/// Has the browser fetch these with the main wasm, and not only once that has asked for them.
+fn preloads(assets: &str, files: &[&str]) -> impl IntoView + use<> {
+    let preload = |file| {
+        let href = format!("/{assets}/{file}");
+        view! { <link rel="preload" href=href r#as="fetch" crossorigin="anonymous" /> }
+    };
+    view! {
+        <link rel="modulepreload" href=format!("/{assets}/parts.js") />
+        {Vec::from_iter(files.iter().map(preload))}
     }
 }
 

@@ -7,6 +7,7 @@ pub use document::sign_in_page;
 use crate::{
     fault::Fault,
     page_context::{ImportAnswer, PageContext},
+    routes,
     server::{
         agent_names,
         cookies::{SINGLE_KEYS_COOKIE, cookie, theme},
@@ -30,6 +31,8 @@ pub struct Dashboard {
     pub engine: Engine,
     pub options: LeptosOptions,
     pub build: String,
+    /// Each part of the wasm, with the names of its files.
+    pub parts: &'static [(&'static str, &'static [&'static str])],
     pub is_demo: bool,
 }
 
@@ -126,7 +129,10 @@ async fn render(
     request: Request,
     answer: PageContext,
 ) -> Response {
-    let Dashboard { engine, options, build, is_demo } = dashboard;
+    let Dashboard { engine, options, build, parts, is_demo } = dashboard;
+    let part = routes::page_at(request.uri().path()).map(|page| page.part);
+    let files = parts.iter().find(|(name, _)| Some(*name) == part).map_or(&[][..], |it| it.1);
+    let is_split = !parts.is_empty();
     let flash = take_flash(&session).await;
     let page_context = PageContext {
         now: chrono::Utc::now(),
@@ -146,8 +152,6 @@ async fn render(
         provide_context(page_context.clone());
     };
     // This waits for all of the page's data, so that the page is complete without scripts.
-    leptos_axum::render_app_async_with_context(context, move || document::shell(options.clone()))(
-        request,
-    )
-    .await
+    let shell = move || document::shell(options.clone(), is_split.then_some(files));
+    leptos_axum::render_app_async_with_context(context, shell)(request).await
 }

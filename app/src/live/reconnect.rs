@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{fault::Fault, view::*};
 use chrono::{TimeDelta, Utc};
-use contract::{HEARTBEAT_SECONDS, ServerFrame, Time};
+use contract::{HEARTBEAT_SECONDS, PageFrame, Time};
 use leptos::{ev, task::spawn_local};
 use std::time::Duration;
 
@@ -80,7 +80,7 @@ fn plan_retry(state: &mut SocketState, live: Live, now: Time) {
     state.failures += 1;
 }
 
-fn receive(live: Live, frame: Option<ServerFrame>) {
+fn receive(live: Live, frame: &str) {
     let now = Utc::now();
     let is_first = STATE.with_borrow_mut(|state| {
         let is_first = !std::mem::replace(&mut state.is_up, true);
@@ -93,8 +93,8 @@ fn receive(live: Live, frame: Option<ServerFrame>) {
     if is_first {
         live.announce_watch();
     }
-    match frame {
-        Some(ServerFrame::Heartbeat { heartbeat }) => {
+    match serde_json::from_str(frame) {
+        Ok(PageFrame::Heartbeat(heartbeat)) => {
             live.is_outdated.set(STATE.with_borrow_mut(|state| {
                 state.skew = heartbeat.now - now;
                 state.build != heartbeat.build
@@ -103,10 +103,9 @@ fn receive(live: Live, frame: Option<ServerFrame>) {
             // has stopped.
             live.refresh();
         }
-        Some(ServerFrame::Changed { .. }) => live.refresh(),
-        Some(ServerFrame::Writing { writing }) => live.deliver_partial_reply(writing),
-        Some(frame) => live.deliver(frame),
-        None => {}
+        Ok(PageFrame::Changed(_)) => live.refresh(),
+        Ok(PageFrame::Writing(writing)) => live.deliver_partial_reply(writing),
+        Err(_) => live.deliver(frame),
     }
 }
 

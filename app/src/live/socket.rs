@@ -1,7 +1,7 @@
 //! Holds the page's websocket and sends frames over it. All of this runs only in the browser.
 
 use chrono::TimeDelta;
-use contract::{ClientFrame, ServerFrame, Time};
+use contract::{ClientFrame, Time};
 use leptos::prelude::window;
 use std::cell::RefCell;
 use wasm_bindgen::{JsCast, closure::Closure};
@@ -35,13 +35,12 @@ pub struct Socket {
 }
 
 impl Socket {
-    /// `on_frame` gets `None` if a newer server sends a kind of frame that this page does not know.
-    pub fn open(on_frame: impl Fn(Option<ServerFrame>) + 'static) -> Option<Self> {
+    pub fn open(on_frame: impl Fn(&str) + 'static) -> Option<Self> {
         let origin = window().location().origin().ok()?;
         let socket =
             WebSocket::new(&format!("ws{}/api/live", origin.strip_prefix("http")?)).ok()?;
         let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |message: MessageEvent| {
-            on_frame(message.data().as_string().and_then(|text| serde_json::from_str(&text).ok()));
+            on_frame(&message.data().as_string().unwrap_or_default());
         });
         socket.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
         Some(Self { socket, _on_message: on_message })

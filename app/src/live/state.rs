@@ -39,6 +39,8 @@ pub enum ConnectionState {
 #[derive(Clone)]
 struct RunWatcher {
     watch: Watch,
+    /// It is a field so that only a page that watches a run has the code that reads one.
+    read: fn(&str, &mut Watch) -> Option<ServerFrame>,
     on_frame: Callback<ServerFrame>,
 }
 
@@ -63,7 +65,7 @@ impl Live {
 
     /// Gives `on_frame` the run and each later event once, for as long as the caller is shown.
     pub fn watch(self, watch: Watch, on_frame: impl Fn(ServerFrame) + Send + Sync + 'static) {
-        let watcher = RunWatcher { watch, on_frame: Callback::new(on_frame) };
+        let watcher = RunWatcher { watch, read: read_news, on_frame: Callback::new(on_frame) };
         Effect::new(move || {
             self.thread.set_value(None);
             self.watcher.set_value(Some(watcher.clone()));
@@ -113,27 +115,28 @@ impl Live {
         matches!(self.connection.get(), ConnectionState::Down | ConnectionState::SignedOut)
     }
 
-    pub(super) fn deliver(self, frame: ServerFrame) {
+    pub(super) fn deliver(self, frame: &str) {
         let Some(mut watcher) = self.watcher.get_value() else { return };
-        let frame = match frame {
-            ServerFrame::Events { run, mut events } if run == watcher.watch.run => {
-                events.retain(|event| event.seq > watcher.watch.after);
-                // Events that come after a gap belong to an earlier watch. The right ones will
-                // follow.
-                let Some(last) = events.last().filter(|_| events[0].seq == watcher.watch.after + 1)
-                else {
-                    return;
-                };
-                watcher.watch.after = last.seq;
-                ServerFrame::Events { run, events }
-            }
-            ServerFrame::Run { run } if run.id == watcher.watch.run => ServerFrame::Run { run },
-            _ => return,
-        };
+        let Some(frame) = (watcher.read)(frame, &mut watcher.watch) else { return };
         let is_shown = watcher.on_frame.try_run(frame).is_some();
         self.watcher.set_value(is_shown.then_some(watcher));
         if !is_shown {
             self.announce_watch();
         }
+    }
+}
+
+/// Returns what the frame says of the watched run that is new, and moves the watch on. A newer
+/// server may send a kind of frame that this page does not know.
+fn read_news(frame: &str, watch: &mut Watch) -> Option<ServerFrame> {
+    match serde_json::from_str(frame).ok()? {
+        ServerFrame::Events { run, mut events } if run == watch.run => {
+            events.retain(|event| event.seq > watch.after);
+            // Events that come after a gap belong to an earlier watch. The right ones will follow.
+            watch.after = events.last().filter(|_| events[0].seq == watch.after + 1)?.seq;
+            Some(ServerFrame::Events { run, events })
+        }
+        ServerFrame::Run { run } if run.id == watch.run => Some(ServerFrame::Run { run }),
+        _ => None,
     }
 }

@@ -1,5 +1,6 @@
 //! Turns an element's attributes and listeners into [`AnyAttribute`]s.
 
+use super::memo::Memo;
 use leptos::{
     attr::{
         any_attribute::{AnyAttribute, IntoAnyAttribute},
@@ -7,7 +8,7 @@ use leptos::{
     },
     ev::{self, EventDescriptor},
     html::ElementType,
-    prelude::{Get, Memo, NodeRef, ReadSignal, RwSignal, Signal},
+    prelude::{Get, NodeRef, ReadSignal, RwSignal, Signal},
     tachys::{html, reactive_graph::SharedReactiveFunction},
 };
 use std::sync::{Arc, Mutex};

@@ -1,8 +1,9 @@
 //! Turns whatever may stand in a view into an [`AnyView`].
 
+use super::memo::Memo;
 use leptos::{
     either::Either,
-    prelude::{AnyView, Get, Memo, RwSignal, Signal},
+    prelude::{AnyView, Get, RwSignal, Signal},
     tachys::{
         reactive_graph::SharedReactiveFunction,
         view::{any_view, iterators::StaticVec},

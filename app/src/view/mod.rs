@@ -9,6 +9,7 @@ mod children;
 mod components;
 mod effect;
 mod elements;
+mod memo;
 
 pub use attributes::{IntoValue, attribute, class_switch, flag_property, listener, node_ref};
 pub use children::{IntoAny, either, siblings};
@@ -16,4 +17,5 @@ pub use components::{For, Form, Show, Title, Transition};
 pub use effect::Effect;
 pub use elements::{element, with_attributes};
 pub use leptos::prelude::*;
+pub use memo::Memo;
 pub use view_macro::view;

@@ -38,7 +38,7 @@ async fn every_route(forge: &Forge) -> Vec<(Method, String)> {
         "/api/openapi.json",
         "/api/no-such-route",
         "/pkg/forge.js",
-        "/pkg/forge.wasm",
+        "/pkg/forge_bg.wasm",
         "/Cargo.toml",
     ];
     let reads = PAGES.into_iter().chain(others).map(|path| (Method::GET, path));

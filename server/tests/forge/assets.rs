@@ -39,11 +39,11 @@ async fn only_the_address_of_this_build_is_kept_for_good() {
     let for_good = "private, max-age=31536000, immutable";
     for (path, status, caching) in [
         (format!("{folder}/forge.css"), 200, for_good),
-        (format!("{folder}/forge.wasm"), 200, for_good),
+        (format!("{folder}/parts.js"), 200, for_good),
         (format!("{folder}/forge_bg.wasm"), 200, for_good),
         ("/pkg/forge.js".to_owned(), 200, "no-cache"),
         ("/pkg/0123456789abcdef/forge.css".to_owned(), 200, "no-store"),
-        ("/pkg/0123456789abcdef/forge.wasm".to_owned(), 404, "no-store"),
+        ("/pkg/0123456789abcdef/forge_bg.wasm".to_owned(), 404, "no-store"),
     ] {
         let answer = Answer::to(forge.request(Method::HEAD, &path)).await;
         assert_eq!((answer.status, answer.header("cache-control")), (status, caching), "{path}");
@@ -54,4 +54,30 @@ async fn only_the_address_of_this_build_is_kept_for_good() {
     let first = forge.get("/pkg/forge.js").await;
     let again = forge.request(Method::GET, "/pkg/forge.js");
     assert_eq!(Answer::to(again.header("if-none-match", first.header("etag"))).await.status, 304);
+}
+
+#[tokio::test]
+async fn a_page_names_the_files_of_its_own_part_and_of_no_other() {
+    let (_world, forge) = start().await;
+    let folder = folder(&forge).await;
+    for (path, parts) in [
+        ("/", &[][..]),
+        ("/nowhere", &[]),
+        ("/runs/abort", &[]),
+        ("/runs/new", &["split_setup.wasm"]),
+        ("/runs/run_unknown", &["split_runs.wasm"]),
+        ("/todos/", &["split_work.wasm"]),
+    ] {
+        let page = forge.get(path).await.text;
+        let named = page.split('"').filter_map(|it| it.strip_prefix(&format!("{folder}/")));
+        let named = Vec::from_iter(named);
+        assert_eq!(
+            Vec::from_iter(named.iter().copied().filter(|it| it.starts_with("split_"))),
+            parts
+        );
+        for file in named {
+            let request = forge.request(Method::HEAD, &format!("{folder}/{file}"));
+            assert_eq!(Answer::to(request).await.status, 200, "{file}");
+        }
+    }
 }

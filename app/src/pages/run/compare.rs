@@ -63,9 +63,7 @@ fn show(sides: [RunPageData; 2]) -> AnyView {
             })
         }
         ServerFrame::Run { run: fresh } => run.set(*fresh),
-        ServerFrame::Writing { .. }
-        | ServerFrame::Changed { .. }
-        | ServerFrame::Heartbeat { .. } => {}
+        ServerFrame::Page(_) => {}
     });
     let column = |side: usize| {
         let (clock, (_, _, job, transcript)) = (clock(), columns[side]);

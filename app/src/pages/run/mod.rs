@@ -118,9 +118,7 @@ fn show(data: RunPageData, new_attempts: RwSignal<u32>) -> AnyView {
             }
             latest.set(*run);
         }
-        ServerFrame::Writing { .. }
-        | ServerFrame::Changed { .. }
-        | ServerFrame::Heartbeat { .. } => {}
+        ServerFrame::Page(_) => {}
     });
     if let Some(plan) = plan {
         return view! {

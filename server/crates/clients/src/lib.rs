@@ -1,15 +1,13 @@
-//! Clients for LibreChat, A2A agents, model servers, MCP servers and destinations. They speak the
-//! protocols, and know nothing of Forge's database. The services' own shapes stay inside this
-//! crate.
+//! Clients for LibreChat, A2A agents, model servers and destinations. They speak the protocols, and
+//! know nothing of Forge's database. The services' own shapes stay inside this crate.
 
 pub mod a2a;
 pub mod destinations;
 pub mod json;
 pub mod librechat;
-pub mod mcp;
 pub mod model;
 pub mod pages;
-mod sse;
+pub mod sse;
 mod usage;
 
 use async_trait::async_trait;

@@ -2,7 +2,7 @@
 //! behaviour of its own.
 
 use chrono_tz::Tz;
-use clients::{a2a::A2a, librechat::LibreChat, mcp::Router, model, pages::Pages};
+use clients::{a2a::A2a, librechat::LibreChat, model, pages::Pages};
 use features::{
     agents::Agents,
     alerts::{Alerts, Channels},
@@ -46,6 +46,7 @@ use features::{
     workspace::{WorkspaceMirror, WorkspaceSettings},
 };
 use kernel::{Calendar, Extensions, Kernel, RunStreams, Runs, Tasks};
+use mcp_client::Router;
 use runtimes::{
     a2a::A2aRuntime,
     librechat::{LibreChatRuntime, SharedState},

@@ -1,6 +1,7 @@
 //! Lists the agents: those that files define, and the others that LibreChat has.
 
 use crate::librechat::LibreChatMonitor;
+use boxed_macro::boxed;
 use contract::{Agent, AgentOverview, RuntimeKind};
 use kernel::{Error, Kernel, Result};
 use rules::{definitions::AgentSpec, validation};
@@ -18,6 +19,7 @@ pub struct Agents {
     librechat: Arc<LibreChatMonitor>,
 }
 
+#[boxed]
 impl Agents {
     pub fn new(kernel: &Kernel, librechat: &Arc<LibreChatMonitor>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), librechat: librechat.clone() })

@@ -1,6 +1,7 @@
 //! The audit trail of what the operator and agents have done.
 
 use crate::cursors::{page_by_time, read_cursor};
+use boxed_macro::boxed;
 use contract::{AuditEntry, AuditFilter, Page, RunId};
 use kernel::{Idempotency, Kernel, Result, enqueue_once};
 use rules::{audit::AuditEvent, validation};
@@ -11,6 +12,7 @@ pub struct AuditTrail {
     db: Db,
 }
 
+#[boxed]
 impl AuditTrail {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone() })

@@ -1,5 +1,6 @@
 //! Who is asking: the operator, Forge itself, or an agent in a run.
 
+use boxed_macro::boxed;
 use contract::{OPERATOR, RunId};
 use kernel::{Error, Result};
 use store::{
@@ -19,6 +20,7 @@ pub struct Caller {
     pub folders: Option<Vec<String>>,
 }
 
+#[boxed]
 impl Caller {
     /// Finds the agent of a job that runs inside Forge, by that job's conversation.
     pub async fn of_conversation(db: &Db, conversation: &str) -> Result<Self> {

@@ -8,6 +8,7 @@ use crate::{
     teams::TeamDirectory,
 };
 use async_trait::async_trait;
+use boxed_macro::boxed;
 use contract::{
     AuditId, Limits, NewRun, Origin, Page, Reason, Run, RunFilter, RunId, RunStatus, RuntimeKind,
     ServerFrame, Watch, text,
@@ -46,6 +47,7 @@ pub struct ChildRuns {
     run_lists: Arc<RunLists>,
 }
 
+#[boxed]
 impl ChildRuns {
     pub fn new(
         kernel: &Kernel,

@@ -1,6 +1,7 @@
 //! The places that results, alerts and the morning brief are sent to.
 
 use crate::cipher::Cipher;
+use boxed_macro::boxed;
 use clients::destinations::{Channel, Failure, FailureKind, Outgoing};
 use contract::{Destination, DestinationEdit, DestinationId, FieldProblem, InboxKind, text};
 use kernel::{Error, Kernel, Result};
@@ -35,6 +36,7 @@ pub struct Destinations {
     alerted: Mutex<Vec<Channel>>,
 }
 
+#[boxed]
 impl Destinations {
     pub fn new(kernel: &Kernel, cipher: std::result::Result<Cipher, String>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), cipher, alerted: Mutex::default() })

@@ -1,6 +1,6 @@
 //! Tells open pages, and loops that wait for other runs, that something a list shows has changed.
 
-use contract::ServerFrame;
+use contract::{PageFrame, ServerFrame};
 use futures::{Stream, stream};
 use kernel::Kernel;
 use std::{sync::Arc, time::Duration};
@@ -46,7 +46,7 @@ impl ListChanges {
         stream::unfold((self.subscribe(), Duration::ZERO), async |(mut changes, pause)| {
             sleep(pause).await;
             changes.changed().await.ok()?;
-            Some((ServerFrame::Changed { changed: true }, (changes, PACE)))
+            Some((ServerFrame::Page(PageFrame::Changed(true)), (changes, PACE)))
         })
     }
 }

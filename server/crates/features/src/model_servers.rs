@@ -1,14 +1,15 @@
 //! The model servers: the one in the environment, and those that are set in Settings.
 
 use crate::{cipher::Cipher, workspace::config};
+use boxed_macro::boxed;
 use clients::{
     Diagnosis,
-    mcp::Router,
     model::{Catalogue, Client, ModelError, Server},
 };
 use contract::{DEFAULT_SERVER, ModelServer, ModelServerSpec, text};
 use futures::future::join_all;
 use kernel::{Error, Kernel, Loop, Registry, Result};
+use mcp_client::Router;
 use parking_lot::Mutex;
 use rules::{
     audit::AuditEvent,
@@ -47,6 +48,7 @@ pub struct ModelServers {
     catalogues: Mutex<HashMap<String, (Instant, Catalogue)>>,
 }
 
+#[boxed]
 impl ModelServers {
     pub fn new(
         kernel: &Kernel,

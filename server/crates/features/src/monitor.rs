@@ -4,6 +4,7 @@ use crate::{
     alerts::Alerts, librechat::LibreChatMonitor, settings::Settings, today::whole_days,
     watchdog::Watchdog, workspace::WorkspaceMirror,
 };
+use boxed_macro::boxed;
 use contract::{LibreChatHealth, Mode, RunStatus, Time, WorkspaceState};
 use kernel::{Calendar, Kernel, Loop, NextPass, Result, SAFETY_POLL, Tasks};
 use metrics::gauge;
@@ -32,6 +33,7 @@ pub struct Monitor {
     watchdog: Arc<Watchdog>,
 }
 
+#[boxed]
 impl Monitor {
     pub fn new(
         kernel: &Kernel,

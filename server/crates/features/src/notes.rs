@@ -1,6 +1,7 @@
 //! What the operator does with agents' long-term notes.
 
 use crate::cursors::{page_by_time, read_cursor};
+use boxed_macro::boxed;
 use contract::{Note, NoteId, Page};
 use kernel::{Error, Kernel, Result};
 use rules::{audit::AuditEvent, validation};
@@ -11,6 +12,7 @@ pub struct Notes {
     db: Db,
 }
 
+#[boxed]
 impl Notes {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone() })

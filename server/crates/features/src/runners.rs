@@ -10,6 +10,7 @@ use crate::{
     todos::hold,
     workspace::{WorkspaceMirror, config},
 };
+use boxed_macro::boxed;
 use contract::{
     InboxKind, Origin, PlannedRun, ProjectFilter, ProjectId, Reason, Run, RunId, RunStatus, Runner,
     SpendingLimit, TodoId, text,
@@ -49,6 +50,7 @@ pub struct Runners {
     workspace: Arc<WorkspaceMirror>,
 }
 
+#[boxed]
 impl Runners {
     pub fn new(
         kernel: &Kernel,

@@ -1,6 +1,7 @@
 //! What the operator tunes from day to day.
 
 use crate::agents::{check_known, spec_of};
+use boxed_macro::boxed;
 use contract::{ANY_AGENT, GlobalStatus, Preferences, RuntimeKind};
 use kernel::{Bus, Calendar, Error, Kernel, Result, settings::preferences};
 use rules::{audit::AuditEvent, validation};
@@ -33,6 +34,7 @@ pub struct Settings {
     calendar: Arc<Calendar>,
 }
 
+#[boxed]
 impl Settings {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self {

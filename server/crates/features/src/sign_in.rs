@@ -4,6 +4,7 @@ use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
+use boxed_macro::boxed;
 use kernel::{Error, Kernel, Result};
 use secrecy::{ExposeSecret, SecretString};
 use std::{sync::Arc, time::Duration};
@@ -37,6 +38,7 @@ pub struct SignIn {
     endings: watch::Sender<()>,
 }
 
+#[boxed]
 impl SignIn {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         let endings = watch::Sender::new(());

@@ -1,5 +1,6 @@
 //! Lists and finds the workspace's skills.
 
+use boxed_macro::boxed;
 use contract::{Page, Skill, SkillDetails, text};
 use kernel::{Error, Kernel, Result};
 use rules::validation;
@@ -10,6 +11,7 @@ pub struct Skills {
     db: Db,
 }
 
+#[boxed]
 impl Skills {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone() })

@@ -1,6 +1,7 @@
 //! Says what has been spent, and on what.
 
 use crate::librechat::LibreChatMonitor;
+use boxed_macro::boxed;
 use chrono::{Datelike, Days, Months, NaiveDate, NaiveTime, TimeDelta};
 use contract::{SpendingGroup, SpendingReport, SpendingRow, Time};
 use kernel::{Calendar, Error, Kernel, Result, settings::preferences};
@@ -13,6 +14,7 @@ pub struct Spending {
     librechat: Arc<LibreChatMonitor>,
 }
 
+#[boxed]
 impl Spending {
     pub fn new(kernel: &Kernel, librechat: &Arc<LibreChatMonitor>) -> Arc<Self> {
         Arc::new(Self {

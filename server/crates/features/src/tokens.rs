@@ -1,6 +1,7 @@
 //! Bearer tokens: what each allows, and which run is behind a call that is made with one.
 
 use crate::{caller::Caller, librechat::LibreChatMonitor, workspace::config};
+use boxed_macro::boxed;
 use contract::{CreatedToken, FieldProblem, McpCall, NewToken, Scope, Token, TokenId};
 use kernel::{Error, Kernel, Result};
 use rules::{audit::AuditEvent, validation};
@@ -55,6 +56,7 @@ pub struct Tokens {
     librechat: Arc<LibreChatMonitor>,
 }
 
+#[boxed]
 impl Tokens {
     pub fn new(kernel: &Kernel, librechat: &Arc<LibreChatMonitor>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), librechat: librechat.clone() })

@@ -5,6 +5,7 @@ use crate::{
     schedules::Schedules,
     todos::Todos,
 };
+use boxed_macro::boxed;
 use contract::{Deleted, DeletedKind, Page};
 use kernel::{Error, Kernel, Result};
 use rules::{audit::AuditEvent, quoting::quote_name, validation};
@@ -19,6 +20,7 @@ pub struct Trash {
     todos: Arc<Todos>,
 }
 
+#[boxed]
 impl Trash {
     pub fn new(kernel: &Kernel, schedules: &Arc<Schedules>, todos: &Arc<Todos>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), schedules: schedules.clone(), todos: todos.clone() })

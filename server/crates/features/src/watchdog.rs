@@ -4,6 +4,7 @@
 //! item, its alert is sent straight away.
 
 use crate::{alerts::Alerts, today::overdue, workspace::WorkspaceMirror};
+use boxed_macro::boxed;
 use contract::InboxKind;
 use kernel::{Kernel, Loop, NextPass, Result, Runs, Tasks};
 use parking_lot::Mutex;
@@ -69,6 +70,7 @@ pub struct Watchdog {
     started_at: Instant,
 }
 
+#[boxed]
 impl Watchdog {
     pub fn new(
         kernel: &Kernel,

@@ -4,6 +4,7 @@ use crate::{
     caller::Caller,
     cursors::{page_by_time, read_cursor},
 };
+use boxed_macro::boxed;
 use contract::{
     Artifact, ArtifactId, FieldProblem, NewArtifact, Page, WorkItem, WorkItemFilter, WorkItemId,
     WorkItemSpec,
@@ -27,6 +28,7 @@ pub struct WorkItems {
     db: Db,
 }
 
+#[boxed]
 impl WorkItems {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone() })

@@ -16,7 +16,7 @@ use axum::{
     response::Response,
 };
 use chrono::Utc;
-use contract::{ClientFrame, HEARTBEAT_SECONDS, Heartbeat, RunId, ServerFrame, Watch};
+use contract::{ClientFrame, HEARTBEAT_SECONDS, Heartbeat, PageFrame, RunId, ServerFrame, Watch};
 use futures::{StreamExt, stream};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -114,7 +114,7 @@ async fn relay(
             _ = heartbeat.tick() => {
                 pass.check(&gateway).await?;
                 let heartbeat = Heartbeat { now: Utc::now(), build: settings.build.clone() };
-                ServerFrame::Heartbeat { heartbeat }
+                ServerFrame::Page(PageFrame::Heartbeat(heartbeat))
             }
             message = socket.recv() => {
                 let Ok(message) = message? else {

@@ -1,6 +1,7 @@
 //! The zone whose days budgets follow, and the one that pages show times in.
 
 use crate::{Bus, Loop, NextPass, Result, Tasks, settings};
+use boxed_macro::boxed;
 use chrono::{Datelike, NaiveDate, NaiveTime, Utc};
 use chrono_tz::Tz;
 use contract::{Budget, Preferences, Time};
@@ -16,6 +17,7 @@ pub struct Calendar {
     chosen_zone: Mutex<Option<Tz>>,
 }
 
+#[boxed]
 impl Calendar {
     pub(crate) async fn load(db: Db, server_zone: Tz) -> Result<Self> {
         let calendar = Self { db, server_zone, chosen_zone: Mutex::default() };

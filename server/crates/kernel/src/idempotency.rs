@@ -1,6 +1,7 @@
 //! Makes a request that is repeated with the same key act once.
 
 use crate::{Error, Result};
+use boxed_macro::boxed;
 use contract::RunId;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -18,6 +19,7 @@ pub struct Idempotency {
     digest: String,
 }
 
+#[boxed]
 impl Idempotency {
     pub fn new(key: Option<&str>, request: impl Serialize) -> Result<Self> {
         let is_bad = |key: &str| !(1..=MAX_KEY_CHARS).contains(&key.len()) || key.contains('\0');

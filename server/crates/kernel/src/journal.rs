@@ -4,6 +4,7 @@ use crate::{
     AfterCommit, Bus, LiveAttempt, Registry, Result, Tasks, group_commit::GroupCommit, parents,
     watchers::Watchers,
 };
+use boxed_macro::boxed;
 use contract::{Mode, RunStatus, Time};
 use rules::{
     steering::Steer,
@@ -53,6 +54,7 @@ impl Closing {
     }
 }
 
+#[boxed]
 impl Journal {
     pub fn new(
         reserved: &Db,

@@ -4,6 +4,7 @@
 //! before each one. A job of any other runtime is stopped once a limit over it is used up.
 
 use crate::{Calendar, Result, limits};
+use boxed_macro::boxed;
 use contract::{Breach, JobId, Limits, RunId};
 use rules::supervision::Billing;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub struct ExpectedCall {
     pub is_first: bool,
 }
 
+#[boxed]
 impl Ledger {
     pub(crate) fn new(reserved: &Db, calendar: &Arc<Calendar>) -> Arc<Self> {
         Arc::new(Self { reserved: reserved.clone(), calendar: calendar.clone() })

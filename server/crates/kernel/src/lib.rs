@@ -51,6 +51,7 @@ pub use runtime::{Attempt, FileStream, Resume, Runtime, StillWanted, undefined_a
 pub use tasks::{Loop, NextPass, PAUSE_AFTER_ERROR, SAFETY_POLL, SLOW_POLL, TaskStatus, Tasks};
 pub use watch::RunStreams;
 
+use boxed_macro::boxed;
 use chrono_tz::Tz;
 use std::sync::Arc;
 use store::Db;
@@ -73,6 +74,7 @@ pub struct Kernel {
     strays: Arc<strays::Strays>,
 }
 
+#[boxed]
 impl Kernel {
     /// The name of the loop that starts queued runs, as [`Tasks::statuses`] reports it.
     pub const DISPATCHER: &str = dispatcher::NAME;

@@ -10,6 +10,7 @@ use crate::{
     leases::ClaimTime,
     supervisor::{Assignment, Supervisors},
 };
+use boxed_macro::boxed;
 use contract::{Run, RunId};
 use std::sync::Arc;
 use store::{
@@ -48,6 +49,7 @@ pub struct Enqueued {
     claimed_at: ClaimTime,
 }
 
+#[boxed]
 impl Queue {
     pub(crate) fn new(
         reserved: &Db,

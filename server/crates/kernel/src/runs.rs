@@ -1,6 +1,7 @@
 //! Reads a run as the API shows it.
 
 use crate::{Error, Registry, Result, admission};
+use boxed_macro::boxed;
 use contract::{Run, RunId, RunStatus};
 use rules::supervision::without_markers;
 use std::{sync::Arc, time::Duration};
@@ -11,6 +12,7 @@ pub struct Runs {
     registry: Arc<Registry>,
 }
 
+#[boxed]
 impl Runs {
     pub(crate) fn new(db: Db, registry: Arc<Registry>) -> Self {
         Self { db, registry }

@@ -4,6 +4,7 @@
 //! last finished a pass, and stops at shutdown.
 
 use crate::{Error, Result};
+use boxed_macro::boxed;
 use chrono::Utc;
 use contract::Time;
 use futures::FutureExt;
@@ -93,6 +94,7 @@ impl Loop {
     }
 }
 
+#[boxed]
 impl Tasks {
     /// Calls `pass` with `owner` again and again until shutdown.
     pub fn repeat<O, F>(&self, how: Loop, owner: &Arc<O>, pass: fn(Arc<O>) -> F)

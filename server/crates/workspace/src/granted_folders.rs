@@ -6,6 +6,7 @@ use crate::{
     files::{MAX_FILE_BYTES, MAX_PATH_BYTES, Root},
     writing::Edit,
 };
+use boxed_macro::boxed;
 use contract::text;
 use rules::secrets::Mask;
 use std::path::{Component, Path, PathBuf};
@@ -25,6 +26,7 @@ impl Workspace {
     }
 }
 
+#[boxed]
 impl GrantedFolders {
     /// Lists the files under `path` in order, at any depth. With no path, lists those of all
     /// granted folders.

@@ -4,6 +4,7 @@ use crate::{
     files::{MAX_FILE_BYTES, MAX_PATH_BYTES, as_text, digest, is_hidden},
     repository::Repository,
 };
+use boxed_macro::boxed;
 use contract::{CommitSummary, Time, text};
 use rules::changes::{
     net::Texts,
@@ -17,6 +18,7 @@ const MAX_COMMITS: &str = "--max-count=1000";
 const MAX_BYTES: u64 = 64 << 20;
 const FORMAT: &str = "--format=%H%x00%an%x00%ae%x00%ct%x00%B";
 
+#[boxed]
 impl Repository {
     /// Lists the commits after `since` up to `head`, oldest first, and adds their texts to `texts`.
     /// Returns None if git does not know `since`, as after a history has been rewritten.

@@ -1,5 +1,6 @@
 //! Runs the `git` program in a repository: Forge's own checkout, or the operator's folder.
 
+use boxed_macro::boxed;
 use std::{
     path::{Path, PathBuf},
     process::Stdio,
@@ -49,6 +50,7 @@ pub struct Repository {
     pub user: Option<Identity>,
 }
 
+#[boxed]
 impl Repository {
     pub fn at(folder: &Path) -> Self {
         Self { folder: folder.to_owned(), options: Vec::new(), environment: Vec::new(), user: None }

@@ -8,6 +8,7 @@ use crate::{
     scan::{self, Snapshot},
     survey::{self, LastReading, Survey},
 };
+use boxed_macro::boxed;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use std::{
     collections::HashSet,
@@ -24,6 +25,7 @@ pub enum Workspace {
     Git(GitRemote),
 }
 
+#[boxed]
 impl Workspace {
     /// Returns the folder or the address, without credentials.
     pub fn source(&self) -> String {

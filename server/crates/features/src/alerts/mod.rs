@@ -9,6 +9,7 @@ pub(crate) use webhook::ALERT_URL;
 pub use webhook::{AlertFormat, Webhook};
 
 use crate::destinations::Destinations;
+use boxed_macro::boxed;
 use chrono::Utc;
 use contract::{InboxItem, InboxKind, RunId};
 use futures::future::join_all;
@@ -38,6 +39,7 @@ pub struct Alerts {
     last_error: Mutex<Option<String>>,
 }
 
+#[boxed]
 impl Alerts {
     pub fn new(kernel: &Kernel, channels: Channels, destinations: &Arc<Destinations>) -> Arc<Self> {
         Arc::new(Self {

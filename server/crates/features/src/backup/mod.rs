@@ -8,6 +8,7 @@ pub use store::backup::PendingWork;
 use crate::database::{NewerDatabase, check_no_pooler, check_postgres};
 use anyhow::{Context, Result, bail, ensure};
 use archive::{Archive, Counts, Manifest, Part, Reader, Writer};
+use boxed_macro::boxed;
 use contract::{Preferences, Time};
 use futures::TryStreamExt;
 use kernel::settings::preferences;
@@ -51,6 +52,7 @@ pub fn is_backup(file: impl Read) -> bool {
     Archive::new(file).open().is_ok()
 }
 
+#[boxed]
 impl UnmigratedDatabase {
     pub async fn connect(url: &str) -> Result<Self> {
         check_no_pooler(url).await?;

@@ -6,6 +6,7 @@ use crate::{
     cursors::read_id_cursor,
     workspace::{WorkspaceMirror, net_changes},
 };
+use boxed_macro::boxed;
 use contract::{
     ChangeKind, CommitSummary, Diff, FileChange, InboxId, InboxItem, InboxKind, RunChanges, RunId,
 };
@@ -36,6 +37,7 @@ pub struct Changes {
     workspace: Arc<WorkspaceMirror>,
 }
 
+#[boxed]
 impl Changes {
     pub fn new(kernel: &Kernel, workspace: &Arc<WorkspaceMirror>) -> Arc<Self> {
         Arc::new(Self {

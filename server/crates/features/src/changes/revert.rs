@@ -2,6 +2,7 @@
 
 use super::{Changes, changes_in_item};
 use crate::workspace::net_changes;
+use boxed_macro::boxed;
 use contract::{InboxId, RunId, WriteResult, text};
 use kernel::{Error, Result};
 use rules::{
@@ -17,6 +18,7 @@ const CONFLICTS_NAMED: usize = 5;
 /// The bytes of files' versions, by their digests.
 type Versions = HashMap<String, Vec<u8>>;
 
+#[boxed]
 impl Changes {
     /// Reverts the changes of a run and of the runs under it, or only those to `paths`.
     pub async fn revert(&self, id: &RunId, paths: Option<&[String]>) -> Result<WriteResult> {

@@ -1,6 +1,7 @@
 //! Writes the file of a new skill or a new agent.
 
 use super::{Saved, WorkspaceFiles};
+use boxed_macro::boxed;
 use kernel::{Error, Result};
 use rules::{definitions::AgentSpec, validation};
 use serde::Serialize;
@@ -15,6 +16,7 @@ pub struct NewSkill {
     pub instructions: String,
 }
 
+#[boxed]
 impl WorkspaceFiles {
     pub async fn create_skill(&self, skill: NewSkill) -> Result<Saved> {
         let problems = [

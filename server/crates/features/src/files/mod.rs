@@ -6,6 +6,7 @@ mod rendering;
 pub use creation::NewSkill;
 
 use crate::workspace::{WorkspaceMirror, unknown_agents};
+use boxed_macro::boxed;
 use contract::{Diff, FieldProblem, WorkspaceFile, WriteResult};
 use kernel::{Error, Kernel, Registry, Result};
 use rules::{
@@ -32,6 +33,7 @@ pub struct Saved {
     pub written: WriteResult,
 }
 
+#[boxed]
 impl WorkspaceFiles {
     pub fn new(kernel: &Kernel, workspace: &Arc<WorkspaceMirror>) -> Arc<Self> {
         Arc::new(Self {

@@ -1,9 +1,11 @@
 //! Renders a file for a page.
 
 use super::WorkspaceFiles;
+use boxed_macro::boxed;
 use contract::RenderedDocument;
 use kernel::Result;
 
+#[boxed]
 impl WorkspaceFiles {
     /// Renders a whole file. One that is not Markdown is shown as code.
     pub async fn render_file(&self, path: &str, text: &str) -> Result<RenderedDocument> {

@@ -2,6 +2,7 @@
 
 use super::{Decision, Inbox};
 use crate::tools::check_call;
+use boxed_macro::boxed;
 use contract::{
     AuditOutcome, FieldProblem, InboxId, InboxItem, InboxKind, RunId, RuntimeKind, WaitingFor, text,
 };
@@ -19,6 +20,7 @@ use store::{
 /// An approval expires, because a call that no Forge was running to make may no longer be wanted.
 const APPROVAL_LASTS: Duration = Duration::from_secs(900);
 
+#[boxed]
 impl Inbox {
     /// Returns the item about the last of this run's calls that needed the operator.
     pub async fn last_awaited_call(&self, run: &RunId) -> Result<InboxItem> {

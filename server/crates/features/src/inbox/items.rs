@@ -12,6 +12,7 @@ use crate::{
     schedules::Schedules,
     workspace::WorkspaceMirror,
 };
+use boxed_macro::boxed;
 use contract::{InboxId, InboxItem, InboxKind, Page, RunId};
 use kernel::{Error, Kernel, Registry, Result};
 use rules::audit::AuditEvent;
@@ -43,6 +44,7 @@ pub struct Inbox {
     pub(super) model_servers: Arc<ModelServers>,
 }
 
+#[boxed]
 impl Inbox {
     pub fn new(
         kernel: &Kernel,

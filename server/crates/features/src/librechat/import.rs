@@ -2,10 +2,12 @@
 
 use super::AgentSync;
 use crate::workspace::config;
+use boxed_macro::boxed;
 use kernel::{Error, Result};
 use rules::validation;
 use store::agents::{self, DefinedAgent};
 
+#[boxed]
 impl AgentSync {
     /// Returns the path and the text of a file that would define LibreChat's agent.
     pub async fn import(&self, called: &str) -> Result<(String, String)> {

@@ -1,6 +1,7 @@
 //! Keeps track of whether LibreChat answers and which agents it has, so that no page waits for it.
 
 use crate::alerts::Alerts;
+use boxed_macro::boxed;
 use chrono::Utc;
 use clients::{Diagnosis, ServiceError, librechat::LibreChat};
 use contract::{Agent, InboxItem, LibreChatHealth, LibreChatStatus, RuntimeKind};
@@ -41,6 +42,7 @@ pub struct LibreChatMonitor {
     wake: Wake,
 }
 
+#[boxed]
 impl LibreChatMonitor {
     pub fn new(kernel: &Kernel, alerts: &Arc<Alerts>, client: Option<Arc<LibreChat>>) -> Arc<Self> {
         Arc::new(Self {

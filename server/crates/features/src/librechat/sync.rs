@@ -3,6 +3,7 @@
 
 use super::LibreChatMonitor;
 use crate::workspace::config;
+use boxed_macro::boxed;
 use clients::{AgentRegistry, RegistryError};
 use contract::{LibreChatHealth, SyncReport, SyncResult, SyncState};
 use kernel::{Error, Kernel, Loop, NextPass, Result, SAFETY_POLL};
@@ -72,6 +73,7 @@ pub struct AgentSync {
     next_sync: Mutex<(Instant, u32)>,
 }
 
+#[boxed]
 impl AgentSync {
     pub fn new(kernel: &Kernel, librechat: &Arc<LibreChatMonitor>) -> Arc<Self> {
         Arc::new(Self {

@@ -3,6 +3,7 @@
 
 use super::AgentSync;
 use crate::workspace::config;
+use boxed_macro::boxed;
 use clients::Diagnosis;
 use contract::{Scope, text};
 use kernel::Result;
@@ -16,6 +17,7 @@ const UNKNOWN_SERVER: &str = "LibreChat does not know it, and an agent's file ne
 const UNVERIFIED_SERVER: &str = "LibreChat knows it, but this version cannot tell whether it \
     reaches it. Settings shows the last call";
 
+#[boxed]
 impl AgentSync {
     pub async fn diagnose_tools(&self) -> Result<Vec<Diagnosis>> {
         let offered = self

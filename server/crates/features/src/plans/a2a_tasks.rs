@@ -2,6 +2,7 @@
 
 use super::{PlanChecker, PlanCommand, PlanDriver, Plans};
 use crate::{caller::Caller, cursors::read_cursor, runs::RunRequests};
+use boxed_macro::boxed;
 use contract::{Origin, Page, PlanOutline, PlanStep, RunId, RunStatus, ServerFrame, Watch};
 use futures::{Stream, StreamExt};
 use kernel::{Error, Kernel, Result, RunStreams, Tasks, enqueue};
@@ -31,6 +32,7 @@ pub struct A2aTasks {
     plans: Arc<Plans>,
 }
 
+#[boxed]
 impl A2aTasks {
     pub fn new(
         kernel: &Kernel,

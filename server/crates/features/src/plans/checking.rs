@@ -2,6 +2,7 @@
 
 use super::PlanSettings;
 use crate::caller::Caller;
+use boxed_macro::boxed;
 use contract::{FieldProblem, NewRun, Origin, PlanOutline, PlanVerdict, RuntimeKind, Severity};
 use kernel::{Error, Kernel, Result, settings::preferences};
 use rules::plans::{ParsedPlan, Plan, PlanEnvironment};
@@ -16,6 +17,7 @@ pub struct PlanChecker {
     plan_settings: Arc<PlanSettings>,
 }
 
+#[boxed]
 impl PlanChecker {
     pub fn new(kernel: &Kernel, plan_settings: &Arc<PlanSettings>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), plan_settings: plan_settings.clone() })

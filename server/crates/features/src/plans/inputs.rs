@@ -1,6 +1,7 @@
 //! Gathers the outputs of the steps before a step. A completed step's outputs never change, so the
 //! latest are kept in memory, and a chain does not read them again for each of its steps.
 
+use boxed_macro::boxed;
 use contract::RunId;
 use kernel::AfterCommit;
 use moka::sync::Cache;
@@ -37,6 +38,7 @@ impl Default for StepInputs {
     }
 }
 
+#[boxed]
 impl StepInputs {
     /// The data that goes with a step's prompt, for a runtime that takes data.
     pub async fn data(

@@ -1,5 +1,6 @@
 //! What the environment sets for plans and for the A2A agents that they call.
 
+use boxed_macro::boxed;
 use rules::{
     hosts::{Hosts, SecretHosts},
     secrets::Secrets,
@@ -18,6 +19,7 @@ pub struct PlanSettings {
     pub secret_hosts: SecretHosts,
 }
 
+#[boxed]
 impl PlanSettings {
     pub async fn allowed_hosts(&self, db: &Db) -> store::Result<Hosts> {
         match &self.hosts {

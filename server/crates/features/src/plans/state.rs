@@ -2,6 +2,7 @@
 
 use super::Plans;
 use crate::caller::Caller;
+use boxed_macro::boxed;
 use contract::{PlanState, PlanStep, Run, RunId, RunStatus, text};
 use kernel::{Error, Result};
 use rules::plans::{Plan, PlanControl};
@@ -10,6 +11,7 @@ use store::steps::{self, PlanOverview, StepRun};
 
 const BLOCKERS_CHARS: usize = 200;
 
+#[boxed]
 impl Plans {
     pub async fn state(&self, id: &RunId, with_outputs: bool) -> Result<PlanState> {
         let overview = steps::overview(&mut *self.db.conn().await?, id, with_outputs).await?;

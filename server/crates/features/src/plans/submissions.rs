@@ -8,6 +8,7 @@ use crate::{
     children::{ChildRuns, no_run},
     runs::{enqueue_retry, follow_up},
 };
+use boxed_macro::boxed;
 use contract::{Origin, PlanOutline, PlanVerdict, PlanVersion, Run, RunId, RunStatus};
 use kernel::{Error, Idempotency, Kernel, Result, Runs};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub struct Plans {
     plan_checker: Arc<PlanChecker>,
 }
 
+#[boxed]
 impl Plans {
     pub fn new(
         kernel: &Kernel,

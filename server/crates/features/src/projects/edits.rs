@@ -5,6 +5,7 @@ use crate::{
     agents::{check_known, name_to_store},
     workspace::config,
 };
+use boxed_macro::boxed;
 use contract::{
     DocumentStatus, NewProject, Origin, Project, ProjectId, ProjectPatch, Runner, text,
 };
@@ -20,6 +21,7 @@ use workspace::{Edit, Root};
 
 const TAKEN: &str = "That department has a project of this name already.";
 
+#[boxed]
 impl Projects {
     pub async fn create(&self, new: NewProject) -> Result<Project> {
         let (name, department) = (new.project_name.trim(), new.department.trim());

@@ -9,6 +9,7 @@ use crate::{
     cursors::read_id_cursor,
     workspace::{WorkspaceMirror, config},
 };
+use boxed_macro::boxed;
 use chrono::{DateTime, FixedOffset, Utc};
 use contract::{Document, Origin, Page, Project, ProjectFilter, ProjectId, Run, Runner, text};
 use kernel::{Calendar, Error, Idempotency, Kernel, Registry, Result, Runs};
@@ -24,6 +25,7 @@ pub struct Projects {
     workspace: Arc<WorkspaceMirror>,
 }
 
+#[boxed]
 impl Projects {
     pub fn new(kernel: &Kernel, workspace: &Arc<WorkspaceMirror>) -> Arc<Self> {
         Arc::new(Self {

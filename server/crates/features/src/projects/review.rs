@@ -2,6 +2,7 @@
 
 use super::{Projects, existing, phase_with_agent};
 use crate::{assignments::phase_run, audit::enqueue_audited, workspace::config};
+use boxed_macro::boxed;
 use contract::{
     Document, DocumentStatus, Origin, Page, Project, ProjectId, QueuedDocument, Revision, Run,
 };
@@ -10,6 +11,7 @@ use rules::{audit::AuditEvent, changes::diff, validation};
 use store::{files, inbox, projects};
 use workspace::{Edit, Root};
 
+#[boxed]
 impl Projects {
     /// Lists the documents in review by path. The cursor is the path before the first.
     pub async fn review_queue(

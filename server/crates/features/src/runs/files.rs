@@ -1,5 +1,6 @@
 //! Lists the files that a run's agent has made, and fetches them from its runtime.
 
+use boxed_macro::boxed;
 use contract::{RunFile, RunId};
 use kernel::{Error, FileStream, Kernel, Registry, Result, Runs};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ pub struct RunFiles {
     runs: Arc<Runs>,
 }
 
+#[boxed]
 impl RunFiles {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         let (registry, runs) = (kernel.registry.clone(), kernel.runs.clone());

@@ -4,6 +4,7 @@ use crate::{
     agents::Agents, assignments::todo_run, audit::enqueue_audited, retries, threads::Threads,
     todos::hold,
 };
+use boxed_macro::boxed;
 use contract::{Check, Limits, Mode, NewRun, Origin, Run, RunId, RunStatus, RuntimeKind, TodoId};
 use kernel::{Error, Idempotency, Kernel, Registry, Result, Runs, settings::preferences};
 use rules::validation;
@@ -21,6 +22,7 @@ pub struct FollowUps {
     threads: Arc<Threads>,
 }
 
+#[boxed]
 impl FollowUps {
     pub fn new(kernel: &Kernel, agents: &Arc<Agents>, threads: &Arc<Threads>) -> Arc<Self> {
         Arc::new(Self {

@@ -1,6 +1,7 @@
 //! Lists runs.
 
 use crate::cursors::read_cursor;
+use boxed_macro::boxed;
 use contract::{Page, Run, RunFilter, Time};
 use kernel::{Kernel, Result, Runs};
 use rules::validation;
@@ -30,6 +31,7 @@ pub struct RunLists {
     runs: Arc<Runs>,
 }
 
+#[boxed]
 impl RunLists {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), runs: kernel.runs.clone() })

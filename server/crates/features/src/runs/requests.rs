@@ -5,6 +5,7 @@ use crate::{
     librechat::LibreChatMonitor,
     workspace::{NO_WORKSPACE, WorkspaceMirror},
 };
+use boxed_macro::boxed;
 use contract::{Check, Mode, NewRun, Origin, Reason, Run, RunId, RuntimeKind};
 use kernel::{Error, Idempotency, Kernel, Queue, Result, Runs};
 use rules::{audit::AuditEvent, supervision::RunEnd, validation};
@@ -19,6 +20,7 @@ pub struct RunRequests {
     workspace: Arc<WorkspaceMirror>,
 }
 
+#[boxed]
 impl RunRequests {
     pub fn new(
         kernel: &Kernel,

@@ -1,6 +1,7 @@
 //! Takes a message for a live run, and leaves it for the run's supervisor.
 
 use crate::{caller::Caller, hand_offs};
+use boxed_macro::boxed;
 use contract::{Mode, Run, RunId, RunStatus, SteerRequest};
 use kernel::{Error, Kernel, Registry, Result, Runs};
 use rules::{
@@ -17,6 +18,7 @@ pub struct Steering {
     runs: Arc<Runs>,
 }
 
+#[boxed]
 impl Steering {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         let (registry, runs) = (kernel.registry.clone(), kernel.runs.clone());

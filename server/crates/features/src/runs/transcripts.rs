@@ -1,5 +1,6 @@
 //! Reads, searches and exports transcripts.
 
+use boxed_macro::boxed;
 use contract::{
     Event, JobId, Page, Run, RunId, text,
     transcript::{self, Block, Content, Match, ToolUse, WINDOW_BLOCKS, Window},
@@ -31,6 +32,7 @@ pub struct Transcripts {
     runs: Arc<Runs>,
 }
 
+#[boxed]
 impl Transcripts {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), runs: kernel.runs.clone() })

@@ -8,6 +8,7 @@ use crate::{
     audit::enqueue_audited, cipher::Cipher, destinations, librechat::LibreChatMonitor,
     plans::PlanChecker, runs::RunRequests,
 };
+use boxed_macro::boxed;
 use contract::{
     InboxKind, Mode, OnlyIf, Origin, Reason, Run, RunId, RunStatus, SavedSchedule, Schedule,
     ScheduleId, ScheduleSpec, Time,
@@ -44,6 +45,7 @@ pub struct Schedules {
     pub(super) cipher: std::result::Result<Cipher, String>,
 }
 
+#[boxed]
 impl Schedules {
     pub fn new(
         kernel: &Kernel,

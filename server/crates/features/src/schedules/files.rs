@@ -5,6 +5,7 @@ use super::{
     edits::{audit_change, check_followed},
 };
 use ::workspace::{parse_yaml, write_yaml};
+use boxed_macro::boxed;
 use contract::{ImportResult, ImportedSchedule, SavedSchedule, Schedule, ScheduleId, Time};
 use kernel::{Error, Result};
 use rules::{
@@ -27,6 +28,7 @@ struct Match {
     settled_at: Time,
 }
 
+#[boxed]
 impl Schedules {
     pub async fn export(&self) -> Result<String> {
         let all = schedules::list(&mut *self.db.conn().await?, None, u32::MAX).await?;

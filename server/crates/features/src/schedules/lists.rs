@@ -2,6 +2,7 @@
 
 use super::Schedules;
 use crate::cursors::{bad_cursor, page_by_time, read_cursor};
+use boxed_macro::boxed;
 use contract::{Page, Preview, Schedule, ScheduleId, ScheduleOverview, ScheduleSpec, Time};
 use kernel::{Error, Result};
 use rules::{timetable::Timetable, validation};
@@ -15,6 +16,7 @@ const HISTORY: u32 = 30;
 const FAILING: &str = "failing.";
 const MAX_PREVIEW: u32 = 100;
 
+#[boxed]
 impl Schedules {
     pub async fn get(&self, id: &ScheduleId) -> Result<Schedule> {
         schedules::get(&mut *self.db.conn().await?, id).await?.ok_or(Error::NotFound("schedule"))

@@ -2,10 +2,12 @@
 
 use super::Schedules;
 use crate::{caller::Caller, children::no_run};
+use boxed_macro::boxed;
 use contract::Schedule;
 use kernel::{Error, Result};
 use store::{Conn, schedules};
 
+#[boxed]
 impl Schedules {
     pub async fn own_notes(&self, caller: &Caller) -> Result<String> {
         let schedule = own_schedule(&mut *self.db.conn().await?, caller).await?;

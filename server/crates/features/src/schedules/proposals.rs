@@ -2,6 +2,7 @@
 
 use super::{Schedules, edits::check_not_past};
 use crate::caller::Caller;
+use boxed_macro::boxed;
 use contract::{InboxKind, Schedule, ScheduleId, ScheduleSpec};
 use kernel::{Error, Result};
 use rules::{alerts::NewInboxItem, quoting::quote_name, validation};
@@ -15,6 +16,7 @@ const MAX_WAITING: u32 = 20;
 /// The inbox item shows the whole prompt, so that the operator accepts only what they have read.
 const MAX_PROMPT_CHARS: usize = 4_000;
 
+#[boxed]
 impl Schedules {
     pub async fn propose(&self, caller: &Caller, spec: ScheduleSpec) -> Result<Schedule> {
         caller.check_not_aborted()?;

@@ -3,6 +3,7 @@
 
 use super::drafts::{Event, record_skipped, runs_of_fires, skip_backlog};
 use crate::alerts::Alerts;
+use boxed_macro::boxed;
 use contract::{InboxKind, Reason, RunId, Schedule, ScheduleId, Time};
 use kernel::{
     Error, Kernel, Loop, NextPass, Queue, Result, SAFETY_POLL, Tasks, enqueue,
@@ -34,6 +35,7 @@ pub struct Scheduler {
     awake_since: Time,
 }
 
+#[boxed]
 impl Scheduler {
     pub fn new(kernel: &Kernel, alerts: &Arc<Alerts>, awake_since: Time) -> Arc<Self> {
         Arc::new(Self {

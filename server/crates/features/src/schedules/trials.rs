@@ -6,6 +6,7 @@ use super::{
     scheduler::Scheduler,
     trial_times::plan_next,
 };
+use boxed_macro::boxed;
 use contract::{RunId, ScheduleId, ScheduleSpec};
 use kernel::{Result, enqueue, isolation::Batch, settings::preferences};
 use rules::{fires::FireAction, quoting::quote_name, schedules::timetable};
@@ -15,6 +16,7 @@ use store::{
     schedules,
 };
 
+#[boxed]
 impl Scheduler {
     /// Makes the trial runs that are due. Returns false if there were none.
     pub(super) async fn try_due(&self, batch: Batch) -> Result<bool> {

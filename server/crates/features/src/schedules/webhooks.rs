@@ -5,6 +5,7 @@ use super::{
     drafts::{Event, fire_on_event},
 };
 use ::workspace::digest;
+use boxed_macro::boxed;
 use contract::{Run, ScheduleId, text};
 use hmac::{Hmac, KeyInit, Mac};
 use kernel::{Error, Idempotency, Result};
@@ -46,6 +47,7 @@ impl WebhookCall<'_> {
     }
 }
 
+#[boxed]
 impl Schedules {
     pub async fn receive_webhook(
         &self,

@@ -1,6 +1,7 @@
 //! The teams and agents that are in force, and each run's place among them.
 
 use crate::agents::spec_of;
+use boxed_macro::boxed;
 use contract::{Agent, RunId};
 use kernel::{Error, Result};
 use rules::{
@@ -24,6 +25,7 @@ pub struct TeamDirectory {
     aliases: HashMap<String, String>,
 }
 
+#[boxed]
 impl TeamDirectory {
     pub async fn read(conn: &mut Conn) -> store::Result<Self> {
         let disabled = settings::get(conn, DISABLED).await?.unwrap_or_default();

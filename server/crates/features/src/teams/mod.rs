@@ -7,6 +7,7 @@ pub use directory::TeamDirectory;
 pub use leads::TeamLeads;
 
 use crate::agents::Agents;
+use boxed_macro::boxed;
 use contract::{Agent, RuntimeKind, Team, Teammate};
 use directory::DISABLED;
 use kernel::{Error, Kernel, Result};
@@ -29,6 +30,7 @@ pub struct Teams {
     agents: Arc<Agents>,
 }
 
+#[boxed]
 impl Teams {
     pub fn new(kernel: &Kernel, agents: &Arc<Agents>) -> Arc<Self> {
         Arc::new(Self { db: kernel.db.clone(), agents: agents.clone() })

@@ -2,7 +2,9 @@
 //! a missed frame costs nothing.
 
 use super::Threads;
-use contract::{Event, EventBody, JobId, PartialReply, RunId, ServerFrame, ThreadId, Watch};
+use contract::{
+    Event, EventBody, JobId, PageFrame, PartialReply, RunId, ServerFrame, ThreadId, Watch,
+};
 use futures::{Stream, StreamExt, stream};
 use kernel::SAFETY_POLL;
 use std::{collections::HashSet, future::ready, sync::Arc, time::Duration};
@@ -69,9 +71,10 @@ impl Threads {
                     events.into_iter().for_each(|event| words.add(event));
                 }
             }
-            ServerFrame::Writing {
-                writing: PartialReply { run_id: run.clone(), text: words.text.clone() },
-            }
+            ServerFrame::Page(PageFrame::Writing(PartialReply {
+                run_id: run.clone(),
+                text: words.text.clone(),
+            }))
         });
         written.then(async |frame| {
             sleep(PACE).await;

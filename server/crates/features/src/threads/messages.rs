@@ -3,6 +3,7 @@
 
 use super::{MISSING, Threads, save};
 use crate::{agents::check_known, teams::TeamDirectory};
+use boxed_macro::boxed;
 use contract::{
     FieldProblem, InboxKind, NewRun, Origin, RetryState, Run, SUPERVISOR, ThreadId, ThreadSpec,
     ThreadStatus, text,
@@ -33,6 +34,7 @@ pub enum Addressee {
     NewThread(ThreadSpec),
 }
 
+#[boxed]
 impl Threads {
     /// If an agent in the thread waits for an answer, a message with no `@` at its start is that
     /// answer. The result is then the turn that has asked.

@@ -14,6 +14,7 @@ use crate::{
     librechat::LibreChatMonitor,
     list_changes::ListChanges,
 };
+use boxed_macro::boxed;
 use contract::{
     Page, RunId, RunStatus, Thread, ThreadContext, ThreadFilter, ThreadId, ThreadSpec,
     ThreadStatus, Turn,
@@ -36,6 +37,7 @@ pub struct Threads {
     list_changes: Arc<ListChanges>,
 }
 
+#[boxed]
 impl Threads {
     pub fn new(
         kernel: &Kernel,

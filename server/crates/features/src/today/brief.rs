@@ -2,6 +2,7 @@
 
 use super::report::report;
 use crate::{alerts::Alerts, inbox::Inbox};
+use boxed_macro::boxed;
 use chrono::TimeDelta;
 use contract::{Brief, Time};
 use kernel::{Calendar, Error, Kernel, Loop, NextPass, Result, settings::preferences};
@@ -23,6 +24,7 @@ pub struct Briefs {
     inbox: Arc<Inbox>,
 }
 
+#[boxed]
 impl Briefs {
     pub fn new(kernel: &Kernel, alerts: &Arc<Alerts>, inbox: &Arc<Inbox>) -> Arc<Self> {
         Arc::new(Self {

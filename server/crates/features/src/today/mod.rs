@@ -11,6 +11,7 @@ pub use tallies::{Tallies, whole_days};
 use crate::{
     agents::Agents, inbox::Inbox, librechat::LibreChatMonitor, model_servers::ModelServers,
 };
+use boxed_macro::boxed;
 use chrono::TimeDelta;
 use contract::{Budget, Run, Time, Today, UpcomingFire};
 use kernel::{Calendar, Kernel, Result, Tasks, settings::preferences};
@@ -34,6 +35,7 @@ pub struct TodaySummary {
     inbox: Arc<Inbox>,
 }
 
+#[boxed]
 impl TodaySummary {
     pub fn new(
         kernel: &Kernel,

@@ -11,6 +11,7 @@ use crate::{
     caller::Caller,
     projects::find_project,
 };
+use boxed_macro::boxed;
 use contract::{
     FieldProblem, ImportedTodos, InboxKind, Time, Todo, TodoAction, TodoEdit, TodoId, TodoImport,
     TodoPlace, TodoState,
@@ -29,6 +30,7 @@ const MAX_MADE_BY_A_RUN: u32 = 100;
 /// A chain in which each todo's run makes the next todo is blocked after this many.
 const MAX_GENERATIONS: u32 = 3;
 
+#[boxed]
 impl Todos {
     pub async fn create(&self, caller: &Caller, edit: TodoEdit) -> Result<Todo> {
         caller.check_not_aborted()?;

@@ -11,6 +11,7 @@ use crate::{
     cursors::{page_by_time, read_cursor, read_id_cursor},
     projects::find_project,
 };
+use boxed_macro::boxed;
 use chrono_tz::Tz;
 use contract::{ListCount, Page, ProjectId, Runner, Todo, TodoChange, TodoFilter, TodoId};
 use kernel::{Calendar, Error, Kernel, Result, settings::preferences};
@@ -27,6 +28,7 @@ pub struct Todos {
     calendar: Arc<Calendar>,
 }
 
+#[boxed]
 impl Todos {
     pub fn new(kernel: &Kernel, alerts: &Arc<Alerts>) -> Arc<Self> {
         Arc::new(Self {

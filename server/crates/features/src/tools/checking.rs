@@ -1,8 +1,8 @@
 //! Checks arguments for a tool of the model runtime that is known only by its name.
 
 use super::{files, of_server, teamwork};
-use clients::mcp::Router;
 use contract::Scope;
+use mcp_client::Router;
 use rules::{arguments::check_arguments, definitions::Config, tool_names};
 use serde_json::{Map, Value};
 

@@ -22,6 +22,7 @@ pub use services::Tools;
 pub use spec::ToolSpec;
 
 use crate::{caller::Caller, children::note_refusal};
+use boxed_macro::boxed;
 use contract::{AuditOutcome, Scope, Tier, text};
 use futures::future::BoxFuture;
 use paging::PageSize;
@@ -57,6 +58,7 @@ pub fn of_server(server: Scope) -> impl Iterator<Item = &'static ToolSpec> {
     groups.into_iter().flatten()
 }
 
+#[boxed]
 impl Tools {
     /// Carries out and audits a call that came over MCP. An error is a text for the model.
     pub async fn serve(

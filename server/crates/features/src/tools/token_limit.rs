@@ -5,10 +5,12 @@ use crate::{
     caller::Caller,
     token_caps::{CAP_SUBJECT, CREATE_TODO, STARTING_WORK, has_starts_left},
 };
+use boxed_macro::boxed;
 use contract::{AuditOutcome, InboxKind, Tier, Todo, TodoEdit};
 use kernel::{Error, Result, settings::preferences};
 use rules::alerts::NewInboxItem;
 
+#[boxed]
 impl Tools {
     /// Creates a todo for the REST API. A token's todos count there as they do over MCP.
     pub async fn create_todo(&self, caller: &Caller, edit: TodoEdit) -> Result<Todo> {

@@ -13,6 +13,7 @@ pub(crate) use tracking::net_changes;
 use crate::alerts::Alerts;
 use ::workspace::{DigestCache, Identity, LastReading, Snapshot, Survey, Workspace, digest};
 use async_trait::async_trait;
+use boxed_macro::boxed;
 use contract::{Time, WorkspaceState};
 use futures::future::BoxFuture;
 use kernel::{
@@ -87,6 +88,7 @@ pub struct WorkspaceMirror {
     wake: Wake,
 }
 
+#[boxed]
 impl WorkspaceMirror {
     pub fn new(kernel: &Kernel, alerts: &Arc<Alerts>, settings: WorkspaceSettings) -> Arc<Self> {
         Arc::new(Self {

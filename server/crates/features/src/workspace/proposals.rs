@@ -1,11 +1,13 @@
 //! Puts the files under `.forge/` in force, and asks the operator about those that widen rights.
 
 use super::WorkspaceMirror;
+use boxed_macro::boxed;
 use contract::{InboxKind, ProposedChange, text};
 use kernel::{Error, Result};
 use rules::{alerts::NewInboxItem, audit::AuditEvent, definitions::Definitions};
 use store::{Conn, agents, inbox, workspace};
 
+#[boxed]
 impl WorkspaceMirror {
     pub async fn proposals(&self) -> Result<Vec<ProposedChange>> {
         Ok(proposals(&workspace::get(&mut *self.db.conn().await?).await?.definitions))

@@ -2,6 +2,7 @@
 
 use super::WorkspaceMirror;
 use ::workspace::{Announcement, Edit, Identity, NewCommit, Root};
+use boxed_macro::boxed;
 use contract::{RunId, WriteResult};
 use futures::future::BoxFuture;
 use kernel::{Error, Result};
@@ -14,6 +15,7 @@ const FIRST_CONFIG: &str = "# The settings of this workspace. Every key is optio
 type Edits = std::result::Result<Vec<Edit>, ::workspace::Error>;
 type Planner = Box<dyn Fn(&Root) -> Edits + Send + Sync>;
 
+#[boxed]
 impl WorkspaceMirror {
     /// Makes the edits that `plan` returns in one commit of the operator's. Afterwards the pages
     /// show them.

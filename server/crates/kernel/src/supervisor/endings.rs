@@ -3,6 +3,7 @@
 
 use super::driver::{Driver, Exit, Unjudged};
 use crate::Error;
+use boxed_macro::boxed;
 use contract::Check;
 use rules::{
     attempt::Wait,
@@ -14,6 +15,7 @@ use tokio::time::Instant;
 
 const CHECK_AGAIN_AFTER: Duration = Duration::from_secs(3);
 
+#[boxed]
 impl Driver {
     pub async fn judge(
         &mut self,

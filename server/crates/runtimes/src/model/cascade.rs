@@ -2,10 +2,10 @@
 //! fails is noted, and the rest go on.
 
 use super::{attempt::ModelAttempt, toolbox::Toolbox};
-use clients::mcp::ToolOutcome;
 use contract::{AuditOutcome, ThreadId, Tier};
 use features::caller::Caller;
 use futures::future::join_all;
+use mcp_client::ToolOutcome;
 use metrics::{counter, histogram};
 use parking_lot::Mutex;
 use rules::{

@@ -6,13 +6,13 @@ use super::{
     agent_loop::AgentLoop, attempt::ModelAttempt, interruption::Interruption,
     step_context::StepContext, team_tools::TeamToolCall, toolbox::AvailableTool,
 };
-use clients::mcp::ToolOutcome;
 use contract::{AuditOutcome as Outcome, EventBody, Gate, Tier, text};
 use features::{
     children::note_refusal,
     tools::{AUDITED_RESULT_CHARS, teamwork},
 };
 use kernel::Error;
+use mcp_client::ToolOutcome;
 use rules::{
     attempt::{Update, Wait},
     gates::{self, GateDecision},

@@ -2,16 +2,14 @@
 //! use.
 
 use super::{attempt::ModelAttempt, services::ModelServices};
-use clients::{
-    mcp::{ConnectedServer, ToolOutcome},
-    model::Tool,
-};
+use clients::model::Tool;
 use contract::{Scope, Tier};
 use features::{
     caller::Caller,
     tools::{self, ToolSpec, files, teamwork},
 };
 use futures::future::join_all;
+use mcp_client::{ConnectedServer, ToolOutcome};
 use rules::{arguments::check_arguments, gates::ToolPolicy, tool_names};
 use serde_json::{Map, Value};
 use std::time::Duration;

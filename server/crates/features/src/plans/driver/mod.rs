@@ -4,6 +4,7 @@ mod turn;
 
 use super::{PlanChecker, PlanSettings};
 use crate::{alerts::Alerts, caller::Caller, children::ChildRuns, hand_offs};
+use boxed_macro::boxed;
 use contract::RunId;
 use kernel::{
     Error, Kernel, Loop, NextPass, Queue, Result, SAFETY_POLL, SLOW_POLL, Tasks, Wake,
@@ -87,6 +88,7 @@ pub struct PlanDriver {
     remembered: Arc<Mutex<HashMap<RunId, (i64, PlanProgress)>>>,
 }
 
+#[boxed]
 impl PlanDriver {
     pub fn new(
         kernel: &Kernel,

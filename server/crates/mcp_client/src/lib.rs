@@ -6,7 +6,8 @@ mod connect;
 mod legacy_sse;
 mod process_guard;
 
-use crate::model::Tool;
+use boxed_macro::boxed;
+use clients::model::Tool;
 use connect::Connection;
 use contract::text::storable;
 use futures::{
@@ -74,6 +75,7 @@ pub enum ToolOutcome {
     Lost(String),
 }
 
+#[boxed]
 impl Router {
     pub fn new(secrets: Secrets, folder: Option<PathBuf>) -> Self {
         Self { slots: Mutex::default(), secrets, folder }
@@ -133,6 +135,7 @@ impl Router {
     }
 }
 
+#[boxed]
 impl ConnectedServer {
     /// If this is dropped or times out, the server is told to cancel the call.
     pub async fn call(

@@ -1,7 +1,7 @@
 //! The HTTP transport of MCP 2024-11-05, which rmcp no longer has. One long GET carries all of the
 //! server's messages, and its first event names the address to which the client posts its own.
 
-use crate::{cause_of, sse};
+use clients::{cause_of, sse};
 use futures::{Sink, Stream, StreamExt, sink};
 use reqwest_for_mcp::{
     Client,

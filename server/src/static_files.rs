@@ -12,32 +12,22 @@
 //! - `tower-http` serves embedded files only through three traits, which take more code than this.
 
 use anyhow::Result;
+use assets::{BUILD, FILES, File};
 use axum::{
     Router,
-    body::Bytes,
     http::{HeaderMap, StatusCode, header},
-    response::{AppendHeaders, IntoResponse, Response},
+    response::{IntoResponse, Response},
     routing::{MethodRouter, get},
 };
+use flate2::read::GzDecoder;
 use leptos::config::{LeptosOptions, get_configuration};
-use std::path::Path;
-
-struct Asset {
-    name: &'static str,
-    plain: &'static [u8],
-    /// Each content coding with its bytes, the preferred coding first.
-    compressed: [(&'static str, &'static [u8]); 2],
-}
-
-static EMBEDDED: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
-/// A digest of the embedded files.
-pub const BUILD: &str = env!("FORGE_BUILD");
+use std::{io::Read, path::Path};
 
 const CACHE_FOREVER: &str = "private, max-age=31536000, immutable";
 const REVALIDATE: &str = "no-cache";
 
 pub fn leptos_options() -> Result<LeptosOptions> {
-    match EMBEDDED {
+    match FILES {
         [] => Ok(get_configuration(None)?.leptos_options),
         _ => Ok(LeptosOptions::builder()
             .output_name("forge")
@@ -48,33 +38,34 @@ pub fn leptos_options() -> Result<LeptosOptions> {
 
 /// Returns the public routes, which the sign-in page needs, and those that need a sign-in.
 pub fn routes(options: &LeptosOptions) -> (Router, Router) {
-    let file = |name, caching| file(name, caching, Path::new(&*options.site_root));
-    let both_addresses = |address, name| {
-        Router::new()
-            .route(&format!("/pkg/{address}"), file(name, REVALIDATE))
-            .route(&format!("/pkg/{BUILD}/{address}"), file(name, CACHE_FOREVER))
+    let site = Path::new(&*options.site_root);
+    let in_pkg = |name, caching| file(name, caching, &site.join("pkg"));
+    let both_addresses = |router: Router, name| {
+        router
+            .route(&format!("/pkg/{name}"), in_pkg(name, REVALIDATE))
+            .route(&format!("/pkg/{BUILD}/{name}"), in_pkg(name, CACHE_FOREVER))
     };
-    let public = both_addresses("forge.css", "pkg/forge.css")
+    let public = both_addresses(Router::new(), "forge.css")
         // During a deploy a page may come from another build. It gets this build's stylesheet, but
         // not the wasm, which could not hydrate it. The page then works without scripts.
-        .route("/pkg/{other_build}/forge.css", file("pkg/forge.css", "no-store"))
-        .route("/favicon.svg", file("favicon.svg", REVALIDATE));
-    let private = both_addresses("forge.js", "pkg/forge.js")
-        .merge(both_addresses("forge.wasm", "pkg/forge.wasm"))
-        // The page asks for this name, unless cargo-leptos has built it.
-        .merge(both_addresses("forge_bg.wasm", "pkg/forge.wasm"));
-    (public, private)
+        .route("/pkg/{other_build}/forge.css", in_pkg("forge.css", "no-store"))
+        .route("/favicon.svg", file("favicon.svg", REVALIDATE, site));
+    let is_code = |name: &&str| name.ends_with(".js") || name.ends_with(".wasm");
+    let code = match FILES {
+        [] => vec!["forge.js", "forge.wasm"],
+        _ => FILES.iter().map(|file| file.name).filter(is_code).collect(),
+    };
+    (public, code.into_iter().fold(Router::new(), both_addresses))
 }
 
-fn file(name: &'static str, caching: &'static str, site: &Path) -> MethodRouter {
+/// A file that is not embedded is read from `folder`.
+fn file(name: &'static str, caching: &'static str, folder: &Path) -> MethodRouter {
     let kind =
         [(header::CONTENT_TYPE, mime_guess::from_path(name).first_or_octet_stream().to_string())];
-    match EMBEDDED.iter().find(|asset| asset.name == name) {
-        Some(asset) => {
-            get(async move |request: HeaderMap| (kind, asset.respond(&request, caching)))
-        }
+    match FILES.iter().find(|file| file.name == name) {
+        Some(file) => get(async move |request: HeaderMap| (kind, respond(file, &request, caching))),
         None => {
-            let path = site.join(name);
+            let path = folder.join(name);
             get(async move || {
                 tokio::fs::read(path)
                     .await
@@ -85,25 +76,26 @@ fn file(name: &'static str, caching: &'static str, site: &Path) -> MethodRouter 
     }
 }
 
-impl Asset {
-    fn respond(&self, request: &HeaderMap, caching: &str) -> Response {
-        let text = |name| request.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
-        // The tag is weak because all the codings share it.
-        let caching = [
-            (header::ETAG, format!("W/\"{BUILD}\"")),
-            (header::CACHE_CONTROL, caching.to_owned()),
-            (header::VARY, header::ACCEPT_ENCODING.to_string()),
-        ];
-        if text(header::IF_NONE_MATCH).contains(BUILD) {
-            return (StatusCode::NOT_MODIFIED, caching).into_response();
-        }
-        let offer = text(header::ACCEPT_ENCODING);
-        let compressed = self.compressed.into_iter().find(|(coding, _)| accepts(offer, coding));
-        let coding =
-            AppendHeaders(compressed.map(|(coding, _)| (header::CONTENT_ENCODING, coding)));
-        let bytes = compressed.map_or(self.plain, |(_, bytes)| bytes);
-        (caching, coding, Bytes::from_static(bytes)).into_response()
+fn respond(file: &File, request: &HeaderMap, caching: &str) -> Response {
+    let text = |name| request.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    // The tag is weak because all the codings share it.
+    let caching = [
+        (header::ETAG, format!("W/\"{BUILD}\"")),
+        (header::CACHE_CONTROL, caching.to_owned()),
+        (header::VARY, header::ACCEPT_ENCODING.to_string()),
+    ];
+    if text(header::IF_NONE_MATCH).contains(BUILD) {
+        return (StatusCode::NOT_MODIFIED, caching).into_response();
     }
+    for (coding, bytes) in [("br", file.brotli), ("gzip", file.gzip)] {
+        if accepts(text(header::ACCEPT_ENCODING), coding) {
+            return (caching, [(header::CONTENT_ENCODING, coding)], bytes).into_response();
+        }
+    }
+    // Every browser takes gzip, so the program holds no plain copy.
+    let mut plain = Vec::new();
+    GzDecoder::new(file.gzip).read_to_end(&mut plain).expect("the build has compressed it");
+    (caching, plain).into_response()
 }
 
 /// Reads an `Accept-Encoding` header such as `gzip, br;q=0`, where a weight of 0 is a refusal.

@@ -1,7 +1,7 @@
 //! Opens a connection to an MCP server, over stdio or HTTP, in any version of the protocol.
 
-use super::{causes, legacy_sse, process_guard::ProcessGuard};
-use crate::{cause_of, model::Tool};
+use crate::{causes, legacy_sse, process_guard::ProcessGuard};
+use clients::{cause_of, model::Tool};
 use contract::text;
 use parking_lot::Mutex;
 use reqwest_for_mcp::{

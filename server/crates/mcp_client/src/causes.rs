@@ -1,6 +1,6 @@
 //! Says what went wrong with an MCP server, without the library's own type names around it.
 
-use crate::cause_of;
+use clients::cause_of;
 
 use rmcp::{
     ServiceError,

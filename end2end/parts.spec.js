@@ -36,7 +36,9 @@ test.describe("when a part does not arrive", () => {
     await open(page, "/");
     await page.route("**/split_work.wasm", (route) => route.abort(), { times: 1 });
     await sidebar(page, "Todos").click();
-    await expect(page.getByRole("heading", { name: "This page could not be loaded" })).toBeVisible();
+    await expect(
+      page.getByRole("heading", { name: "This page could not be loaded" }),
+    ).toBeVisible();
     await sidebar(page, "Projects").click();
     await expect(page.getByRole("heading", { level: 1, name: "Projects" })).toBeVisible();
   });

@@ -102,12 +102,15 @@ fn load(request: Box<dyn Fn() -> Request + Send + Sync>, show: Draw) -> AnyView 
     };
     let zone = Memo::new(move |_| live.clock.zone_name());
     let resource = Resource::new(move || (request(), zone.get()), fetch);
-    let flip = AtomicBool::new(false);
+    let (flip, show) = (AtomicBool::new(false), Arc::new(show));
     let page = move || {
-        let view = resource.get()?.and_then(|data| untrack(|| show(data)));
-        let view = view.unwrap_or_else(|fault| view! { <FaultPage fault /> });
-        // The old elements are discarded, and with them what was typed in their fields.
-        Some(either(flip.fetch_not(Ordering::Relaxed), view))
+        let (loaded, show, side) =
+            (resource.get()?, show.clone(), flip.fetch_not(Ordering::Relaxed));
+        Some(drawn_once(Box::new(move || {
+            let view = loaded.and_then(|data| untrack(|| show(data)));
+            // The old elements are discarded, and with them what was typed in their fields.
+            either(side, view.unwrap_or_else(|fault| view! { <FaultPage fault /> }))
+        })))
     };
     view! { <Transition>{page}</Transition> }
 }

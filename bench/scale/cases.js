@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { now, until } from "../lib/clock.js";
 import { readBody } from "../lib/http.js";
 import { makePrompts } from "../lib/load.js";
-import { PATHS, READINGS, TOOLS, VALUES } from "./requests.js";
+import { PATHS, GROWING, TOOLS, VALUES } from "./requests.js";
 
 /**
  * @import { Site } from "./site.js"
@@ -39,7 +39,7 @@ export const CASES = [
     bound: SAME,
     prepare: async (site) => () => dispatch(site),
   },
-  ...READINGS.map(([path, body]) => request(path, body)),
+  ...GROWING.map(([path, body]) => request(path, body)),
 ];
 
 /**

@@ -6,6 +6,7 @@ export const VALUES = {
     ORDER BY "listedAt" DESC LIMIT 1`,
   runCursor: `SELECT (extract(epoch FROM now() - interval '80 days') * 1e6)::int8 || '.run_0'`,
   date: `SELECT (current_date - 45)::text`,
+  monthAgo: `SELECT (current_date - 30)::text`,
   schedule: `SELECT "id" FROM "Schedule" ORDER BY "createdAt" OFFSET 500 LIMIT 1`,
   scheduleCursor: `SELECT (extract(epoch FROM "createdAt") * 1e6)::int8 || '.' || "id" FROM "Schedule"
     ORDER BY "createdAt" DESC OFFSET 150 LIMIT 1`,
@@ -22,8 +23,10 @@ export const VALUES = {
 export const PATHS = [
   "/",
   "/spending",
-  "/spending?by=agent",
-  "/api/spending",
+  "/spending?from={monthAgo}",
+  "/spending?from={monthAgo}&by=agent",
+  "/spending?from={monthAgo}&by=project",
+  "/api/spending?from={monthAgo}",
   "/api/brief",
   "/inbox",
   "/runs",
@@ -118,10 +121,11 @@ export const TOOLS = [
 ];
 
 /**
- * These read every file of the workspace, so they grow with it and have no target.
+ * These grow with the workspace or with the number of schedules, and are too slow to time often.
  * @type {[path: string, body?: object][]}
  */
-export const READINGS = [
+export const GROWING = [
+  ["/spending?from={monthAgo}&by=schedule"],
   ["/api/workspace/refresh", {}],
   ["/api/runners/projects/dry-run"],
   ["/api/runners/tasks/dry-run"],

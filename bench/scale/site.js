@@ -2,6 +2,7 @@
 
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { until } from "../lib/clock.js";
 import { Client } from "../lib/http.js";
 import { startSimulator } from "../lib/simulator.js";
 import { AUTHORIZATION, startSystem } from "../lib/systems.js";
@@ -18,6 +19,10 @@ const DEPARTMENTS = 5;
 /** No fire may fall due, however long ago a kept database was seeded. */
 const POSTPONE = `UPDATE "Schedule" SET "nextFireAt" = date_trunc('hour', now()) + interval '2 h'
   + abs(hashtext("id") % 96) * interval '15 min' WHERE "enabled"`;
+
+/** Forge tallies a seeded past a day at a time, as it would after an upgrade. */
+const TALLIED = `SELECT FROM "SpendingTallyEnd"
+  WHERE at > (SELECT max("completedAt") FROM "AgentJob") - interval '1 day'`;
 
 /**
  * Seeds the database, unless it has been.
@@ -47,7 +52,11 @@ export async function openSite(postgres, scratch, name, runs) {
   const accept = "application/json, text/event-stream, text/html";
   const client = new Client(forge.url, { ...AUTHORIZATION, accept });
   await client.json("/api/workspace/refresh", {});
-  await database.query(`VACUUM ANALYZE "Skill", "Document"`);
+  await until("the tallies", async () => (await database.query(TALLIED)).length > 0, {
+    everyMs: 1000,
+    seconds: 3600,
+  });
+  await database.query(`VACUUM ANALYZE "Skill", "Document", "SpendingTally"`);
   return { forge, client, simulator, database };
 }
 

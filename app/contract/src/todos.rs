@@ -155,7 +155,7 @@ pub struct ImportedTodos {
     pub left_out: Vec<String>,
 }
 
-/// How many todos of one list match a filter. Counting stops at [`ListCount::MOST`].
+/// How many todos of one list match a filter. Counting stops at [`ListCount::most`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ListCount {
     pub list: String,
@@ -164,5 +164,8 @@ pub struct ListCount {
 }
 
 impl ListCount {
-    pub const MOST: u32 = 10_000;
+    /// A search has to read the text of each todo that it counts, so it stops sooner.
+    pub fn most(is_search: bool) -> u32 {
+        if is_search { 200 } else { 10_000 }
+    }
 }

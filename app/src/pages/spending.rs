@@ -12,31 +12,38 @@ use crate::{
 use contract::{MonthForecast, SpendingGroup, SpendingReport, SpendingRow, text};
 use serde::{Deserialize, Serialize};
 
-const ROWS_SHOWN: usize = 400;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SpendingData {
     /// The first and the last day, as the form shows them.
     from: String,
     to: String,
     by: SpendingGroup,
+    /// How many rows the report has beyond those that are shown.
+    left_out: usize,
     /// The sums, or what is wrong with the dates.
     report: Result<SpendingReport, String>,
 }
 
 #[server(prefix = "/ui", endpoint = "spending")]
 async fn load_spending(from: String, to: String, by: String) -> Result<SpendingData, Fault> {
+    const ROWS_SHOWN: usize = 400;
     let (engine, by) = (crate::server::engine(), by.parse().unwrap_or_default());
     let (first, last) = (text::non_blank(&from), text::non_blank(&to));
     match engine.spending.report((first.as_deref(), last.as_deref()), by).await {
-        Ok(report) => {
+        Ok(mut report) => {
+            let left_out = report.items.len().saturating_sub(ROWS_SHOWN);
+            report.items.truncate(ROWS_SHOWN);
             let [from, to] =
                 [report.from, report.to].map(|at| engine.calendar.date(at).to_string());
-            Ok(SpendingData { from, to, by, report: Ok(report) })
+            Ok(SpendingData { from, to, by, left_out, report: Ok(report) })
         }
-        Err(error @ kernel::Error::Invalid(_)) => {
-            Ok(SpendingData { from, to, by, report: Err(Fault::from(error).sentence()) })
-        }
+        Err(error @ kernel::Error::Invalid(_)) => Ok(SpendingData {
+            from,
+            to,
+            by,
+            left_out: 0,
+            report: Err(Fault::from(error).sentence()),
+        }),
         Err(error) => Err(error.into()),
     }
 }
@@ -54,11 +61,12 @@ fn show(first: SpendingData) -> AnyView {
     let data =
         keep_fresh(first, |it| load_spending(it.from.clone(), it.to.clone(), it.by.to_string()));
     let report = part(data, |it| it.report.clone());
+    let left_out = part(data, |it| it.left_out);
     let date = |id: &'static str, label, value| {
         view! { <Field id label><TextInput id name=id value attr:r#type="date" /></Field> }
     };
     let sums = move || match report.get() {
-        Ok(report) => sums(report, by),
+        Ok(report) => sums(report, by, left_out.get()),
         Err(why) => view! { <Callout tone=Tone::Red><p>{why}</p></Callout> },
     };
     view! {
@@ -122,7 +130,11 @@ fn month(
     }
 }
 
-fn sums(SpendingReport { items, total, .. }: SpendingReport, by: SpendingGroup) -> AnyView {
+fn sums(
+    SpendingReport { items, total, .. }: SpendingReport,
+    by: SpendingGroup,
+    left_out: usize,
+) -> AnyView {
     if items.is_empty() {
         return view! { <Empty><p>"No agent worked on these days."</p></Empty> };
     }
@@ -144,8 +156,8 @@ fn sums(SpendingReport { items, total, .. }: SpendingReport, by: SpendingGroup) 
             </tr>
         }
     };
-    let left_out = items.len().checked_sub(ROWS_SHOWN).filter(|count| *count > 0);
-    let left_out = left_out.map(|count| format!("The total and the export have {count} more."));
+    let left_out =
+        (left_out > 0).then(|| format!("The total and the export have {left_out} more."));
     view! {
         <div class="card">
             <table class="w-full table-fixed tabular-nums">
@@ -157,7 +169,7 @@ fn sums(SpendingReport { items, total, .. }: SpendingReport, by: SpendingGroup) 
                     </tr>
                 </thead>
                 <tbody>
-                    {items.iter().take(ROWS_SHOWN).map(|it| row(it, true)).collect_view()}
+                    {items.iter().map(|it| row(it, true)).collect_view()}
                 </tbody>
                 <tfoot class="font-medium">
                     {row(&SpendingRow { name: "Total".to_owned(), ..total }, false)}

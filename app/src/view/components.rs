@@ -3,7 +3,7 @@
 use super::children::{IntoAny, either, erased};
 use leptos::{
     component,
-    prelude::{AnyView, ArcMemo, Children, Get, TextProp, ViewFn},
+    prelude::{AnyView, ArcMemo, Children, Get, Suspend, TextProp, ViewFn},
 };
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
@@ -71,6 +71,18 @@ pub fn Form(#[prop(into)] action: String, children: Children) -> AnyView {
 pub fn Title(#[prop(into)] text: TextProp) -> AnyView {
     use leptos_meta::Title;
     erased(leptos::view! { <Title text /> })
+}
+
+/// On the server, a transition draws its children on trial before it renders them, to find their
+/// resources. A trial does not wait, so it passes this view by.
+pub fn drawn_once(draw: Box<dyn FnOnce() -> AnyView + Send>) -> AnyView {
+    if cfg!(not(feature = "ssr")) {
+        return draw();
+    }
+    erased(Suspend::new(async {
+        leptos::task::tick().await;
+        draw()
+    }))
 }
 
 /// Keeps showing its children while their resources load again.

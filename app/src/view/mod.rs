@@ -13,7 +13,7 @@ mod memo;
 
 pub use attributes::{IntoValue, attribute, class_switch, flag_property, listener, node_ref};
 pub use children::{IntoAny, either, siblings};
-pub use components::{For, Form, Show, Title, Transition};
+pub use components::{For, Form, Show, Title, Transition, drawn_once};
 pub use effect::Effect;
 pub use elements::{element, with_attributes};
 pub use leptos::prelude::*;

@@ -59,8 +59,8 @@ pub struct TodoListing {
 #[server(prefix = "/ui", endpoint = "todos", input = Json)]
 async fn load_todos(filters: TodoListParams, added_ids: Vec<TodoId>) -> Result<TodoListing, Fault> {
     use contract::{TodoFilter, text::non_blank};
-    const PAGE_SIZE: u32 = 200;
-    const FOLDED: u32 = 50;
+    const PAGE_SIZE: u32 = 100;
+    const FOLDED: u32 = 25;
     const ADDED_SHOWN: usize = 20;
 
     let engine = crate::server::engine();
@@ -230,8 +230,8 @@ fn each(ids: Memo<Vec<TodoId>>, board: TodoBoard) -> AnyView {
     rows(move || ids.get(), Clone::clone, move |id| row::row(id.get_untracked(), ids, board))
 }
 
-fn counted(count: u32, what: &str) -> String {
-    let more = if count < ListCount::MOST { "" } else { " or more" };
+fn counted(count: u32, most: u32, what: &str) -> String {
+    let more = if count < most { "" } else { " or more" };
     format!("{}{more} {what}", grouped(count.into()))
 }
 
@@ -241,6 +241,7 @@ fn list(group: Memo<TodoGroup>, listing: Memo<TodoListing>, board: TodoBoard) ->
     let (shown, folded) = (part(group, |it| it.shown.clone()), part(group, |it| it.folded.clone()));
     let (open, completed) = (part(group, |it| it.count.open), part(group, |it| it.count.completed));
     let is_overview = filters.is_overview();
+    let most = ListCount::most(!filters.q.trim().is_empty());
     let is_alone = !filters.list.is_empty();
     let own = StoredValue::new(TodoListParams { list: name.clone(), ..filters });
     let all_open = move || {
@@ -256,7 +257,7 @@ fn list(group: Memo<TodoGroup>, listing: Memo<TodoListing>, board: TodoBoard) ->
         <section class="mt-6" aria-label=name.clone()>
             <div class="mb-2 flex items-baseline gap-3">
                 <h2 class="min-w-0 text-base font-semibold">{name.clone()}</h2>
-                <p class="shrink-0 text-muted">{move || counted(open.get(), "open")}</p>
+                <p class="shrink-0 text-muted">{move || counted(open.get(), most, "open")}</p>
             </div>
             <ul class="card divide-y" class:hidden=move || shown.read().is_empty()>
                 {each(shown, board)}
@@ -264,7 +265,7 @@ fn list(group: Memo<TodoGroup>, listing: Memo<TodoListing>, board: TodoBoard) ->
             {all_open}
             <details class="fold mt-1" class:hidden=move || !is_overview || completed.get() == 0>
                 <summary class="text-muted">
-                    {move || counted(completed.get(), "completed")}
+                    {move || counted(completed.get(), most, "completed")}
                 </summary>
                 <ul class="card divide-y" class:hidden=move || folded.read().is_empty()>
                     {each(folded, board)}

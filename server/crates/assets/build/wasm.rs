@@ -68,6 +68,9 @@ fn compile(root: &Path, out: &Path, is_release: bool) -> Result<PathBuf> {
         // The flags of the outer build are for another target.
         .env("CARGO_ENCODED_RUSTFLAGS", "")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        // It ends in steps that use one core, so it does not wait its turn among the outer jobs.
+        .env_remove("CARGO_MAKEFLAGS")
+        .env("CARGO_BUILD_JOBS", env::var("NUM_JOBS")?)
         .status()?;
     ensure!(status.success(), "the dashboard's wasm did not build");
     Ok(target.join(TARGET).join(folder).join("frontend.wasm"))

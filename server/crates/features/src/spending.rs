@@ -54,14 +54,15 @@ impl Spending {
             .take_while(|day| by == SpendingGroup::Day && *day <= last_day);
         let (days, starts): (Vec<_>, Vec<_>) =
             days.filter_map(|day| Some((day, self.calendar.start_of_day(day)?))).unzip();
-        let mut items = spending::sums(conn, (from, to), Some(by), &starts).await?;
+        let span = (from, to + TimeDelta::microseconds(1));
+        let mut items = spending::sums(conn, span, Some(by), &starts).await?;
         items.iter_mut().for_each(|row| self.name(row, by, &days));
         if by == SpendingGroup::Day {
             items.sort_by(|one, other| one.key.cmp(&other.key));
         }
         let budget = preferences(conn).await?.budget.max_cost_usd_per_month;
         let spent = store::ledger::booked_since(conn, month.0).await?;
-        let total = spending::total(conn, (from, to)).await?;
+        let total = spending::total(conn, span).await?;
         let assumed = match from == month.0 && to > now {
             true => total.assumed_usd,
             false => spending::total(conn, month).await?.assumed_usd,

@@ -79,6 +79,7 @@ fn grouping(by: Option<SpendingGroup>) -> &'static str {
 /// Tallies up to a day of whole quarters before `settled`. Returns whether it found any. Any
 /// process may call it, since all would write the same.
 pub async fn tally(conn: &mut Conn, settled: Time) -> Result<bool> {
+    // Rows that are read together are stored side by side.
     let groupings = Vec::from_iter(SpendingGroup::VARIANTS.iter().map(|by| grouping(Some(*by))));
     let query = sqlx::query!(
         r#"WITH span AS MATERIALIZED (
@@ -92,7 +93,7 @@ pub async fn tally(conn: &mut Conn, settled: Time) -> Result<bool> {
         FROM span, unnest($2::text[]) AS by, "spendingOfJobs"(by, since, least(
             since + interval '1 day', date_bin('15 minutes', $1::timestamptz, 'epoch')), false
         ) AS part
-        ORDER BY 1 ON CONFLICT DO NOTHING"#,
+        ORDER BY by, "startsAt", "key" ON CONFLICT DO NOTHING"#,
         settled,
         groupings as _,
     );

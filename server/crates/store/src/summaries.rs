@@ -6,6 +6,8 @@ use sqlx::{query_scalar, types::Json};
 
 /// Older runs than the latest this many are counted, but are in no entry.
 const RUNS_READ: i64 = 20_000;
+/// The latest this many are enough, if every entry can be filled from another schedule among them.
+const RUNS_READ_FIRST: i64 = 200;
 const OUTPUT_CHARS: i32 = 2_000;
 
 pub async fn unfinished_counts(conn: &mut Conn) -> Result<Vec<(RunStatus, u32)>> {
@@ -41,6 +43,19 @@ pub async fn outcomes(
     statuses: &[RunStatus],
     limit: u32,
 ) -> Result<Vec<(Outcome, Vec<Check>)>> {
+    let statuses = Vec::from_iter(statuses.iter().map(<&str>::from));
+    let schedules = query_scalar!(
+        r#"SELECT count(DISTINCT coalesce("scheduleId", '')) AS "count!" FROM (
+            SELECT "scheduleId" FROM "TodayRun"
+            WHERE "isCounted" AND "completedAt" >= $1 AND "status" = ANY($2)
+            ORDER BY "completedAt" DESC LIMIT $3) AS latest"#,
+        since,
+        &statuses as _,
+        RUNS_READ_FIRST
+    );
+    let is_varied = schedules.persistent(false).fetch_one(&mut *conn).await? >= limit.into();
+    // Where not all runs are read, an entry's runs are counted again from its schedule's own index.
+    // Adding zero to the time keeps Postgres from using the index of endings for that.
     let query = query_scalar!(
         r#"WITH ended AS (
             SELECT * FROM "TodayRun"
@@ -60,7 +75,14 @@ pub async fn outcomes(
         SELECT jsonb_build_array(jsonb_build_object(
             'id', r."id", 'name', r."name", 'status', r."status", 'scheduleId', r."scheduleId",
             'unchecked', r."confirmed" IS FALSE, 'reason', r."reason", 'message', r."message",
-            'excerpt', coalesce(left(r."output", $5), ''), 'endedAt', at, 'count', count,
+            'excerpt', coalesce(left(r."output", $5), ''), 'endedAt', at,
+            'count', greatest(count, (SELECT count(*) FROM (
+                SELECT FROM "TodayRun" t
+                WHERE (SELECT count(*) FROM ended) = $4 AND t."scheduleId" = r."scheduleId"
+                    AND t."listedAt" >= $1 - interval '1 day' AND t."completedAt" + '0' >= $1
+                    AND "isCounted" AND (t."status", t."reason", t."confirmed" IS FALSE)
+                        IS NOT DISTINCT FROM (r."status", r."reason", r."confirmed" IS FALSE)
+                LIMIT $6) AS own)),
             'changedFiles', coalesce((SELECT "files" FROM "ChangeCount" WHERE "runId" = r."id"), 0),
             'retry', "retryState"(r."id"),
             'childCount', (SELECT count(*) FROM "Run" WHERE "parentId" = r."id"),
@@ -75,10 +97,11 @@ pub async fn outcomes(
         FROM chosen, LATERAL (SELECT * FROM "ListedRun" WHERE "id" = latest OFFSET 0) AS r
         ORDER BY at DESC, latest"#,
         since,
-        Vec::from_iter(statuses.iter().map(<&str>::from)) as _,
+        statuses as _,
         i64::from(limit),
-        RUNS_READ,
-        OUTPUT_CHARS
+        if is_varied { RUNS_READ_FIRST } else { RUNS_READ },
+        OUTPUT_CHARS,
+        RUNS_READ
     );
     query.persistent(false).fetch_all(conn).await.map(unwrap_json)
 }

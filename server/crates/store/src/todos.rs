@@ -127,7 +127,7 @@ pub async fn count_by_list(
         project.map(ProjectId::as_str),
         candidates.as_deref(),
         filter.text,
-        i64::from(ListCount::MOST)
+        i64::from(ListCount::most(filter.text.is_some()))
     );
     query.persistent(false).fetch_all(conn).await.map(unwrap_json)
 }

@@ -5,5 +5,6 @@ mod fencing;
 mod lists;
 mod repeats;
 mod spending;
+mod summaries;
 mod support;
 mod todos;

@@ -10,7 +10,7 @@ const LOOKS = [
   [1280, "light"],
 ];
 const ROUTER = readFileSync(new URL("../app/src/routes.rs", import.meta.url), "utf8");
-const ROUTES = [...ROUTER.matchAll(/path!\("(.*?)"\)/g)].map(([, route]) => route);
+const ROUTES = [...ROUTER.matchAll(/"(\/.*?)" =>/g)].map(([, route]) => route);
 
 // Otherwise axe could meet a colour on its way from one theme to the other.
 test.use({ contextOptions: { reducedMotion: "reduce" } });

@@ -15,7 +15,7 @@ test("Today loads no part, and another page loads its own once", async ({ page }
   await open(page, "/");
   await page.evaluate(() => (window.isSameDocument = true));
   expect(fetched).toEqual([]);
-  for (const name of ["Todos", "Today", "Projects", "Todos"]) {
+  for (const name of ["Todos", "Inbox", "Projects", "Todos"]) {
     await sidebar(page, name).click();
     await expect(page.getByRole("heading", { level: 1, name })).toBeVisible();
   }
@@ -30,15 +30,18 @@ test("a first page fetches its part once", async ({ page }) => {
 });
 
 test.describe("when a part does not arrive", () => {
-  test.use({ expectedErrors: /Failed to fetch|HTTP status code is not ok/ });
+  test.use({
+    expectedErrors: /Failed to fetch|HTTP status code is not ok|Incorrect response MIME type/,
+  });
 
   test("the page says so, and the next try fetches it", async ({ page }) => {
     await open(page, "/");
-    await page.route("**/split_work.wasm", (route) => route.abort(), { times: 1 });
+    await page.context().setOffline(true);
     await sidebar(page, "Todos").click();
     await expect(
       page.getByRole("heading", { name: "This page could not be loaded" }),
     ).toBeVisible();
+    await page.context().setOffline(false);
     await sidebar(page, "Projects").click();
     await expect(page.getByRole("heading", { level: 1, name: "Projects" })).toBeVisible();
   });
@@ -50,16 +53,19 @@ test.describe("when a part does not arrive", () => {
     await page.goto(`/todos/${id}`);
     await failure;
     await field(page, "Title").fill("Bake rye");
-    await button(page, "Save").click();
+    await button(page, "Save todo").click();
     await expect.poll(async () => (await forge.api("GET", `todos/${id}`)).title).toBe("Bake rye");
   });
 
-  test("a page from before an update loads the new Forge", async ({ page }) => {
-    await page.routeWebSocket("**/api/live", (socket) =>
-      socket.send(JSON.stringify({ heartbeat: { now: new Date(), build: "newer" } })),
-    );
+  test("the page says if the sign-in has ended", async ({ page }) => {
     await open(page, "/");
-    await expect(page.getByText("Forge has been updated")).toBeVisible();
+    await page.context().clearCookies();
+    await sidebar(page, "Todos").click();
+    await expect(page.getByRole("main")).toContainText("Your sign-in has ended");
+  });
+
+  test("a page from before an update loads the new Forge", async ({ page }) => {
+    await open(page, "/");
     await page.route("**/split_work.wasm", (route) => route.fulfill({ status: 404 }), { times: 1 });
     await sidebar(page, "Todos").click();
     await expect(page.getByRole("heading", { level: 1, name: "Todos" })).toBeVisible();

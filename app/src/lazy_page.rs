@@ -1,7 +1,10 @@
 //! Pages whose code is fetched when one of them is first opened.
 
-use crate::{fault::Fault, live::live, loading::FaultPage, view::*};
-use leptos_router::{ChooseView, PossibleRouteMatch, hooks::use_url};
+use crate::{fault::Fault, live::check_sign_in, loading::FaultPage, view::*};
+use leptos_router::{
+    ChooseView, PossibleRouteMatch,
+    hooks::{use_location, use_url},
+};
 use std::{pin::Pin, sync::Arc};
 
 pub type Page = fn() -> AnyView;
@@ -26,16 +29,28 @@ impl ChooseView for LazyPage {
         if let Some(page) = (self.load)().await {
             return page();
         }
-        // A newer Forge no longer has this build's files.
-        if live().is_outdated.get_untracked() {
-            let url = use_url().get_untracked();
-            let query = if url.search().is_empty() { "" } else { "?" };
-            _ = location().assign(&format!("{}{query}{}{}", url.path(), url.search(), url.hash()));
+        if let Err(fault) = check_sign_in().await {
+            return view! { <FaultPage fault /> };
         }
+        // Forge answers, so it is most likely a newer one, which lacks this build's files.
+        load_afresh();
         view! { <FaultPage fault=Fault::unanswered() /> }
     }
 
     async fn preload(&self) {}
+}
+
+/// Has the browser load the route's address as a new document, unless the operator has moved on.
+fn load_afresh() -> Option<()> {
+    let url = use_url().try_get_untracked()?;
+    if use_location().pathname.get_untracked() != url.path() {
+        return None;
+    }
+    let query = if url.search().is_empty() { "" } else { "?" };
+    match location().pathname().ok()? == url.path() {
+        true => location().reload().ok(),
+        false => location().assign(&[url.path(), query, url.search(), url.hash()].concat()).ok(),
+    }
 }
 
 /// Defines `all`, which lists the routes. The pages of `main` are in the first file that is loaded,

@@ -18,6 +18,7 @@ const LIBRECHAT = String(process.env.LIBRECHAT_BIN);
 const CHROMIUM = process.env.CHROMIUM ?? ["/usr/bin/chromium"].find(existsSync);
 const SECRET = "only-for-this-benchmark";
 const [SLOWDOWN, LOADS, PRESSES] = [4, 5, 15];
+const SETTLING_MS = 2_000;
 const LAST_WORDS = "The history ends here.";
 
 /** @type {(count: number, make: (index: number) => object | object[]) => object[]} */
@@ -161,6 +162,8 @@ async function measure(url, agent, librechat) {
     const devtools = await page.context().newCDPSession(page);
     await devtools.send("Emulation.setCPUThrottlingRate", { rate: SLOWDOWN });
     await page.addInitScript(markWhenShown, LAST_WORDS);
+    // A new window loads pages of Chromium's own, which would share the cores with this one.
+    await sleep(SETTLING_MS);
     await page.goto(`/runs/${run}`, { waitUntil: "commit" });
     return { page, readable: await endOf(page, "readable") };
   };

@@ -5,7 +5,7 @@ mod refresh;
 mod socket;
 mod state;
 
-pub use reconnect::retry_now;
+pub use reconnect::{check_sign_in, retry_now};
 pub use refresh::{keep_fresh, on_change};
 pub use state::{ConnectionState, Live, PartialReplies, live};
 

@@ -110,6 +110,6 @@ fn receive(live: Live, frame: &str) {
 }
 
 #[server(prefix = "/ui", endpoint = "check-sign-in")]
-async fn check_sign_in() -> Result<(), Fault> {
+pub async fn check_sign_in() -> Result<(), Fault> {
     Ok(())
 }

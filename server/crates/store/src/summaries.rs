@@ -4,7 +4,7 @@ use crate::{Conn, Result, unwrap_json};
 use contract::{Check, Outcome, OverdueTodo, Run, RunStatus, Time, UpcomingFire};
 use sqlx::{query_scalar, types::Json};
 
-/// Older runs than the latest this many are counted, but are in no entry.
+/// Older runs than the latest this many make no entry of their own.
 const RUNS_READ: i64 = 20_000;
 /// The latest this many are enough, if every entry can be filled from another schedule among them.
 const RUNS_READ_FIRST: i64 = 200;
@@ -55,7 +55,7 @@ pub async fn outcomes(
     );
     let is_varied = schedules.persistent(false).fetch_one(&mut *conn).await? >= limit.into();
     // Where not all runs are read, an entry's runs are counted again from its schedule's own index.
-    // Adding zero to the time keeps Postgres from using the index of endings for that.
+    // Adding zero to a time keeps Postgres from using the index on that time.
     let query = query_scalar!(
         r#"WITH ended AS (
             SELECT * FROM "TodayRun"
@@ -71,6 +71,11 @@ pub async fn outcomes(
             SELECT * FROM alike
             ORDER BY row_number() OVER (PARTITION BY "scheduleId" ORDER BY at DESC), at DESC
             LIMIT $3
+        ), earliest AS (
+            SELECT least($1 - interval '1 day',
+                (SELECT min("listedAt" + '0') FROM "SkippedFire" WHERE "createdAt" >= $1),
+                (SELECT min("listedAt" + '0') FROM "Run" WHERE "completedAt" >= $1
+                    AND "completedAt" - "listedAt" > interval '1 hour' AND "status" <> 'skipped'))
         )
         SELECT jsonb_build_array(jsonb_build_object(
             'id', r."id", 'name', r."name", 'status', r."status", 'scheduleId', r."scheduleId",
@@ -79,7 +84,7 @@ pub async fn outcomes(
             'count', greatest(count, (SELECT count(*) FROM (
                 SELECT FROM "TodayRun" t
                 WHERE (SELECT count(*) FROM ended) = $4 AND t."scheduleId" = r."scheduleId"
-                    AND t."listedAt" >= $1 - interval '1 day' AND t."completedAt" + '0' >= $1
+                    AND t."listedAt" >= (TABLE earliest) AND t."completedAt" + '0' >= $1
                     AND "isCounted" AND (t."status", t."reason", t."confirmed" IS FALSE)
                         IS NOT DISTINCT FROM (r."status", r."reason", r."confirmed" IS FALSE)
                 LIMIT $6) AS own)),

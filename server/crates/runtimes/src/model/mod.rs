@@ -1,5 +1,5 @@
 //! Runs agents inside Forge, on any server that speaks OpenAI's chat API. The agent's loop is here,
-//! where it can store each turn. `clients::model` and `clients::mcp` speak the protocols.
+//! where it can store each turn. `clients::model` and `mcp_client` speak the protocols.
 //!
 //! Start reading at `driver.rs`, which alternates between `model_calls.rs` and `tool_calls.rs`.
 

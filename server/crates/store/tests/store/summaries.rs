@@ -5,7 +5,7 @@ use contract::{RunStatus, Time};
 use store::summaries::outcomes;
 use test_database::TestDatabase;
 
-/// 30 schedules take turns, and a run ends each minute. Schedule 0 also has a failed run.
+/// 30 schedules take turns, and a run ends each minute. One run fails, and one is days late.
 const RUNS: &str = r#"
     INSERT INTO "Schedule" ("id", "name", "cron", "timezone", "agent", "prompt", "overlap",
         "missed", "enabled")
@@ -17,7 +17,7 @@ const RUNS: &str = r#"
     SELECT 'run_' || lpad(n::text, 24, 'a'), n % 30, 'agent', 'Write it', 'run_now',
         'sch_' || lpad((n % 30)::text, 24, 'a'),
         CASE n WHEN 300 THEN 'failed' ELSE 'completed' END, CASE n WHEN 300 THEN 'stalled' END,
-        at - interval '2 hours', at
+        at - CASE n WHEN 100 THEN interval '3 days' ELSE '2 hours' END, at
     FROM generate_series(0, 899) AS n,
         LATERAL (SELECT '2020-01-01Z'::timestamptz + n * interval '1 minute' AS at) AS spread"#;
 

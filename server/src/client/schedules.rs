@@ -164,7 +164,9 @@ async fn list(api: &Api, as_json: bool) -> Result<()> {
 
 async fn add(api: &Api, new: NewSchedule, as_json: bool) -> Result<()> {
     let TriggerOptions { cron, at, every, webhook, after, on_change } = new.trigger;
-    let zone = new.timezone.map_or(Ok(settings::zone()), |it| rules::zones::parse(&it));
+    let implied =
+        cron.as_deref().and_then(rules::timetable::zone_in).unwrap_or_else(settings::zone);
+    let zone = new.timezone.map_or(Ok(implied), |it| rules::zones::parse(&it));
     let zone = zone.map_err(|why| anyhow!("--timezone: {why}"))?;
     let at = at.map(|at| rules::zones::parse_time(&at, zone, NaiveTime::MIN)).transpose();
     let paths = (!new.only_if_paths.is_empty()).then(|| json!({"paths": new.only_if_paths}));

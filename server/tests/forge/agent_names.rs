@@ -115,3 +115,18 @@ async fn a_librechat_agent_leads_a_team_through_mcp() {
     forge.ends(run, "completed").await;
     assert_eq!(forge.delegations(thread).await, "ann completed");
 }
+
+#[tokio::test]
+async fn a_filter_takes_any_of_an_agent_s_names() {
+    let (_world, forge) = start_with(with_agents([Agent::new("agent_ann", "Ann")])).await;
+    for agent in ["ann", "agent_ann", AGENT] {
+        forge.run(json!({"agent": agent})).await;
+        forge.todo(json!({"title": "Bake", "agent": agent})).await;
+    }
+    for list in ["runs", "todos"] {
+        for (name, count) in [("agent_ann", 2), ("Ann", 2), ("ANN", 2), (AGENT, 1), ("Bob", 0)] {
+            let found = forge.get(&format!("/api/{list}?agent={name}")).await.expect(200);
+            assert_eq!(found["items"].as_array().unwrap().len(), count, "{list} of {name}");
+        }
+    }
+}

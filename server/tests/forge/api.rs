@@ -136,3 +136,13 @@ async fn the_preview_and_the_description_of_the_api_are_served() {
         assert_ne!(answer.json.pointer(reference), None::<&Value>, "{reference}");
     }
 }
+
+#[tokio::test]
+async fn a_time_in_another_form_is_refused_with_the_right_one() {
+    let (_world, forge) = start().await;
+    for time in ["2027-01-01", "2027-01-01T07:00", "soon", "2027-13-01T07:00:00Z"] {
+        let refusal = forge.get(&format!("/api/runs?from={time}")).await.expect(422);
+        let message = refusal["errors"][0]["message"].as_str().unwrap();
+        assert!(message.contains("such as 2027-01-31T07:00:00Z"), "{time}: {message}");
+    }
+}

@@ -284,3 +284,13 @@ async fn help_and_completions_leave_out_the_servers_settings() {
     }
     assert_eq!(printed(&["completions", "fish"]).await.matches("-l librechat-email").count(), 1);
 }
+
+#[tokio::test]
+async fn cron_text_may_name_the_zone_of_a_new_schedule() {
+    let (world, _forge) = start().await;
+    let cron = "CRON_TZ=Asia/Tokyo 0 7 * * *";
+    let add = ["schedules", "add", "Bake", AGENT, "Hi", "--cron", cron, "--json"];
+    assert_eq!(ask(&world, &add).await.json()["timezone"], "Asia/Tokyo");
+    let elsewhere = [&add[..], &["--timezone", "Europe/Paris"]].concat();
+    ask(&world, &elsewhere).await.expect(5, "Make them the same");
+}

@@ -5,6 +5,14 @@ use contract::{FieldProblem, text};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
+/// These are chrono's messages, which do not say that it wanted a time.
+const BAD_TIME: [&str; 4] = [
+    "premature end of input",
+    "input contains invalid characters",
+    "input is out of range",
+    "trailing input",
+];
+
 pub fn deserialize<'a, T: Deserialize<'a>>(
     source: impl Deserializer<'a>,
 ) -> Result<T, FieldProblem> {
@@ -14,6 +22,10 @@ pub fn deserialize<'a, T: Deserialize<'a>>(
             message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next());
         match missing.filter(|_| path == ".") {
             Some(field) => FieldProblem::new(field, "This is required."),
+            None if BAD_TIME.contains(&message.as_str()) => FieldProblem::new(
+                text::shorten(&path, 100),
+                "Write a time with its seconds and its zone, such as 2027-01-31T07:00:00Z.",
+            ),
             None => FieldProblem::new(text::shorten(&path, 100), text::shorten(&message, 300)),
         }
     })

@@ -207,3 +207,8 @@ fn name_the_bad_field(fields: &[&str]) -> Option<String> {
         Some(format!("{name} must be {range}; you wrote {field}.{hint}"))
     })
 }
+
+/// Returns the zone that cron text names itself, as `CRON_TZ=` does.
+pub fn zone_in(cron: &str) -> Option<Tz> {
+    cron_forms::read(cron).ok()?.zone
+}

@@ -81,6 +81,20 @@ pub async fn meant_by(conn: &mut Conn, name: &str) -> Result<Vec<String>> {
         .await
 }
 
+/// For a filter: returns the names under which runs and todos may have stored the agent that is
+/// called so. With no name there are none.
+pub(crate) async fn stored_names(conn: &mut Conn, called: Option<&str>) -> Result<Vec<String>> {
+    let Some(called) = called else { return Ok(Vec::new()) };
+    let query = query_scalar!(
+        r#"SELECT DISTINCT stored AS "name!"
+        FROM "agentKey"($1) AS key LEFT JOIN LATERAL "agentCalled"(key) AS defined ON true,
+            unnest(ARRAY[$1, key, defined."name", defined."remoteId"]) AS stored
+        WHERE stored IS NOT NULL"#,
+        called
+    );
+    query.fetch_all(conn).await
+}
+
 /// Returns each name that means one agent, in lower case, with that agent's key.
 pub async fn aliases(conn: &mut Conn) -> Result<HashMap<String, String>> {
     let query = query!(

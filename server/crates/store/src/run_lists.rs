@@ -106,7 +106,7 @@ impl RunSearch {
         let statuses = RunStatus::VARIANTS.iter().filter(|it| filter.statuses.contains(it));
         Ok(Self {
             statuses: statuses.map(|status| <&str>::from(status).to_owned()).collect(),
-            agents: names_of(conn, filter.agent.as_deref()).await?,
+            agents: agents::stored_names(conn, filter.agent.as_deref()).await?,
             schedule_id: filter.schedule_id.as_ref().map(ToString::to_string),
             parent_id: filter.parent_id.as_ref().map(ToString::to_string),
             project_id: filter.project_id.as_ref().map(ToString::to_string),
@@ -122,15 +122,4 @@ impl RunSearch {
             except_id,
         })
     }
-}
-
-/// A run may call an agent by its file's name for it, or by its LibreChat id.
-async fn names_of(conn: &mut Conn, agent: Option<&str>) -> Result<Vec<String>> {
-    let Some(agent) = agent else { return Ok(Vec::new()) };
-    let mut names = match agents::find_by_name(conn, agent).await? {
-        Some(defined) => std::iter::once(defined.spec.name).chain(defined.remote_id).collect(),
-        None => vec![agent.to_owned()],
-    };
-    names.dedup();
-    Ok(names)
 }

@@ -27,12 +27,13 @@ pub async fn record(tx: &mut Conn, fires: &[SkippedFire]) -> Result<u64> {
             "id", "scheduleId", "dueAt", "reason", "message", "name", "runner", "agent", "prompt",
             "limits", "doneWhen", "mode", "idempotencyKey", "requestDigest", "lock", "runtime")
         SELECT fire."id", "scheduleId", "dueAt", "reason", "message", fire."name", "runner",
-            "agent", "prompt", "limits", "doneWhen", "mode", "idempotencyKey", "requestDigest",
+            key, "prompt", "limits", "doneWhen", "mode", "idempotencyKey", "requestDigest",
             coalesce("lock", defined."spec"->>'lock'),
             CASE WHEN "runtime" = 'librechat' AND defined."spec" ? 'runtime'
                 THEN defined."spec"->>'runtime' ELSE "runtime" END
         FROM jsonb_populate_recordset(NULL::"SkippedFire", $1) AS fire
-            LEFT JOIN LATERAL "agentCalled"(fire."agent") AS defined ON true
+            CROSS JOIN LATERAL "agentKey"(fire."agent") AS key
+            LEFT JOIN LATERAL "agentCalled"(key) AS defined ON true
         ON CONFLICT DO NOTHING"#,
         Json(fires) as _
     );

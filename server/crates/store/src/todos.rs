@@ -1,7 +1,7 @@
 //! Stores todos. Whoever changes one holds its row lock from the read to the write, so that no edit
 //! is lost.
 
-use crate::{Conn, Result, Rows, trigrams, unwrap_json};
+use crate::{Conn, Result, Rows, agents, trigrams, unwrap_json};
 use contract::{
     ListCount, Preferences, ProjectId, RunId, RunStatus, Time, Todo, TodoFilter, TodoId, TodoPlace,
     TodoState, VariantArray,
@@ -64,6 +64,7 @@ pub async fn list(
     if [&lists, &candidates].into_iter().flatten().any(Vec::is_empty) {
         return Ok(Vec::new());
     }
+    let agents = agents::stored_names(conn, filter.agent.as_deref()).await?;
     let is_wanted = |state: &&TodoState| filter.states.is_empty() || filter.states.contains(state);
     let states = Vec::from_iter(TodoState::VARIANTS.iter().filter(is_wanted).map(<&str>::from));
     // An index has the todos of one state in this order, so each state is read apart and the parts
@@ -71,7 +72,8 @@ pub async fn list(
     let query = query_scalar!(
         r#"SELECT "json" AS "row!: Json<_>" FROM "TodoDetails" WHERE "id" = ANY(ARRAY(
             SELECT "id" FROM unnest($1::text[]) AS wanted_state,
-                unnest(coalesce($2::text[], '{NULL}')) AS wanted_list, LATERAL (
+                unnest(coalesce($2::text[], '{NULL}')) AS wanted_list,
+                unnest(coalesce($4::text[], '{NULL}')) AS wanted_agent, LATERAL (
                 SELECT "list", "position", "id" FROM "Todo"
                 WHERE "state" = wanted_state AND "deletedAt" IS NULL
                     AND ($2 IS NULL OR "list" = wanted_list)
@@ -80,7 +82,7 @@ pub async fn list(
                     AND ($2 IS NULL OR $3 IS NULL OR "position" >= coalesce(
                         (SELECT "position" FROM "Todo" WHERE "id" = $3 AND "list" = wanted_list),
                         '-Infinity'))
-                    AND ($4::text IS NULL OR "agent" = $4)
+                    AND ($4 IS NULL OR "agent" = wanted_agent)
                     AND ($5::text IS NULL OR "projectId" = $5)
                     AND ($6::text[] IS NULL OR "id" = ANY($6))
                     AND ($7::text IS NULL
@@ -91,7 +93,7 @@ pub async fn list(
         states as _,
         lists.as_deref(),
         after.map(TodoId::as_str),
-        filter.agent,
+        filter.agent.as_ref().map(|_| &agents[..]),
         project.map(ProjectId::as_str),
         candidates.as_deref(),
         filter.text,

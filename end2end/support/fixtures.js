@@ -33,20 +33,20 @@ export const test = base.extend({
   baseURL: ({ forge }, use) => use(forge.url),
 
   // What the console may say, in a test that breaks something on purpose.
-  expectedErrors: [NETWORK_NOISE, { option: true }],
+  expectedErrors: [undefined, { option: true }],
 
   page: async ({ page, expectedErrors }, use) => {
     const errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
     page.on("console", (message) => {
       const isError = message.type() === "error" && !NETWORK_NOISE.test(message.text());
-      if (isError) errors.push(message.text());
+      if (isError && !expectedErrors?.test(message.text())) errors.push(message.text());
     });
     await page.request.post("/sign-in", { form: { password: PASSWORD }, maxRedirects: 0 });
     await use(page);
     // A route's handler that is still at work would fail once the page closes.
     await page.unrouteAll({ behavior: "ignoreErrors" });
-    expect(errors.filter((error) => !expectedErrors.test(error))).toEqual([]);
+    expect(errors).toEqual([]);
   },
 });
 

@@ -4,7 +4,6 @@ use crate::{
     AfterCommit, Bus, LiveAttempt, Registry, Result, Tasks, group_commit::GroupCommit, parents,
     watchers::Watchers,
 };
-use boxed_macro::boxed;
 use contract::{Mode, RunStatus, Time};
 use rules::{
     steering::Steer,
@@ -54,7 +53,6 @@ impl Closing {
     }
 }
 
-#[boxed]
 impl Journal {
     pub fn new(
         reserved: &Db,

@@ -143,7 +143,7 @@ impl Inbox {
             }
             (InboxKind::Proposal, _) => {
                 let schedule = item.schedule_id.as_ref().ok_or(Error::NotFound("schedule"))?;
-                Box::pin(self.schedules.decide_proposal(schedule, approve)).await?;
+                self.schedules.decide_proposal(schedule, approve).await?;
                 return self.get(id).await;
             }
             (InboxKind::Delivery, _) if approve && item.resolved_at.is_none() => {

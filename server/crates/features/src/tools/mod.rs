@@ -24,7 +24,6 @@ pub use spec::ToolSpec;
 use crate::{caller::Caller, children::note_refusal};
 use boxed_macro::boxed;
 use contract::{AuditOutcome, Scope, Tier, text};
-use futures::future::BoxFuture;
 use paging::PageSize;
 use rules::teams::HANDING_ON;
 use serde::Deserialize;
@@ -136,18 +135,7 @@ impl Tools {
         }
     }
 
-    /// The future is boxed, or each crate that awaits it would compile every tool again.
-    fn use_tool<'a>(
-        &'a self,
-        caller: &'a Caller,
-        spec: &'a ToolSpec,
-        sent: Map<String, Value>,
-        size: PageSize,
-    ) -> BoxFuture<'a, Result<Value, String>> {
-        Box::pin(self.parse_and_call(caller, spec, sent, size))
-    }
-
-    async fn parse_and_call(
+    async fn use_tool(
         &self,
         caller: &Caller,
         spec: &ToolSpec,

@@ -15,7 +15,6 @@ use ::workspace::{DigestCache, Identity, LastReading, Snapshot, Survey, Workspac
 use async_trait::async_trait;
 use boxed_macro::boxed;
 use contract::{Time, WorkspaceState};
-use futures::future::BoxFuture;
 use kernel::{
     Error, Kernel, LiveAttempt, Loop, NextPass, Registry, Result, RunHooks, SAFETY_POLL, Wake,
 };
@@ -121,12 +120,7 @@ impl WorkspaceMirror {
 
     /// Reads the workspace now. Afterwards the copy holds all that was pushed or saved before the
     /// call.
-    pub fn refresh(&self) -> BoxFuture<'_, Result<()>> {
-        // An unboxed future is compiled again in each crate that awaits it, and this one is large.
-        Box::pin(self.read_unless_just_read())
-    }
-
-    async fn read_unless_just_read(&self) -> Result<()> {
+    pub async fn refresh(&self) -> Result<()> {
         let (source, asked) = (self.source()?, Instant::now());
         let mut last = self.last_reading.lock().await;
         if let Some((_, problem)) = last.as_ref().filter(|(began, _)| *began >= asked) {

@@ -10,7 +10,6 @@ use crate::{
     journal::{Closing, Journal},
     leases::{LeaseState, Leases},
 };
-use boxed_macro::boxed;
 use contract::{EventBody, Usage};
 use rules::{
     attempt::{Stop, Wait},
@@ -125,7 +124,6 @@ async fn repeated<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Re
     }
 }
 
-#[boxed]
 impl Driver {
     /// The job's cost, if it has changed and was last stored at least `pace` ago.
     fn charge_due(&self, supervisor: &Supervisor, pace: Duration) -> Option<Charge> {

@@ -6,7 +6,6 @@ use super::{
     stops::stop_attempt,
 };
 use crate::{Error, Result, Resume};
-use boxed_macro::boxed;
 use contract::{Check, EventBody, Reason};
 use rules::{
     needed_tools::{self, MissingTool},
@@ -18,7 +17,6 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-#[boxed]
 impl Driver {
     pub async fn perform(&mut self, effect: Effect) -> std::result::Result<(), Exit> {
         match effect {

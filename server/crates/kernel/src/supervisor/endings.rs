@@ -3,7 +3,6 @@
 
 use super::driver::{Driver, Exit, Unjudged};
 use crate::Error;
-use boxed_macro::boxed;
 use contract::Check;
 use rules::{
     attempt::Wait,
@@ -15,7 +14,6 @@ use tokio::time::Instant;
 
 const CHECK_AGAIN_AFTER: Duration = Duration::from_secs(3);
 
-#[boxed]
 impl Driver {
     pub async fn judge(
         &mut self,

@@ -5,7 +5,6 @@ use super::{
     feed::Feed,
 };
 use crate::{Error, Result, leases::LeaseState};
-use boxed_macro::boxed;
 use chrono::TimeDelta;
 use futures::future::OptionFuture;
 use rules::{
@@ -19,7 +18,6 @@ use tokio::time::{Instant, sleep, sleep_until};
 /// How long shutdown waits for the answer to a start or a stop that is under way.
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
 
-#[boxed]
 impl Driver {
     pub async fn drive(&mut self, config: AttemptConfig) -> std::result::Result<Infallible, Exit> {
         let (mut supervisor, mut effects) = Box::pin(self.set_up(config)).await?;

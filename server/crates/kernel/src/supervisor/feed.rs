@@ -1,6 +1,5 @@
 //! Gathers a runtime's updates into batches, so that a fast model makes fewer writes than tokens.
 
-use boxed_macro::boxed;
 use futures::{StreamExt, stream::BoxStream};
 use rules::attempt::Update;
 use std::time::Duration;
@@ -23,7 +22,6 @@ pub struct Feed {
     _reader: AbortOnDropHandle<()>,
 }
 
-#[boxed]
 impl Feed {
     pub fn new(mut stream: BoxStream<'static, Update>) -> Self {
         let (sender, updates) = mpsc::channel(LARGEST_BATCH);

@@ -2,7 +2,6 @@
 
 use super::driver::Driver;
 use crate::Result;
-use boxed_macro::boxed;
 use contract::EventBody;
 use rules::{
     steering::{self, Steer, SteerState},
@@ -11,7 +10,6 @@ use rules::{
 use store::steers;
 use tokio_util::task::AbortOnDropHandle;
 
-#[boxed]
 impl Driver {
     /// A message is sent only after the commit that shows it, so that no takeover sends it twice.
     /// If it is lost between the two, it opens the run's next job.

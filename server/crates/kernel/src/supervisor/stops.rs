@@ -6,7 +6,6 @@
 
 use super::driver::{Driver, Exit};
 use crate::LiveAttempt;
-use boxed_macro::boxed;
 use rules::{attempt::Stop, supervision::Ending};
 use std::time::Duration;
 use store::{Db, jobs};
@@ -40,7 +39,6 @@ pub async fn stop_attempt(db: &Db, live: &LiveAttempt) -> Stop {
     answer
 }
 
-#[boxed]
 impl Driver {
     pub async fn was_hit_by_mistake(&self, ending: &Ending) -> Result<bool, Exit> {
         let may_be_cut_short = matches!(

@@ -2,7 +2,6 @@
 
 use super::driver::{CHARGE_EVERY, Driver, Exit, Unjudged};
 use crate::Error;
-use boxed_macro::boxed;
 use contract::{Check, EventBody};
 use rules::{
     attempt::{Update, Wait},
@@ -10,7 +9,6 @@ use rules::{
 };
 use std::{mem::replace, time::Duration};
 
-#[boxed]
 impl Driver {
     pub async fn take_updates(
         &mut self,

@@ -2,7 +2,6 @@
 
 use super::driver::Driver;
 use crate::{Error, Result, may_resume};
-use boxed_macro::boxed;
 use contract::{EventBody, WaitingFor, text};
 use rules::{
     attempt::Wait,
@@ -13,7 +12,6 @@ use store::leases::{self, WaitState};
 
 const QUESTION_CHARS: usize = 4_000;
 
-#[boxed]
 impl Driver {
     /// The last renewal may be older than the last answer that was taken, so the row decides.
     pub async fn look_for_answer(&mut self) -> Result<Input<'static>> {

@@ -29,6 +29,22 @@ test("a first page fetches its part once", async ({ page }) => {
   expect(fetched).toEqual(["split_runs"]);
 });
 
+test("of two runs that are opened while their part loads, the second is shown", async ({
+  page,
+  forge,
+}) => {
+  const runs = [await forge.run({ prompt: "Bake rye" }), await forge.run({ prompt: "Bake spelt" })];
+  await open(page, "/");
+  let arrive;
+  const arrival = new Promise((resolve) => (arrive = resolve));
+  await page.route("**/split_runs.wasm", (route) => arrival.then(() => route.continue()));
+  // The old page is soon hidden, so a real click would have to be quick.
+  for (const { id } of runs)
+    await page.locator(`a[href="/runs/${id}"]`).first().dispatchEvent("click");
+  arrive();
+  await expect(page.getByRole("heading", { level: 1, name: "Bake spelt" })).toBeVisible();
+});
+
 test.describe("when a part does not arrive", () => {
   test.use({
     expectedErrors: /Failed to fetch|HTTP status code is not ok|Incorrect response MIME type/,

@@ -109,31 +109,49 @@ BEGIN
         FROM "ModelQueue");
 END $$;
 
--- What was used in each quarter of an hour, since every zone's day begins with one. There are rows
--- for each way of grouping, and those of the grouping 'all' have no key.
+-- All that had been used by the end of a quarter of an hour, since every zone's day begins with
+-- one. A span's sum is the difference of two rows, however long it is. A series is one key of one
+-- way of grouping, and has a row for each quarter in which it used something. The grouping 'all'
+-- has no key.
 
 CREATE TABLE "SpendingTally" (
     "id" TEXT PRIMARY KEY,
     "grouping" TEXT NOT NULL,
+    -- It is a digest of the key, which may be null or too long for an index.
+    "series" UUID NOT NULL,
     "startsAt" TIMESTAMPTZ NOT NULL,
     "key" TEXT,
-    "pricedUsd" DOUBLE PRECISION,
-    "assumedUsd" DOUBLE PRECISION,
+    "pricedUsd" NUMERIC NOT NULL,
+    "assumedUsd" NUMERIC NOT NULL,
     "input" NUMERIC NOT NULL,
     "output" NUMERIC NOT NULL,
-    "estimated" BOOLEAN NOT NULL,
     "unpricedRuns" BIGINT NOT NULL,
     "unpricedTokens" NUMERIC NOT NULL,
+    -- The latest quarter with each kind of cost. These tell an unknown cost from one of zero.
+    "pricedAt" TIMESTAMPTZ,
+    "assumedAt" TIMESTAMPTZ,
+    "estimatedAt" TIMESTAMPTZ,
     "createdAt" TIMESTAMPTZ NOT NULL DEFAULT now(),
     "updatedAt" TIMESTAMPTZ NOT NULL DEFAULT now()
 );
-CREATE INDEX "SpendingTally_grouping_idx" ON "SpendingTally" ("grouping", "startsAt");
+CREATE INDEX "SpendingTally_grouping_idx" ON "SpendingTally" ("grouping", "series", "startsAt");
+
+CREATE FUNCTION "seriesOf"(key TEXT) RETURNS UUID LANGUAGE sql IMMUTABLE AS $$
+    SELECT md5(quote_nullable(key))::uuid
+$$;
+
+CREATE FUNCTION "tallyBefore"(by TEXT, wanted UUID, until TIMESTAMPTZ)
+RETURNS SETOF "SpendingTally" LANGUAGE sql STABLE AS $$
+    SELECT * FROM "SpendingTally" WHERE "grouping" = by AND "series" = wanted AND "startsAt" < until
+    ORDER BY "startsAt" DESC LIMIT 1
+$$;
 
 CREATE VIEW "SpendingTallyEnd" AS
     SELECT coalesce(max("startsAt") + interval '15 minutes', '-infinity') AS at
-    FROM "SpendingTally" WHERE "grouping" = 'all';
+    FROM "tallyBefore"('all', "seriesOf"(NULL), 'infinity');
 
--- Sums the jobs that ended in a span as a tally does, and the live ones if they are asked for.
+-- Sums by quarter of an hour the jobs that ended in a span, and the live ones if they are asked
+-- for.
 CREATE FUNCTION "spendingOfJobs"(by TEXT, since TIMESTAMPTZ, until TIMESTAMPTZ, "withLive" BOOLEAN)
 RETURNS TABLE ("startsAt" TIMESTAMPTZ, "key" TEXT, "pricedUsd" DOUBLE PRECISION,
     "assumedUsd" DOUBLE PRECISION, "input" NUMERIC, "output" NUMERIC, "estimated" BOOLEAN,

@@ -3,7 +3,7 @@
 use crate::{fault::Fault, live::check_sign_in, loading::FaultPage, view::*};
 use leptos_router::{
     ChooseView, PossibleRouteMatch,
-    hooks::{use_location, use_url},
+    hooks::{use_location, use_matched, use_url},
 };
 use std::{pin::Pin, sync::Arc};
 
@@ -26,7 +26,16 @@ pub struct LazyPage {
 
 impl ChooseView for LazyPage {
     async fn choose(self) -> AnyView {
-        if let Some(page) = (self.load)().await {
+        let matched = use_matched();
+        let opened = matched.get_untracked();
+        let page = (self.load)().await;
+        // If only the address's parameters have changed meanwhile, the router draws nothing.
+        if let Some(path) = matched.try_get_untracked().filter(|it| *it != opened)
+            && location().pathname().is_ok_and(|shown| shown == path)
+        {
+            location().reload().ok();
+        }
+        if let Some(page) = page {
             return page();
         }
         if let Err(fault) = check_sign_in().await {

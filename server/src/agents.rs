@@ -42,8 +42,8 @@ pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
             let is_new = init::write_new(&settings.writable_folder().join(&path), text.as_bytes())?;
             ensure!(is_new, "{path} is there already. Move it away first.");
             println!(
-                "A sync creates Forge's own agent from this file, and leaves the original as \
-                 it is.\n\
+                "The next sync takes the original over if the service account may edit it, and \
+                 otherwise makes a copy.\n\
                  The file has no model parameters, hand-off prompts, attached files or actions."
             );
             Ok(ExitCode::SUCCESS)

@@ -27,6 +27,16 @@ pub fn count(number: impl Into<u64>, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Writes "a, b and c", or "a, b and 5 more" if there are over `most`.
+pub fn listed(items: &[impl AsRef<str>], most: usize) -> String {
+    let mut words = Vec::from_iter(items.iter().take(most).map(|it| it.as_ref().to_owned()));
+    words.extend((items.len() > most).then(|| format!("{} more", items.len() - most)));
+    match words.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
 /// Writes a number as "1,234,567".
 pub fn grouped(number: u64) -> String {
     match number / 1_000 {
@@ -107,6 +117,12 @@ pub fn from_bytes(bytes: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_says_how_many_it_leaves_out() {
+        let all = [0, 1, 2, 3, 5].map(|count| listed(&["a", "b", "c", "d", "e"][..count], 3));
+        assert_eq!(all, ["", "a", "a and b", "a, b and c", "a, b, c and 2 more"]);
+    }
 
     #[test]
     fn wide_text_is_cut_between_characters() {

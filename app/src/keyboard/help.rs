@@ -23,8 +23,8 @@ const IN_A_LIST: &[Shortcut] = &[
     ("Next row", "j"),
     ("Previous row", "k"),
     ("Open the row", "Enter"),
-    ("Create a run, schedule or todo", "c"),
-    ("Edit the schedule or todo", "e"),
+    ("Add to the list", "c"),
+    ("Edit the row", "e"),
 ];
 const ON_A_RUN: &[Shortcut] = &[
     ("Previous attempt", "["),

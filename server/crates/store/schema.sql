@@ -268,6 +268,27 @@ ALTER INDEX "Schedule_trigrams_idx" ALTER COLUMN 1 SET STATISTICS 0;
 CREATE TRIGGER "Schedule_announce" AFTER INSERT OR UPDATE ON "Schedule" FOR EACH ROW EXECUTE
         FUNCTION announce('schedules');
 
+CREATE TABLE "SpendingTally" (
+    id text NOT NULL,
+    "grouping" text NOT NULL,
+    series uuid NOT NULL,
+    "startsAt" timestamptz NOT NULL,
+    key text,
+    "pricedUsd" numeric NOT NULL,
+    "assumedUsd" numeric NOT NULL,
+    input numeric NOT NULL,
+    output numeric NOT NULL,
+    "unpricedRuns" bigint NOT NULL,
+    "unpricedTokens" numeric NOT NULL,
+    "pricedAt" timestamptz,
+    "assumedAt" timestamptz,
+    "estimatedAt" timestamptz,
+    "createdAt" timestamptz DEFAULT now() NOT NULL,
+    "updatedAt" timestamptz DEFAULT now() NOT NULL,
+    CONSTRAINT "SpendingTally_pkey" PRIMARY KEY (id)
+);
+CREATE INDEX "SpendingTally_grouping_idx" ON "SpendingTally" ("grouping", series, "startsAt");
+
 CREATE TABLE "Task" (
     id text NOT NULL,
     "contextId" text NOT NULL,
@@ -1009,24 +1030,6 @@ CREATE INDEX "Skill_words_idx" ON "Skill" USING gin (words) WITH (fastupdate=off
 CREATE TRIGGER "Skill_announce" AFTER INSERT OR DELETE OR UPDATE ON "Skill" FOR EACH ROW EXECUTE
         FUNCTION announce('workspace');
 
-CREATE TABLE "SpendingTally" (
-    id text NOT NULL,
-    "grouping" text NOT NULL,
-    "startsAt" timestamptz NOT NULL,
-    key text,
-    "pricedUsd" double precision,
-    "assumedUsd" double precision,
-    input numeric NOT NULL,
-    output numeric NOT NULL,
-    estimated boolean NOT NULL,
-    "unpricedRuns" bigint NOT NULL,
-    "unpricedTokens" numeric NOT NULL,
-    "createdAt" timestamptz DEFAULT now() NOT NULL,
-    "updatedAt" timestamptz DEFAULT now() NOT NULL,
-    CONSTRAINT "SpendingTally_pkey" PRIMARY KEY (id)
-);
-CREATE INDEX "SpendingTally_grouping_idx" ON "SpendingTally" ("grouping", "startsAt");
-
 CREATE TABLE "Step" (
     id text NOT NULL,
     "planRunId" text NOT NULL,
@@ -1689,10 +1692,12 @@ CREATE VIEW "RunJson" AS
    FROM "ListedRun" r;
 
 CREATE VIEW "SpendingTallyEnd" AS
- SELECT COALESCE((max("SpendingTally"."startsAt") + '00:15:00'::interval),
-        '-infinity'::timestamptz) AS at
-   FROM "SpendingTally"
-  WHERE ("SpendingTally"."grouping" = 'all'::text);
+ SELECT COALESCE((max("tallyBefore"."startsAt") + '00:15:00'::interval), '-infinity'::timestamptz)
+        AS at
+   FROM "tallyBefore"('all'::text, "seriesOf"(NULL::text), 'infinity'::timestamptz)
+        "tallyBefore"(id, "grouping", series, "startsAt", key, "pricedUsd", "assumedUsd", input,
+        output, "unpricedRuns", "unpricedTokens", "pricedAt", "assumedAt", "estimatedAt",
+        "createdAt", "updatedAt");
 
 CREATE VIEW "Stray" AS
  SELECT j."runId",
@@ -2557,6 +2562,12 @@ CREATE FUNCTION "scheduleOf"(wanted text) RETURNS SETOF "Schedule"
     ORDER BY "nextFireAt" IS NULL, "createdAt" LIMIT 1
 $$;
 
+CREATE FUNCTION "seriesOf"(key text) RETURNS uuid
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT md5(quote_nullable(key))::uuid
+$$;
+
 CREATE FUNCTION "spendingOfJobs"(by text, since timestamptz, until timestamptz, "withLive" boolean) RETURNS TABLE("startsAt" timestamptz, key text, "pricedUsd" double precision, "assumedUsd" double precision, input numeric, output numeric, estimated boolean, "unpricedRuns" bigint, "unpricedTokens" numeric)
     LANGUAGE sql STABLE
     AS $$
@@ -2654,6 +2665,13 @@ BEGIN
     END LOOP;
     RETURN "taken";
 END $$;
+
+CREATE FUNCTION "tallyBefore"(by text, wanted uuid, until timestamptz) RETURNS SETOF "SpendingTally"
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT * FROM "SpendingTally" WHERE "grouping" = by AND "series" = wanted AND "startsAt" < until
+    ORDER BY "startsAt" DESC LIMIT 1
+$$;
 
 CREATE FUNCTION "textOfEvent"(body jsonb) RETURNS text
     LANGUAGE sql STABLE

@@ -173,7 +173,7 @@ async fn an_agent_goes_by_its_name_in_librechat_if_that_is_its_alone() {
     let todo = ask(&world, &["todos", "add", "Bake", "--agent", "Worker", "--json"]).await.json();
     assert_eq!(todo["agent"], AGENT);
     ask(&world, &["run", "TWIN", "Hi"]).await.expect(5, "Several").expect(5, "agent_a, agent_b");
-    ask(&world, &["run", "Nobody", "Hi"]).await.expect(5, "one of broken, worker");
+    ask(&world, &["run", "Nobody", "Hi"]).await.expect(5, "one of broken and worker");
     only_run(&forge).await;
 }
 

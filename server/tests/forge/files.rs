@@ -118,3 +118,17 @@ async fn an_empty_repository_is_a_workspace_and_init_fills_it() {
     assert_eq!(forge.send(Method::POST, "/api/projects", new).await.expect(201)["status"], "draft");
     assert_eq!(files("two"), "Ops/Projects/Oven/Requirements.md\n");
 }
+
+#[tokio::test]
+async fn an_edit_may_change_a_documents_status_but_not_drop_it() {
+    let (world, path) = (World::new(Default::default()).await, "Ops/Projects/Oven/Spec.md");
+    let workspace =
+        Workspace::of_kind(&world, Kind::Remote, &[(path, "---\nstatus: approved\n---\n")]);
+    let forge = workspace.forge(&world).await;
+    let digest = forge.file(path).await["digest"].clone();
+    for text in ["Bake.", "---\nowner: Ann\n---\n", "---\nstatus:\n---\n"] {
+        has(forge.save(path, text, &digest).await.expect(422), "Its status is gone");
+    }
+    forge.save(path, "---\nstatus: draft\n---\n", &digest).await.expect(200);
+    forge.save("Ops/Projects/Oven/Notes.md", "Bake.", &Value::Null).await.expect(200);
+}

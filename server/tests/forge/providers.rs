@@ -115,7 +115,7 @@ async fn with_several_models_and_none_chosen_they_are_listed_and_none_is_asked()
     );
     let run = forge.run(json!({"agent": "scribe"})).await;
     let ended = forge.ends(&run, "failed agent_error").await;
-    has(&ended["message"], "several models, and none is chosen: small, large. Name one");
+    has(&ended["message"], "several models, and none is chosen: small and large. Name one");
     assert_eq!(jobs(&ended, "status"), ["failed"]);
 }
 

@@ -57,7 +57,9 @@ async fn a_mention_routes_a_message_with_no_call_to_the_supervisor() {
     }
     assert_eq!(lab.asked_of("supervisor").len(), 1);
     has(&lab.world.librechat.stats().starts[0].text, "ann answered:\n> Done.");
-    has(forge.try_say(&thread, "@crow Go").await.expect(422), "There are: @crew");
+    let refusal = forge.try_say(&thread, "@crow Go").await.expect(422);
+    has(&refusal, "There are: @crew");
+    assert_eq!(refusal["detail"].to_string().to_lowercase().matches("@crew").count(), 1);
     forge.try_say(&thread, " ").await.expect(422);
 }
 

@@ -86,8 +86,11 @@ async fn load_todos(filters: TodoListParams, added_ids: Vec<TodoId>) -> Result<T
         added.extend(engine.todos.get(id).await.ok());
     }
     let sent_back = use_context::<crate::page_context::PageContext>().and_then(|it| it.flash.draft);
+    // Only the overview shows a list that has no row on the page.
+    let shown = Vec::from_iter(page.items.iter().map(|it| it.list.as_str()));
+    let only = (!filters.is_overview()).then_some(&shown[..]);
     Ok(TodoListing {
-        counts: engine.todos.count_by_list(&of(Vec::new())).await?,
+        counts: engine.todos.count_by_list(&of(Vec::new()), only).await?,
         preview: add_form::load_preview(sent_back.map(|it| it.form.prompt).unwrap_or_default())
             .await?,
         lists: engine.todos.list_names().await?,

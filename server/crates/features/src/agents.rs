@@ -109,13 +109,9 @@ pub async fn key_or_problem(
     let message = match &agents::meant_by(conn, name).await?[..] {
         [key] => return Ok(Ok(key.clone())),
         [] => {
-            let mut names = Vec::from_iter(agents::aliases(conn).await?.into_keys());
-            names.sort();
-            names.truncate(NAMES_SHOWN);
-            let known = if names.is_empty() {
-                String::new()
-            } else {
-                format!(" one of {}, or", names.join(", "))
+            let known = match &one_name_each(agents::aliases(conn).await?)[..] {
+                [] => String::new(),
+                names => format!(" one of {}, or", contract::text::listed(names, NAMES_SHOWN)),
             };
             format!(
                 "No agent is called {name}. Use{known} a LibreChat id, which starts with agent_."
@@ -124,6 +120,14 @@ pub async fn key_or_problem(
         keys => format!("Several agents are called {name}. Use one of: {}.", keys.join(", ")),
     };
     Ok(Err(message))
+}
+
+/// Leaves out the other names of an agent whose key is itself a name.
+fn one_name_each(aliases: std::collections::HashMap<String, String>) -> Vec<String> {
+    let is_main = |(alias, key): &(&String, &String)| alias == key || !aliases.contains_key(*key);
+    let mut names = Vec::from_iter(aliases.iter().filter(is_main).map(|(alias, _)| alias.clone()));
+    names.sort();
+    names
 }
 
 /// Returns what to store for a name that means `key`. An id stays, and any other name gives way to

@@ -85,7 +85,7 @@ impl Runners {
     /// Lists what a tick would start now.
     pub async fn dry_run(&self, runner: Runner) -> Result<Vec<PlannedRun>> {
         self.prepare(runner).await?;
-        let found = self.find_work(&mut *self.db.conn().await?, runner, None).await?;
+        let found = self.find_work(&mut *self.db.conn().await?, runner, None, false).await?;
         Ok(found.into_iter().map(|(spec, _)| planned(spec)).collect())
     }
 
@@ -99,12 +99,12 @@ impl Runners {
         if runner == Runner::Projects {
             self.workspace.source()?;
             self.workspace.state().await?.problem.map_or(Ok(()), |it| Err(Error::Outside(it)))?;
-            let found = self.find_work(&mut *self.db.conn().await?, runner, None).await?;
+            let found = self.find_work(&mut *self.db.conn().await?, runner, None, false).await?;
             return Ok(found.into_iter().map(|(spec, _)| planned(spec)).collect());
         }
         let conn = &mut *self.db.conn().await?;
         let (preferences, mut all) = (preferences(conn).await?, Vec::new());
-        let ready = store::todos::ready(conn, &preferences, TODOS_PER_TICK, false).await?;
+        let ready = store::todos::ready(conn, &preferences, TODOS_PER_TICK).await?;
         for StoredTodo { todo, .. } in ready.decode_each().flatten() {
             if Some(&todo.id) == opened {
                 all.extend(
@@ -172,18 +172,14 @@ impl Runners {
     /// Reads the workspace afresh before a tick. A todo needs it only for its skill, so the Task
     /// Runner makes do with the last copy if that fails.
     async fn prepare(&self, runner: Runner) -> Result<()> {
-        if self.workspace.source().is_err() {
-            return if runner == Runner::Tasks {
-                Ok(())
-            } else {
-                self.workspace.source().map(drop)
-            };
-        } else if runner == Runner::Projects {
+        if runner == Runner::Projects {
+            self.workspace.source()?;
             return self.workspace.refresh().await;
+        } else if self.workspace.source().is_err() {
+            return Ok(());
         }
         let preferences = preferences(&mut *self.db.conn().await?).await?;
-        let ready =
-            store::todos::ready(&mut *self.db.conn().await?, &preferences, 1, false).await?;
+        let ready = store::todos::ready(&mut *self.db.conn().await?, &preferences, 1).await?;
         if !ready.ids().is_empty() {
             self.workspace.refresh().await.ok();
         }
@@ -191,9 +187,10 @@ impl Runners {
     }
 
     async fn dispatch_work(&self, tx: &mut Conn, tick: &Tick) -> store::Result<RunEnd> {
-        let found = self.find_work(tx, tick.runner, Some(tick)).await?;
         let breach = self.ledger.breaches(tx, &[tick.id.as_str()], true).await?.pop();
-        let (breach, has_work) = (breach.map(|(_, breach)| breach), !found.is_empty());
+        let breach = breach.map(|(_, breach)| breach);
+        let found = self.find_work(tx, tick.runner, Some(tick), breach.is_some()).await?;
+        let has_work = !found.is_empty();
         let mut started = Vec::new();
         for (spec, todo) in found {
             let spec = RunSpec { deliver: tick.deliver.clone(), ..spec };
@@ -258,12 +255,18 @@ impl Runners {
         conn: &mut Conn,
         runner: Runner,
         tick: Option<&Tick>,
+        is_over_budget: bool,
     ) -> store::Result<Vec<FoundWork>> {
         let mut found = Vec::new();
         if runner == Runner::Tasks {
             let preferences = preferences(conn).await?;
-            let rows =
-                store::todos::ready(conn, &preferences, TODOS_PER_TICK, tick.is_some()).await?;
+            let rows = match tick {
+                Some(_) => {
+                    store::todos::claim_ready(conn, &preferences, TODOS_PER_TICK, is_over_budget)
+                        .await?
+                }
+                None => store::todos::ready(conn, &preferences, TODOS_PER_TICK).await?,
+            };
             for ready in self.readable(conn, rows, tick).await? {
                 let spec = todo_run(conn, &self.agents, &ready.todo, &preferences, tick).await?;
                 found.extend(spec.map(|spec| (spec, Some(ready))));

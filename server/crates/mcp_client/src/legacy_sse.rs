@@ -24,7 +24,7 @@ pub async fn open(
     let response = request.send().await.and_then(|it| it.error_for_status()).map_err(failed)?;
     let base = response.url().clone();
     let chunks = response.bytes_stream().map(move |chunk| chunk.map_err(failed));
-    let events = sse::events_within(chunks, ANSWER_BYTES, || io::ErrorKind::FileTooLarge.into());
+    let events = sse::events(chunks, ANSWER_BYTES, || io::ErrorKind::FileTooLarge.into());
     let mut events = events.scan((), |(), event| ready(event.ok())).boxed();
     let endpoint = events.next().await.filter(|event| event.event == "endpoint");
     // The headers may hold a secret, so they go to no other host.

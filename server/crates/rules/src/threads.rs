@@ -52,8 +52,10 @@ pub fn find_mention(message: &str, names: &[&str]) -> Result<Option<usize>, Stri
         match fitting.min_by_key(|index| std::cmp::Reverse(names[*index].len())) {
             None if at == 0 => {
                 let written = text::shorten(rest.split_whitespace().next().unwrap_or_default(), 60);
+                let mut seen = std::collections::HashSet::new();
+                let distinct = names.iter().filter(|name| seen.insert(name.to_lowercase()));
                 let known =
-                    Vec::from_iter(names.iter().take(20).map(|name| format!("@{name}"))).join(", ");
+                    text::listed(&Vec::from_iter(distinct.map(|name| format!("@{name}"))), 20);
                 return Err(format!(
                     "No team or agent is called “{written}”. There are: {}.",
                     text::non_blank(&known).unwrap_or("none".to_owned())

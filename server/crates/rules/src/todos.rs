@@ -172,7 +172,7 @@ pub fn explain_status(todo: &Todo, around: TodoContext) -> Option<String> {
         _ if !waits_for.is_empty() => {
             let titles: Vec<_> =
                 waits_for.iter().map(|it| crate::quoting::quote_name(it)).collect();
-            format!("It waits for {}.", titles.join(" and "))
+            format!("It waits for {}.", text::listed(&titles, 5))
         }
         _ if todo.not_before > Some(now) => {
             format!("It waits until {}.", zones::moment(todo.not_before?, zone))

@@ -103,12 +103,15 @@ pub async fn list(
 }
 
 /// Counts the open and the completed todos of each list that match, whatever the filter's states.
+/// `only` narrows the lists further.
 pub async fn count_by_list(
     conn: &mut Conn,
     filter: &TodoFilter,
     project: Option<&ProjectId>,
+    only: Option<&[&str]>,
 ) -> Result<Vec<ListCount>> {
-    let lists = find_lists(conn, filter.list.as_deref()).await?;
+    let mut lists = find_lists(conn, filter.list.as_deref()).await?;
+    lists.retain(|list| only.is_none_or(|only| only.contains(&list.as_str())));
     let candidates = trigrams::todos(conn, filter.text.as_deref()).await?;
     let query = query_scalar!(
         r#"SELECT jsonb_build_object('list', wanted_list,
@@ -144,36 +147,46 @@ pub async fn titles(conn: &mut Conn, ids: &[TodoId]) -> Result<Vec<Option<String
     query.fetch_all(conn).await
 }
 
-/// Lists the todos that the Task Runner may take, the most pressing first. With `claim` they are
-/// locked, and any that someone else has locked is left for a later tick.
+/// Lists the todos that the Task Runner may take, the most pressing first.
 pub async fn ready(
     conn: &mut Conn,
     preferences: &Preferences,
     limit: u32,
-    claim: bool,
 ) -> Result<Rows<StoredTodo>> {
-    let lists = Vec::from_iter(preferences.list_agents.keys().cloned());
-    let has_router = preferences.routing_agent.is_some();
-    let query = if claim {
-        query_scalar!(
-            r#"SELECT "json" AS "row!" FROM "ReadyTodo"
-            WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
-            ORDER BY "rank", "dueAt", "position", "id" LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED"#,
-            &lists,
-            has_router,
-            i64::from(limit)
-        )
-    } else {
-        query_scalar!(
-            r#"SELECT "json" AS "row!" FROM "ReadyTodo"
-            WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
-            ORDER BY "rank", "dueAt", "position", "id" LIMIT $3"#,
-            &lists,
-            has_router,
-            i64::from(limit)
-        )
-    };
+    let query = query_scalar!(
+        r#"SELECT "json" AS "row!" FROM "ReadyTodo"
+        WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
+        ORDER BY "rank", "dueAt", "position", "id" LIMIT $3"#,
+        &Vec::from_iter(preferences.list_agents.keys().cloned()),
+        preferences.routing_agent.is_some(),
+        i64::from(limit)
+    );
     query.fetch_all(conn).await.map(Rows::new)
+}
+
+/// Locks the todos that are [`ready`], and leaves any that someone else has locked for a later
+/// tick. While a budget is used up, those that it has stopped come last, or they could fill every
+/// tick and keep out work that costs nothing.
+pub async fn claim_ready(
+    tx: &mut Conn,
+    preferences: &Preferences,
+    limit: u32,
+    is_over_budget: bool,
+) -> Result<Rows<StoredTodo>> {
+    let query = query_scalar!(
+        r#"SELECT "json" AS "row!" FROM "ReadyTodo" AS ready
+        WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
+        ORDER BY $4 AND EXISTS (
+                SELECT FROM "Todo" t JOIN "Run" r ON r."id" = t."runId"
+                WHERE t."id" = ready."id" AND r."overBudget" OFFSET 0),
+            "rank", "dueAt", "position", "id" LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED"#,
+        &Vec::from_iter(preferences.list_agents.keys().cloned()),
+        preferences.routing_agent.is_some(),
+        i64::from(limit),
+        is_over_budget
+    );
+    // Planned afresh, it reads the index in order unless a budget is used up.
+    query.persistent(false).fetch_all(tx).await.map(Rows::new)
 }
 
 /// Locks the todos that are still held by a run that has ended.

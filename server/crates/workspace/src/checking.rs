@@ -10,6 +10,8 @@ pub struct CheckedFile {
     pub problems: Vec<String>,
     /// What a file under `.forge/` defines, with the path that it is known by.
     pub definition: Option<(String, Definition)>,
+    /// It is a project's document, and its frontmatter has a status.
+    pub has_status: bool,
 }
 
 pub fn check_file(path: &str, text: &str) -> CheckedFile {
@@ -17,18 +19,23 @@ pub fn check_file(path: &str, text: &str) -> CheckedFile {
     let problems = match (definitions::parse_file(path, text), &Vec::from_iter(path.split('/'))[..])
     {
         (Some((path, Ok(it))), _) => {
-            return CheckedFile { problems: Vec::new(), definition: Some((path, it)) };
+            return CheckedFile { definition: Some((path, it)), ..CheckedFile::default() };
         }
         (Some((_, Err(problem))), _) => vec![problem],
         (_, [department, kind, name, file]) if is(kind, "Skills") && is(file, "SKILL.md") => {
             skills::read(department, name, path.to_owned(), Ok(text.into())).skill.warnings
         }
         (_, [_, kind, _, file]) if is(kind, "Projects") && file.to_lowercase().ends_with(".md") => {
-            documents::read(path.to_owned(), Ok(text.into())).document.warnings
+            let found = documents::read(path.to_owned(), Ok(text.into()));
+            return CheckedFile {
+                problems: found.document.warnings,
+                definition: None,
+                has_status: found.has_status,
+            };
         }
         _ => Vec::new(),
     };
-    CheckedFile { problems, definition: None }
+    CheckedFile { problems, ..CheckedFile::default() }
 }
 
 /// Returns the Markdown after the frontmatter.

@@ -195,13 +195,10 @@ impl Transport {
         };
         let mut chunks = response.bytes_stream().map_err(broken);
         if is_stream && status.is_success() {
-            let events = sse::events_within(chunks, REPLY_BYTES, || RequestError::Oversized);
+            let events = sse::events(chunks, REPLY_BYTES, || RequestError::Oversized);
             let events = events.filter_map(async |event| match event {
                 Ok(event) => (!event.data.trim().is_empty()).then(|| parse(event.data.as_bytes())),
-                Err(sse::Error::Transport(error)) => Some(Err(error)),
-                Err(_) => Some(Err(RequestError::BadResponse(
-                    "The agent's stream is not one of server-sent events.".to_owned(),
-                ))),
+                Err(error) => Some(Err(error)),
             });
             return Ok(events.boxed());
         }

@@ -208,7 +208,7 @@ impl Follower {
         }
         self.attach();
         let chunks = response.bytes_stream().map_err(|_| Cut::Broken);
-        let mut events = pin!(sse::events_within(chunks, ANSWER_BYTES, || Cut::Oversized));
+        let mut events = pin!(sse::events(chunks, ANSWER_BYTES, || Cut::Oversized));
         loop {
             self.lists_old_jobs |= self.age() > HIDDEN_BY;
             self.flush().await;
@@ -227,7 +227,7 @@ impl Follower {
                 }
                 _ if self.tracker.text_bytes() > ANSWER_BYTES => return Err(oversized()),
                 Ok(Some(Ok(event))) => event,
-                Ok(Some(Err(sse::Error::Transport(Cut::Oversized)))) => return Err(oversized()),
+                Ok(Some(Err(Cut::Oversized))) => return Err(oversized()),
                 _ => return Ok(StreamOutcome::Dropped),
             };
             if let Some(outcome) = self.frame(&event.event, &event.data) {

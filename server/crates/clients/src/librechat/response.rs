@@ -8,7 +8,7 @@ use reqwest::{Response, StatusCode, header::HeaderMap};
 use rules::size_limits::{self, ANSWER_BYTES};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 pub const OUTAGE_PAUSE: Duration = Duration::from_secs(3);
 const BAN_PAUSE: Duration = Duration::from_secs(300);
@@ -66,8 +66,8 @@ impl ApiResponse {
         if self.status != StatusCode::OK || !self.body.contains("event:") {
             return None;
         }
-        let body = stream::iter([self.body.as_str(), "\n\n"].map(Ok::<_, Infallible>));
-        let events: Vec<_> = sse::events(body).collect().now_or_never()?;
+        let body = stream::iter([Ok(format!("{}\n\n", self.body))]);
+        let events: Vec<_> = sse::events(body, usize::MAX, || ()).collect().now_or_never()?;
         let error = events.into_iter().flatten().find(|event| event.event == "error")?;
         let frame: Value = wire::parse(&error.data)?;
         let text = ["text", "message", "error"].iter().find_map(|key| frame[key].as_str())?;

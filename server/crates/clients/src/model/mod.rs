@@ -51,7 +51,7 @@ pub struct Client {
 
 /// Streams one reply. Dropping it hangs up, which is how these servers are told to stop.
 pub struct ReplyStream {
-    events: BoxStream<'static, Result<sse::Event, sse::Error<LinesCodecError>>>,
+    events: BoxStream<'static, Result<sse::Event, LinesCodecError>>,
     reader: ReplyReader,
 }
 
@@ -105,8 +105,7 @@ impl Client {
         } else {
             let codec = LinesCodec::new_with_max_length(REPLY_BYTES);
             let lines = FramedRead::new(reader(response), codec).map_ok(repair_line);
-            sse::events_within(lines, REPLY_BYTES, || LinesCodecError::MaxLineLengthExceeded)
-                .boxed()
+            sse::events(lines, REPLY_BYTES, || LinesCodecError::MaxLineLengthExceeded).boxed()
         };
         Ok(ReplyStream { events, reader: ReplyReader::new(dialect.route) })
     }
@@ -149,13 +148,12 @@ impl ReplyStream {
         match self.events.next().await {
             None => Ok(Some(self.reader.end())),
             Some(Ok(event)) => self.reader.read(&event).map(Some),
-            Some(Err(sse::Error::Transport(LinesCodecError::MaxLineLengthExceeded))) => {
+            Some(Err(LinesCodecError::MaxLineLengthExceeded)) => {
                 Err(ModelError::Oversized(REPLY_BYTES))
             }
-            Some(Err(sse::Error::Transport(LinesCodecError::Io(error)))) => {
+            Some(Err(LinesCodecError::Io(error))) => {
                 Err(ModelError::cut_off("broke off its reply", &error))
             }
-            Some(Err(error)) => Err(ModelError::cut_off("broke off its reply", &error)),
         }
     }
 

@@ -170,10 +170,16 @@ impl WorkspaceFiles {
 
     /// Refuses a file that Forge could not use. A document or a skill may keep the faults it had.
     async fn check(&self, path: &str, text: &str, base: Option<&str>) -> Result<()> {
-        let workspace::CheckedFile { mut problems, definition } = check_file(path, text);
+        let workspace::CheckedFile { mut problems, definition, has_status } =
+            check_file(path, text);
         let had = base.filter(|_| !path.starts_with(".forge/")).map(|it| check_file(path, it));
-        if had.is_some_and(|had| problems.len() <= had.problems.len()) {
-            return Ok(());
+        if let Some(had) = had.filter(|had| problems.len() <= had.problems.len()) {
+            // Without its status a document counts as a draft, and its project would go back a
+            // phase.
+            let why =
+                "Its status is gone from the frontmatter. Put it back, or write status: draft.";
+            let is_gone = had.has_status && !has_status;
+            return if is_gone { Err(FieldProblem::new("text", why).into()) } else { Ok(()) };
         }
         if let Some((key, definition)) = definition {
             let conn = &mut *self.db.conn().await?;

@@ -65,10 +65,14 @@ impl Todos {
         }))
     }
 
-    pub async fn count_by_list(&self, filter: &TodoFilter) -> Result<Vec<ListCount>> {
+    pub async fn count_by_list(
+        &self,
+        filter: &TodoFilter,
+        only: Option<&[&str]>,
+    ) -> Result<Vec<ListCount>> {
         let conn = &mut *self.db.conn().await?;
         let project = project_of(conn, filter).await?;
-        Ok(todos::count_by_list(conn, filter, project.as_ref()).await?)
+        Ok(todos::count_by_list(conn, filter, project.as_ref(), only).await?)
     }
 
     pub async fn get(&self, id: &TodoId) -> Result<Todo> {

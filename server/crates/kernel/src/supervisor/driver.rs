@@ -32,6 +32,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// A live job's cost is stored this often along with its events, or half as often by itself.
 pub const CHARGE_EVERY: Duration = Duration::from_secs(1);
+/// A cost that has changed by less than this waits five times as long, since storing it takes the
+/// database longer than storing several deltas.
+const SMALL_CHARGE_USD: f64 = 0.01;
 /// What a job reports this soon after its start waits to be stored, in case the end is near and
 /// one commit can take it all.
 pub const FIRST_WRITE_AFTER: Duration = Duration::from_millis(20);
@@ -125,10 +128,13 @@ async fn repeated<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Re
 }
 
 impl Driver {
-    /// The job's cost, if it has changed and was last stored at least `pace` ago.
+    /// The job's cost, if it has changed and it is time to store it at this `pace`.
     fn charge_due(&self, supervisor: &Supervisor, pace: Duration) -> Option<Charge> {
         let (stored, since) = self.stored_charge;
-        supervisor.bill().filter(|charge| Some(*charge) != stored && since.elapsed() >= pace)
+        let charge = supervisor.bill().filter(|charge| Some(*charge) != stored)?;
+        let is_small =
+            stored.is_some_and(|it| (charge.charged_usd - it.charged_usd).abs() < SMALL_CHARGE_USD);
+        (since.elapsed() >= if is_small { 5 * pace } else { pace }).then_some(charge)
     }
 
     pub async fn stored_events(&self) -> Result<Vec<contract::Event>> {

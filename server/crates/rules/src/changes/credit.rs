@@ -181,8 +181,8 @@ impl Credit<'_> {
 
     /// Returns the title and the message of the inbox item about these files.
     pub fn describe(&self, concern: Concern, paths: &[&str]) -> (String, String) {
-        let names = Vec::from_iter(self.runs.iter().take(3).map(|run| quote_name(&run.name)));
-        let names = names.join(" and ");
+        let names = Vec::from_iter(self.runs.iter().map(|run| quote_name(&run.name)));
+        let names = text::listed(&names, 3);
         let title = match (self.writer == Writer::Run, concern) {
             (true, Concern::ApprovedDocument) => format!("{names} changed an approved document"),
             (true, Concern::OutsideProject) => format!("{names} wrote outside its project"),
@@ -193,10 +193,7 @@ impl Credit<'_> {
                 format!("A file outside the project changed while {names} ran")
             }
         };
-        let mut message = paths[..paths.len().min(PATHS_IN_AN_ALERT)].join(", ");
-        if let Some(more @ 1..) = paths.len().checked_sub(PATHS_IN_AN_ALERT) {
-            message += &format!(" and {}", text::count(more as u64, "more file"));
-        }
-        (title, format!("Look at {message}. Revert the change, or keep it."))
+        let paths = text::listed(paths, PATHS_IN_AN_ALERT);
+        (title, format!("Look at {paths}. Revert the change, or keep it."))
     }
 }

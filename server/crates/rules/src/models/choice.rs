@@ -78,10 +78,7 @@ impl ModelCandidates<'_> {
 
     /// Says what to do when no model is chosen. It completes a sentence about the server.
     pub fn explain_lack(&self, listed: &[&str]) -> String {
-        let mut names = listed[..listed.len().min(MODELS_SHOWN)].join(", ");
-        if listed.len() > MODELS_SHOWN {
-            names.push_str(&format!(" and {} more", listed.len() - MODELS_SHOWN));
-        }
+        let names = contract::text::listed(listed, MODELS_SHOWN);
         let has = match listed {
             [] => "lists no model, and none is chosen".to_owned(),
             _ => format!("has several models, and none is chosen: {names}"),

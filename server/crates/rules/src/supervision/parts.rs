@@ -24,7 +24,7 @@ pub struct HandedWork {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Part {
-    /// It is empty for a plan as a whole.
+    /// It is empty for a plan as a whole, and for a refused call that named nobody.
     pub agent: String,
     /// The first line of what was asked.
     pub task: String,
@@ -92,7 +92,11 @@ fn shortfall(Part { agent, task, status, message, .. }: &Part) -> Option<String>
         Some(_) => text::shorten(&text::one_line(message), 400),
         None => format!("It was refused. {}", text::headline(message, 300)),
     };
-    let who = if agent.is_empty() { "the plan" } else { agent };
+    let who = match (agent.is_empty(), status) {
+        (false, _) => agent,
+        (true, Some(_)) => "the plan",
+        (true, None) => "a call that was to hand work on",
+    };
     let what = text::non_blank(task).map(|it| format!(", for “{}”", text::headline(&it, 80)));
     Some(format!("- {who}{}. {why}", what.unwrap_or_default()))
 }

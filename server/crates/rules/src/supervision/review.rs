@@ -64,10 +64,9 @@ impl Review {
             let is_last = self.reviewers.is_empty();
             return (if is_last { Next::End(self.completion()) } else { Next::Review(self) }, None);
         } else if let Some((false, reasons)) = verdict {
-            let what = format!(
-                "The reviewer rejected it: “{}”",
-                text::shorten(reasons.trim(), REASONS_CHARS)
-            );
+            let reasons = text::shorten(reasons.trim(), REASONS_CHARS);
+            let stop = if reasons.ends_with(['.', '!', '?', '…']) { "" } else { "." };
+            let what = format!("The reviewer rejected it: “{reasons}”{stop}");
             let advice = "Read the review, then answer the agent or make the prompt clearer.";
             let recap = format!("{}{}", self.tools, last_words(&self.reply));
             let retry_context =

@@ -15,7 +15,7 @@ const JOBS: &str = r#"
     SELECT 'agt_' || lpad(n::text, 24, 'a'), 'run_' || lpad((n / 2)::text, 24, 'a'), 1 + n % 2,
         '', '', 'agent_' || n % 3, 'Write it', 'completed',
         jsonb_build_object('inputTokens', n, 'outputTokens', 7,
-            'costUsd', CASE WHEN n % 5 > 1 THEN 0.25 END),
+            'estimated', n % 97 = 0, 'costUsd', CASE WHEN n % 5 > 1 THEN 0.25 END),
         0.25, jsonb_build_object('model', 'model-' || n % 4), at, at
     FROM generate_series(0, 599) AS n,
         LATERAL (SELECT '2020-01-01Z'::timestamptz + n * interval '7 minutes' AS at) AS spread"#;
@@ -30,7 +30,9 @@ async fn sums_are_the_same_before_during_and_after_tallying() {
     let at = |minutes| start + TimeDelta::minutes(minutes);
     let all_sums = async || {
         let (mut conn, mut all) = (database.conn().await, Vec::new());
-        for (from, to) in [(0, 5_000), (1, 14), (8, 22), (15, 30), (100, 3_001)] {
+        for (from, to) in
+            [(0, 5_000), (1, 14), (8, 22), (15, 30), (100, 3_001), (1_500, 1_530), (2_000, 2_900)]
+        {
             use SpendingGroup::{Agent, Day, Model, Project, Schedule};
             for by in [None, Some(Agent), Some(Model), Some(Schedule), Some(Project), Some(Day)] {
                 let days = [at(0), at(1_440), at(2_880)];

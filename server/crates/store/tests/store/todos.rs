@@ -76,7 +76,7 @@ async fn a_todo_is_ready_when_it_has_an_agent_and_nothing_to_wait_for() {
     todos::save(conn, &third).await.unwrap();
 
     assert_eq!(
-        titles(&todos::ready(conn, &preferences, 9, false).await.unwrap().decode().unwrap()),
+        titles(&todos::ready(conn, &preferences, 9).await.unwrap().decode().unwrap()),
         ["T1"]
     );
     assert_eq!(todos::get(conn, &id(2)).await.unwrap().unwrap().waits_for, ["T1"]);
@@ -86,7 +86,7 @@ async fn a_todo_is_ready_when_it_has_an_agent_and_nothing_to_wait_for() {
     database.sql(r#"UPDATE "Todo" SET "state" = 'completed' WHERE "title" = 'T1'"#).await;
     database.sql(r#"UPDATE "Run" SET "status" = 'completed', "completedAt" = now()"#).await;
     assert_eq!(
-        titles(&todos::ready(conn, &preferences, 9, false).await.unwrap().decode().unwrap()),
+        titles(&todos::ready(conn, &preferences, 9).await.unwrap().decode().unwrap()),
         ["T2", "T3"]
     );
     assert_eq!(titles(&todos::lock_orphans(conn, 9).await.unwrap().decode().unwrap()), ["T3"]);
@@ -101,10 +101,33 @@ async fn a_claim_passes_over_todos_that_are_locked_or_claimed() {
     let (mut editor, mut first, mut second) = (begin().await, begin().await, begin().await);
 
     todos::lock(&mut editor, &id(1)).await.unwrap().unwrap();
-    let claimed = todos::ready(&mut first, &preferences, 2, true).await.unwrap().decode().unwrap();
+    let claimed =
+        todos::claim_ready(&mut first, &preferences, 2, false).await.unwrap().decode().unwrap();
     assert_eq!(titles(&claimed), ["T2", "T3"]);
     assert_eq!(
-        titles(&todos::ready(&mut second, &preferences, 2, true).await.unwrap().decode().unwrap()),
+        titles(
+            &todos::claim_ready(&mut second, &preferences, 2, false)
+                .await
+                .unwrap()
+                .decode()
+                .unwrap()
+        ),
         ["T4"]
     );
+}
+
+#[tokio::test]
+async fn todos_that_a_budget_has_stopped_come_last_while_it_is_used_up() {
+    let database = TestDatabase::start().await;
+    add_todos(&database, 3, "'empty', 'Inbox', 'baker'").await;
+    let run = add_queued_run(&database).await;
+    database
+        .sql(r#"UPDATE "Run" SET "status" = 'failed', "reason" = 'limit', "overBudget" = true"#)
+        .await;
+    database.sql(&format!(r#"UPDATE "Todo" SET "runId" = '{run}' WHERE "title" <> 'T3'"#)).await;
+    for (is_over_budget, expected) in [(false, ["T1", "T2"]), (true, ["T3", "T1"])] {
+        let (conn, preferences) = (&mut *database.conn().await, Preferences::default());
+        let claimed = todos::claim_ready(conn, &preferences, 2, is_over_budget).await.unwrap();
+        assert_eq!(titles(&claimed.decode().unwrap()), expected);
+    }
 }

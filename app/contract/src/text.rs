@@ -21,6 +21,11 @@ pub fn non_blank(text: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
+/// A run's reply as it is shown or sent. An empty one would look like a fault of Forge's.
+pub fn shown_reply(output: &str) -> &str {
+    if output.trim().is_empty() { "The agent wrote no reply." } else { output }
+}
+
 /// Writes a count as "1 run" or "2 runs".
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     let number = number.into();

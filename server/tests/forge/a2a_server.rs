@@ -250,6 +250,25 @@ async fn a_plan_that_is_invalid_or_only_to_be_checked_makes_a_task_and_no_run() 
 }
 
 #[tokio::test]
+async fn a_plan_that_is_repeated_with_its_idempotency_key_runs_once() {
+    let (stage, forge) = stage().await;
+    let send = async |step, key| {
+        let request = request(&forge, "SendMessage", data(None, stage.plan([quick(step)], "")));
+        Answer::to(request.header("idempotency-key", key)).await.expect(200)
+    };
+    let (first, at_once) = tokio::join!(send("A", "k"), send("A", "k"));
+    let task = &first["result"]["task"];
+    assert_eq!(task["status"]["state"], "TASK_STATE_COMPLETED");
+    assert_eq!(&at_once["result"]["task"], task);
+    assert_eq!(&send("A", "k").await["result"]["task"], task);
+    assert_eq!(send("B", "k").await["error"]["code"], -32602);
+    assert_eq!(stage.sent(), ["A"]);
+
+    assert_ne!(send("A", "another").await["result"]["task"]["id"], task["id"]);
+    assert_eq!(stage.sent(), ["A", "A"]);
+}
+
+#[tokio::test]
 async fn requests_that_break_the_protocol_get_its_errors() {
     let (_world, forge) = start().await;
     let post = || forge.request(Method::POST, "/");

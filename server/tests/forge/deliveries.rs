@@ -80,6 +80,16 @@ async fn a_failure_and_an_alert_are_sent_but_nothing_to_report_is_not() {
 }
 
 #[tokio::test]
+async fn a_reply_of_only_its_closing_line_is_not_sent_as_an_empty_message() {
+    let ((world, forge), services) = (start().await, Services::start().await);
+    forge.destination("ntfy", &services.url("ntfy"), json!({})).await;
+    let run = reply(&world, &forge, "DONE", json!(["ntfy"])).await;
+    forge.delivery(&run, "delivered").await;
+    let sent = services.messages("ntfy").concat();
+    assert!(sent.contains("The agent wrote no reply."), "{sent}");
+}
+
+#[tokio::test]
 async fn a_result_that_was_on_its_way_in_a_crash_is_repeated_under_the_same_id() {
     let ((world, forge), receiver) = (start().await, Receiver::start().await);
     forge.destination("webhook", &receiver.url, json!({})).await;

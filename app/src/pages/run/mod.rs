@@ -232,8 +232,7 @@ fn RunResult(run: Memo<Run>) -> AnyView {
         false => view! { <Callout tone><p>{plain(&message)}</p></Callout> },
     };
     let card = |output: String| {
-        let text =
-            if output.trim().is_empty() { "The agent wrote no reply.".to_owned() } else { output };
+        let text = contract::text::shown_reply(&output).to_owned();
         view! {
             <section aria-label="Result" class="card p-4">
                 <h2 class="mb-2 text-sm font-medium text-muted">"Result"</h2>

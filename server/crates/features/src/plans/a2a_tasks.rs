@@ -1,11 +1,11 @@
 //! What an A2A sender does with plans, which it knows as tasks.
 
 use super::{PlanChecker, PlanCommand, PlanDriver, Plans};
-use crate::{caller::Caller, cursors::read_cursor, runs::RunRequests};
+use crate::{audit::enqueue_audited, caller::Caller, cursors::read_cursor, runs::RunRequests};
 use boxed_macro::boxed;
 use contract::{Origin, Page, PlanOutline, PlanStep, RunId, RunStatus, ServerFrame, Watch};
 use futures::{Stream, StreamExt};
-use kernel::{Error, Kernel, Result, RunStreams, Tasks, enqueue};
+use kernel::{Error, Idempotency, Kernel, Result, RunStreams, Tasks};
 use rules::plans::PlanMessage;
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
@@ -53,13 +53,15 @@ impl A2aTasks {
     }
 
     /// Returns the task's id, and whether the message has had an effect that can be waited for.
+    /// A new plan that is repeated with the same `key` gets the first one's task.
     pub async fn send(
         &self,
         IncomingMessage { message_id, task_id, context_id, text }: IncomingMessage,
+        key: Option<&str>,
     ) -> Result<(String, bool)> {
         let message = A2aMessage { message_id, is_from_sender: true, text };
         let Some(id) = task_id else {
-            return Ok((self.create_task(context_id, message).await?, true));
+            return Ok((self.create_task(context_id, message, key).await?, true));
         };
         let task = self.get(&id, 0).await?;
         if context_id.is_some_and(|given| given != task.context_id) {
@@ -100,14 +102,24 @@ impl A2aTasks {
         Ok((id, refused.is_none()))
     }
 
-    async fn create_task(&self, context: Option<String>, message: A2aMessage) -> Result<String> {
+    async fn create_task(
+        &self,
+        context: Option<String>,
+        message: A2aMessage,
+        key: Option<&str>,
+    ) -> Result<String> {
+        let idempotency = Idempotency::new(key, ("task", &context, &message.text))?;
         let mut tx = self.db.begin().await?;
         let (plan, PlanOutline { verdict, .. }) =
             self.plan_checker.check(&mut tx, &message.text, false).await?;
         let (id, verdict) = if verdict.valid && !plan.is_plan_only {
             let spec = super::checking::run_of_plan(plan, Origin::OneOff);
-            enqueue(&mut tx, std::slice::from_ref(&spec)).await?;
-            (spec.id.to_string(), None)
+            let new = spec.id.clone();
+            let run = enqueue_audited(&mut tx, &idempotency, "plan.submit", spec).await?;
+            if run != new {
+                return Ok(run.to_string());
+            }
+            (run.to_string(), None)
         } else {
             (format!("tsk_{}", store::cuid()), Some(verdict))
         };

@@ -5,6 +5,7 @@ mod errors;
 mod params;
 mod shapes;
 
+use crate::extract::IdempotencyKey;
 use axum::{
     Json,
     body::Bytes,
@@ -39,6 +40,7 @@ pub async fn call(
     State(tasks): State<Arc<A2aTasks>>,
     uri: Uri,
     headers: HeaderMap,
+    key: IdempotencyKey,
     body: Bytes,
 ) -> Response {
     let request: Option<Value> = str::from_utf8(&body)
@@ -72,7 +74,7 @@ pub async fn call(
             Err(errors::VERSION.with("Forge speaks A2A 0.3 and 1.0."))
         }
         (_, Some((method, _))) => {
-            RpcHandler { tasks, version }.answer(method, field("params")).await
+            RpcHandler { tasks, version }.answer(method, field("params"), key.0.as_deref()).await
         }
         (name, None) => Err(not_offered(name.unwrap_or_default())),
     };
@@ -131,13 +133,18 @@ struct RpcHandler {
 }
 
 impl RpcHandler {
-    async fn answer(self, method: Method, params: &Value) -> RpcResult<RpcReply> {
+    async fn answer(
+        self,
+        method: Method,
+        params: &Value,
+        key: Option<&str>,
+    ) -> RpcResult<RpcReply> {
         let (tasks, version, configuration) = (&self.tasks, self.version, &params["configuration"]);
         let messages =
             params::history_length(if configuration.is_object() { configuration } else { params })?;
         Ok(RpcReply::One(match method {
             Method::Send | Method::Stream => {
-                let (id, had_effect) = tasks.send(params::message(params)?).await?;
+                let (id, had_effect) = tasks.send(params::message(params)?, key).await?;
                 let mut task = tasks.get(&id, messages).await?;
                 if method == Method::Stream {
                     let goes_on = had_effect && !shapes::is_at_rest(&task);

@@ -27,7 +27,7 @@ const USAGE = `Usage: bench/run scale [options]
 
   --keep FOLDER  Keep the seeded databases there, and use them again
   --match TEXT   Time only the requests whose names have this text
-    --rounds N     How often to time each (${ROUNDS})
+  --rounds N     How often to time each (${ROUNDS})
   --runs N       The runs at full size (${RUNS}). The target of ${TARGET_P95_MS} ms is for 10000000`;
 
 const { cases, rounds, runs, keep } = readOptions();
@@ -37,8 +37,18 @@ try {
   const postgres = await startPostgres(keep ?? scratch);
   const machine = await describeMachine(postgres, keep ?? scratch);
   const sites = [
-    await openSite(postgres, scratch, "tenth", runs / 10),
-    await openSite(postgres, scratch, "whole", runs),
+    await openSite(postgres, scratch, "tenth", {
+      runs: runs / 10,
+      schedules: 1_000,
+      todos: 5_000,
+      skills: 500,
+    }),
+    await openSite(postgres, scratch, "whole", {
+      runs,
+      schedules: 10_000,
+      todos: 50_000,
+      skills: 5_000,
+    }),
   ];
   console.log(machine.map((line) => `- ${line}`).join("\n"));
   console.log(

@@ -1,5 +1,5 @@
--- Fills a migrated, empty database with 90 days of use. The setting seed.runs gives the number of
--- runs. There are a hundredth as many schedules, and a twentieth as many todos.
+-- Fills a migrated, empty database with 90 days of use. The settings seed.runs, seed.schedules and
+-- seed.todos give how many there are of each.
 -- A hash of each row's number stands in for chance, so both sizes are alike.
 
 SET session_replication_role = replica; -- No triggers and no foreign keys.
@@ -11,8 +11,8 @@ CREATE FUNCTION pg_temp.id(prefix TEXT, n INT) RETURNS TEXT LANGUAGE sql IMMUTAB
     RETURN prefix || '_' || lpad(to_hex(hashint4extended(n, 0)), 16, '0') || lpad(to_hex(n), 8, '0');
 CREATE FUNCTION pg_temp.roll(n INT, die INT, sides INT) RETURNS INT LANGUAGE sql IMMUTABLE
     RETURN (hashint4extended(n, die) & 2147483647) % sides;
-CREATE FUNCTION pg_temp.runs() RETURNS INT LANGUAGE sql IMMUTABLE
-    RETURN current_setting('seed.runs')::int;
+CREATE FUNCTION pg_temp.size(kind TEXT) RETURNS INT LANGUAGE sql IMMUTABLE
+    RETURN current_setting('seed.' || kind)::int;
 
 -- Building an index afterwards is many times quicker than filling it.
 CREATE TEMP TABLE dropped AS SELECT indexname, indexdef FROM pg_indexes
@@ -45,19 +45,19 @@ SELECT pg_temp.id('sch', s.n), left(text, 20) || ' ' || s.n, s.n % 4 * 15 || ' '
     'UTC', CASE WHEN s.n = 0 THEN '' WHEN s.n % 5 = 0 THEN 'agent_unlisted' ELSE 'agent_worker' END,
     CASE WHEN s.n = 0 THEN '' ELSE text END, CASE WHEN s.n = 0 THEN 'tasks' END, 'skip', 'latest',
     s.n % 20 <> 19, (s.n % 50 = 7)::int, now() - interval '100 days' + s.n * interval '1 min'
-FROM generate_series(0, pg_temp.runs() / 100 - 1) AS s (n) JOIN sentence ON sentence.n = s.n % 5000;
+FROM generate_series(0, pg_temp.size('schedules') - 1) AS s (n) JOIN sentence ON sentence.n = s.n % 5000;
 
 -- Of each twenty runs, one is a one-off, one its child, one a todo's, and the rest are schedules'.
 CREATE TEMP TABLE past AS
     SELECT n, at, at + (5 + pg_temp.roll(n, 1, 300)) * interval '1 s'
             + CASE WHEN n % 500 = 3 AND at < now() - interval '3 h' THEN interval '2 h' ELSE '0' END AS ended,
         CASE n % 20 WHEN 0 THEN 'one_off' WHEN 1 THEN 'delegation' WHEN 2 THEN 'runner' ELSE 'schedule' END AS origin,
-        CASE WHEN n % 20 > 2 THEN 1 + pg_temp.roll(n, 2, pg_temp.runs() / 100 - 1) END AS schedule,
+        CASE WHEN n % 20 > 2 THEN 1 + pg_temp.roll(n, 2, pg_temp.size('schedules') - 1) END AS schedule,
         CASE WHEN fate < 4 THEN 'failed' WHEN fate < 5 THEN 'aborted'
             WHEN fate < 9 AND n % 20 > 2 THEN 'skipped' ELSE 'completed' END AS status,
         at > now() - interval '6 h' AS is_recent
-    FROM generate_series(0, pg_temp.runs() - 1) AS n, pg_temp.roll(n, 3, 100) AS fate, LATERAL (
-        SELECT now() - interval '90 days 6 min' + interval '90 days' * (n::float8 / pg_temp.runs()) AS at) AS spread;
+    FROM generate_series(0, pg_temp.size('runs') - 1) AS n, pg_temp.roll(n, 3, 100) AS fate, LATERAL (
+        SELECT now() - interval '90 days 6 min' + interval '90 days' * (n::float8 / pg_temp.size('runs')) AS at) AS spread;
 ANALYZE past;
 
 INSERT INTO "Run" ("id", "name", "agent", "prompt", "status", "reason", "message", "output", "confirmed",
@@ -72,7 +72,8 @@ SELECT pg_temp.id('run', p.n), left(asked.text, 20),
     CASE WHEN status = 'completed' THEN said.text END, CASE WHEN status = 'completed' THEN true END,
     origin, pg_temp.id('sch', schedule), pg_temp.id('sch', schedule),
     CASE WHEN origin = 'delegation' THEN pg_temp.id('run', p.n - 1) END,
-    CASE WHEN origin = 'runner' THEN pg_temp.id('tdo', p.n / 20) END,
+    CASE WHEN origin = 'runner'
+        THEN pg_temp.id('tdo', (p.n::int8 * pg_temp.size('todos') / pg_temp.size('runs'))::int) END,
     CASE WHEN origin = 'runner' AND p.n / 20 % 4 = 0 THEN pg_temp.id('prj', p.n / 80 % 50) END,
     CASE WHEN origin = 'schedule' THEN at END, at,
     CASE WHEN is_recent THEN 5 ELSE 0 END, true, at, ended, at
@@ -119,14 +120,14 @@ SELECT pg_temp.id('tdo', t.n), left(title.text, 40), more.text, state,
     CASE WHEN t.n % 3 = 0 THEN 'agent_worker' END,
     CASE WHEN t.n % 4 = 0 THEN pg_temp.id('prj', t.n / 4 % 50) END,
     CASE WHEN t.n % 10 = 9 THEN ARRAY[pg_temp.id('tdo', t.n - 1)] ELSE '{}' END, 3, 'operator',
-    now() - interval '90 days' * (1 - t.n * 20.0 / pg_temp.runs())
-FROM generate_series(0, pg_temp.runs() / 20 - 1) AS t (n)
+    now() - interval '90 days' * (1 - t.n::float8 / pg_temp.size('todos'))
+FROM generate_series(0, pg_temp.size('todos') - 1) AS t (n)
     JOIN sentence title ON title.n = pg_temp.roll(t.n, 6, 5000)
     JOIN sentence more ON more.n = pg_temp.roll(t.n, 7, 5000),
-    LATERAL (SELECT CASE WHEN t.n < pg_temp.runs() / 20 * 0.75 THEN 'completed'
+    LATERAL (SELECT CASE WHEN t.n < pg_temp.size('todos') * 0.75 THEN 'completed'
         ELSE (ARRAY['empty', 'empty', 'started', 'blocked', 'completed'])[1 + pg_temp.roll(t.n, 8, 5)]
         END AS state) AS chosen;
-SELECT setval('"Todo_position_seq"', pg_temp.runs());
+SELECT setval('"Todo_position_seq"', pg_temp.size('todos'));
 
 INSERT INTO "TodoChange" ("id", "todoId", "actor", "action", "fields", "note", "createdAt")
 SELECT pg_temp.id('tdc', "position"::int * 3 + step), "id", 'operator',

@@ -9,6 +9,7 @@ import { AUTHORIZATION, startSystem } from "../lib/systems.js";
 
 /**
  * @import { Database, Postgres } from "../lib/postgres.js"
+ * @typedef {{runs: number, schedules: number, todos: number, skills: number}} Size
  * @typedef {Awaited<ReturnType<typeof openSite>>} Site
  */
 
@@ -29,9 +30,9 @@ const TALLIED = `SELECT FROM "SpendingTallyEnd"
  * @param {Postgres} postgres
  * @param {string} scratch
  * @param {string} name
- * @param {number} runs
+ * @param {Size} size
  */
-export async function openSite(postgres, scratch, name, runs) {
+export async function openSite(postgres, scratch, name, size) {
   const folder = mkdtempSync(join(scratch, `${name}-`));
   const simulator = await startSimulator();
   const isKept = await postgres.administer(`SELECT FROM pg_database WHERE datname = '${name}'`);
@@ -41,13 +42,13 @@ export async function openSite(postgres, scratch, name, runs) {
 
   const migrator = await startSystem("forge", setup);
   await migrator.stop();
-  if ((await database.query(`SELECT FROM "Run" LIMIT 1`)).length === 0) await seed(database, runs);
+  if ((await database.query(`SELECT FROM "Run" LIMIT 1`)).length === 0) await seed(database, size);
   // What an earlier Forge stored is of another simulator, under another key.
   await database.query(`DELETE FROM "Setting"`);
   await database.query(POSTPONE);
   await database.query(`VACUUM ANALYZE "Schedule"`);
 
-  const workspace = writeWorkspace(join(folder, "workspace"), runs / 200);
+  const workspace = writeWorkspace(join(folder, "workspace"), size.skills);
   const forge = await startSystem("forge", { ...setup, workspace });
   const accept = "application/json, text/event-stream, text/html";
   const client = new Client(forge.url, { ...AUTHORIZATION, accept });
@@ -62,12 +63,15 @@ export async function openSite(postgres, scratch, name, runs) {
 
 /**
  * @param {Database} database
- * @param {number} runs
+ * @param {Size} size
  */
-async function seed(database, runs) {
+async function seed(database, { runs, schedules, todos }) {
   console.error(`Seeding ${runs.toLocaleString("en")} runs`);
   const script = readFileSync(join(import.meta.dirname, "seed.sql"), "utf8");
-  await database.query(`SET seed.runs = ${runs}; ${script}`);
+  const sizes = Object.entries({ runs, schedules, todos }).map(
+    ([kind, n]) => `SET seed.${kind} = ${n};`,
+  );
+  await database.query(sizes.join("") + script);
   await database.query("VACUUM ANALYZE");
   await database.query("CHECKPOINT");
 }

@@ -37,7 +37,7 @@ pub fn events<E>(
     let counted = chunks.map(move |chunk| {
         let chunk: Bytes = chunk?.into();
         let earlier = counter.fetch_add(chunk.len(), Relaxed);
-        if earlier + chunk.len() > limit { Err(oversized()) } else { Ok(without_nul(chunk)) }
+        if earlier + chunk.len() > limit { Err(oversized()) } else { Ok(without_nul(&chunk)) }
     });
     let mut decoded = SseStream::with_decoder(SseDecoder::with_limit(NonZeroUsize::MAX));
     decoded.attach(counted);
@@ -54,11 +54,12 @@ pub fn events<E>(
 }
 
 /// JSON holds no raw NUL, so this changes only a broken event, which may be quoted and stored.
-fn without_nul(chunk: Bytes) -> Bytes {
-    match chunk.contains(&0) {
-        true => chunk.into_iter().filter(|byte| *byte != 0).collect(),
-        false => chunk,
-    }
+/// It always copies, because the parser keeps a chunk until the next one. A chunk that shared its
+/// connection's buffer would make the connection allocate a second buffer.
+fn without_nul(chunk: &[u8]) -> Bytes {
+    let mut copy = chunk.to_vec();
+    copy.retain(|byte| *byte != 0);
+    copy.into()
 }
 
 #[cfg(test)]
@@ -70,6 +71,15 @@ mod tests {
         let chunks = futures::stream::iter(body.chunks(chunk_bytes).map(|it| Ok(it.to_vec())));
         let events = events(chunks, 100, || "oversized");
         events.map_ok(|it| format!("{}: {}", it.event, it.data)).try_collect().await
+    }
+
+    #[tokio::test]
+    async fn a_stream_that_waits_does_not_hold_its_connections_buffer() {
+        let buffer = Bytes::from(b"data: one\n\n".to_vec());
+        let chunks = futures::stream::iter([Ok(buffer.clone())]).chain(futures::stream::pending());
+        let mut events = std::pin::pin!(events(chunks, 100, || "oversized"));
+        assert_eq!(events.try_next().await.unwrap().unwrap().data, "one");
+        assert!(buffer.is_unique());
     }
 
     #[tokio::test]

@@ -81,6 +81,23 @@ test("the page follows the end until the operator scrolls up or selects", async 
   expect(await page.evaluate(() => getSelection().toString())).toContain("Paragraph 118.");
 });
 
+test("the page keeps its height as the button that jumps to the end comes and goes", async ({
+  page,
+  forge,
+  librechat,
+}) => {
+  await librechat.scriptNext(...paragraphs(40, 1), { gate: "never" });
+  await open(page, `/runs/${(await forge.run()).id}`);
+  await expect(page.getByText("Paragraph 40.")).toBeInViewport();
+  const height = () => page.evaluate(() => document.documentElement.scrollHeight);
+  await page.mouse.wheel(0, -10_000);
+  await expect(button(page, "Jump to latest")).toBeVisible();
+  const withButton = await height();
+  await page.mouse.wheel(0, 10_000);
+  await expect(button(page, "Jump to latest")).toBeHidden();
+  expect(await height()).toBe(withButton);
+});
+
 test("a long transcript loads from its end, and an event has an address", async ({
   page,
   forge,

@@ -98,9 +98,7 @@ test("every control is reached by Tab, and shows that it has the focus", async (
       const kinds = "a[href]:not(svg a), button, input, select, textarea, summary";
       const controls = [...main.querySelectorAll(kinds)];
       const usable = controls.filter(
-        (it) =>
-          it.checkVisibility({ visibilityProperty: true }) &&
-          !it.matches(":disabled, [aria-hidden] *, [aria-hidden]"),
+        (it) => it.checkVisibility() && !it.matches(":disabled, [aria-hidden] *, [aria-hidden]"),
       );
       return usable.flatMap((control) => {
         control.focus({ focusVisible: true, preventScroll: true });

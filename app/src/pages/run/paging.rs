@@ -100,20 +100,24 @@ pub fn jump_to_latest(transcript: Transcript) -> AnyView {
     let stops_short = transcript.watch(BlockBuffer::stops_short);
     let has_later_blocks =
         move || holds_the_end.get() && (transcript.is_live.get() || stops_short.get());
-    // The button's row stays without it. Otherwise the page would shift under the pointer whenever
-    // the operator reaches the end.
+    // The row keeps a button's height when it is empty. Otherwise the page would shift under the
+    // pointer whenever the operator reaches the end.
     view! {
         <Show when=move || tail.is_possible && has_later_blocks()>
-            <div class="pointer-events-none sticky bottom-20 flex justify-center md:bottom-4">
-                <button
-                    class="button pointer-events-auto rounded-full!"
-                    class:invisible=move || tail.is_following()
-                    data-key="f"
-                    on:click=jump
-                >
-                    <Icon shape=shapes::DOWN />
-                    {label}
-                </button>
+            <div
+                class="pointer-events-none sticky bottom-20 flex h-11 justify-center md:bottom-4 \
+                    md:h-8"
+            >
+                <Show when=move || !tail.is_following()>
+                    <button
+                        class="button pointer-events-auto rounded-full!"
+                        data-key="f"
+                        on:click=jump
+                    >
+                        <Icon shape=shapes::DOWN />
+                        {label}
+                    </button>
+                </Show>
             </div>
         </Show>
     }

@@ -129,6 +129,24 @@ async fn a_queued_run_says_what_it_waits_for_and_is_aborted_without_starting() {
 }
 
 #[tokio::test]
+async fn each_queued_run_of_a_list_says_what_it_waits_for() {
+    let (world, forge) = start().await;
+    for _ in 0..2 {
+        world.hold_next_at("gate");
+        forge.says(&forge.run(json!({})).await, "Before. ").await;
+    }
+    let queued = [forge.run(json!({})).await, forge.run(json!({})).await];
+    for path in ["/", "/runs"] {
+        let page = forge.get(path).await.text;
+        for (run, ahead) in queued.iter().zip([2, 3]) {
+            let link = format!(r#"href="/runs/{run}""#);
+            let row = page.split("<li").find(|row| row.contains(&link)).unwrap();
+            assert!(row.contains(&format!("Queued behind {ahead} runs.")), "{path}: {row}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_run_that_an_abort_hits_by_mistake_starts_again_for_free() {
     let (world, first) = start().await;
     world.hold_next_at("never");

@@ -5,17 +5,18 @@
 //! this explanation all call that one function.
 
 use crate::{Registry, Result};
-use contract::{Run, RunId, text};
+use contract::{Run, RunId, RunStatus, text};
 use store::{
     Conn,
     admission::{self, Blocker},
     locks::{self, Lock},
+    runs::RuntimeId,
 };
 
 /// Whether a queued run that has no agent must wait. Such a run takes no slot, and the feature that
 /// made it carries it out.
 pub async fn is_blocked(conn: &mut Conn, id: &RunId) -> Result<bool> {
-    Ok(admission::blocker(conn, id, &[]).await?.is_some_and(|(_, blocker)| blocker.is_some()))
+    Ok(admission::blockers(conn, &[id], &[]).await?.iter().any(|(.., blocker)| blocker.is_some()))
 }
 
 /// Whether such a run may become live in this transaction. The first look takes no lock, so a run
@@ -35,17 +36,27 @@ pub async fn may_resume(tx: &mut Conn, id: &RunId) -> Result<bool> {
     Ok(admission::take_lock_back(tx, id).await?)
 }
 
-/// Returns the message for a queued run.
-pub(crate) async fn explain(
-    conn: &mut Conn,
-    registry: &Registry,
-    run: &Run,
-) -> Result<Option<String>> {
-    let found = admission::blocker(conn, &run.id, &registry.capacities()).await?;
-    let Some((runtime, Some(blocker))) = found else { return Ok(run.message.clone()) };
+/// Has the first few queued runs among these say what they wait for at this moment.
+pub(crate) async fn explain(conn: &mut Conn, registry: &Registry, runs: &mut [Run]) -> Result<()> {
+    const MOST_EXPLAINED: usize = 20;
+    let queued = runs.iter().filter(|run| run.status == RunStatus::Queued);
+    let ids = Vec::from_iter(queued.take(MOST_EXPLAINED).map(|run| &run.id));
+    if ids.is_empty() {
+        return Ok(());
+    }
+    for (id, runtime, blocker) in admission::blockers(conn, &ids, &registry.capacities()).await? {
+        let message = blocker.and_then(|blocker| message_for(blocker, registry, &runtime));
+        if let Some(run) = runs.iter_mut().find(|run| run.id == id) {
+            run.message = message.or(run.message.take());
+        }
+    }
+    Ok(())
+}
+
+fn message_for(blocker: Blocker, registry: &Registry, runtime: &RuntimeId) -> Option<String> {
     let runs = |count: u32| text::count(count, "run");
-    Ok(Some(match blocker {
-        Blocker::NoRuntime => match registry.runtime(&runtime).map(|it| it.capacity()) {
+    Some(match blocker {
+        Blocker::NoRuntime => match registry.runtime(runtime).map(|it| it.capacity()) {
             Some(Err(why)) => why.to_owned(),
             _ => format!("This Forge does not have the runtime {runtime}."),
         },
@@ -54,9 +65,7 @@ pub(crate) async fn explain(
         Blocker::Preflight => "When its turn comes, Forge first looks at what is new.".to_owned(),
         Blocker::AgentSync => "It starts once its agent has been synced.".to_owned(),
         // Whatever made it wait stored the sentence that says so.
-        Blocker::Held | Blocker::Review | Blocker::RetryDelay | Blocker::Children => {
-            return Ok(run.message.clone());
-        }
+        Blocker::Held | Blocker::Review | Blocker::RetryDelay | Blocker::Children => return None,
         Blocker::Lane { ahead } => format!("Queued behind {} of the same work.", runs(ahead)),
         Blocker::Lock { lock } => {
             format!("It waits for the lock {lock}, which another run has first.")
@@ -74,5 +83,5 @@ pub(crate) async fn explain(
             "It waits until an agent that Forge could not stop is known to have stopped.".to_owned()
         }
         Blocker::NoSlot { ahead } => format!("Queued behind {}.", runs(ahead)),
-    }))
+    })
 }

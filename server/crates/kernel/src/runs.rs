@@ -2,7 +2,7 @@
 
 use crate::{Error, Registry, Result, admission};
 use boxed_macro::boxed;
-use contract::{Run, RunId, RunStatus};
+use contract::{Run, RunId};
 use rules::supervision::without_markers;
 use std::{sync::Arc, time::Duration};
 use store::{Db, admission::Blocker, watchdog};
@@ -22,21 +22,13 @@ impl Runs {
     pub async fn get(&self, id: &RunId) -> Result<Run> {
         let conn = &mut *self.db.conn().await?;
         let mut run = store::runs::get(conn, id).await?.ok_or(Error::NotFound("run"))?;
-        if run.status == RunStatus::Queued {
-            run.message = admission::explain(conn, &self.registry, &run).await?;
-        }
+        admission::explain(conn, &self.registry, std::slice::from_mut(&mut run)).await?;
         Ok(self.with_links(run))
     }
 
     /// Has the first few queued runs of a list say what they wait for at this moment.
     pub async fn explain_queued(&self, runs: &mut [Run]) -> Result<()> {
-        const MOST_EXPLAINED: usize = 20;
-        let queued = runs.iter_mut().filter(|run| run.status == RunStatus::Queued);
-        for run in queued.take(MOST_EXPLAINED) {
-            run.message =
-                admission::explain(&mut *self.db.conn().await?, &self.registry, run).await?;
-        }
-        Ok(())
+        admission::explain(&mut *self.db.conn().await?, &self.registry, runs).await
     }
 
     /// Finds a run that has been queued for `span` and has nothing ahead of it. If that is because
@@ -45,10 +37,14 @@ impl Runs {
         let (conn, capacities) = (&mut *self.db.conn().await?, self.registry.capacities());
         let ids = Vec::from_iter(self.registry.runtimes().map(|runtime| runtime.id()));
         let names = Vec::from_iter(ids.iter().map(|id| id.as_str()));
-        for run in watchdog::long_queued(conn, &names, span).await? {
-            match store::admission::blocker(conn, &run, &capacities).await? {
-                Some((_, None)) => return Ok(Some((run, None))),
-                Some((runtime, Some(Blocker::NoRuntime))) => {
+        let waiting = watchdog::long_queued(conn, &names, span).await?;
+        let waiting = Vec::from_iter(&waiting);
+        for (run, runtime, blocker) in
+            store::admission::blockers(conn, &waiting, &capacities).await?
+        {
+            match blocker {
+                None => return Ok(Some((run, None))),
+                Some(Blocker::NoRuntime) => {
                     let lack = self.registry.runtime(&runtime).and_then(|it| it.capacity().err());
                     return Ok(Some((run, lack.map(str::to_owned))));
                 }

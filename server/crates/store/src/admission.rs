@@ -4,6 +4,7 @@ use crate::{
     Conn, Result, Rows,
     queue::{Capacity, ClaimContext, ClaimedRun, read_locked},
     runs::RuntimeId,
+    unwrap_json,
 };
 use contract::{Breach, RunId};
 use serde::Deserialize;
@@ -92,16 +93,17 @@ pub async fn take_lock_back(tx: &mut Conn, id: &RunId) -> Result<bool> {
     Ok(query.fetch_optional(tx).await?.is_some())
 }
 
-/// Returns the run's runtime and its blocker, if it has one. Returns None if it is not queued.
-pub async fn blocker(
+/// Returns the runtime of each of these runs that is queued, and its blocker if it has one. Each
+/// is judged as if it were the next to start.
+pub async fn blockers(
     conn: &mut Conn,
-    id: &RunId,
+    ids: &[&RunId],
     capacities: &[Capacity],
-) -> Result<Option<(RuntimeId, Option<Blocker>)>> {
+) -> Result<Vec<(RunId, RuntimeId, Option<Blocker>)>> {
     let (runtimes, configured) = Capacity::columns(capacities);
     let query = query_scalar!(
-        r#"SELECT jsonb_build_array(q."runtime", CASE WHEN jsonb_typeof(answer) = 'string' THEN
-            jsonb_build_object(
+        r#"SELECT jsonb_build_array(q."id", q."runtime", CASE WHEN jsonb_typeof(answer) = 'string'
+            THEN jsonb_build_object(
                 'kind', "blockedBy",
                 'lock', q."lock",
                 'message', (SELECT "holdMessage" FROM "RuntimeState" WHERE "runtime" = q."runtime"),
@@ -122,15 +124,17 @@ pub async fn blocker(
                                 < (q."parentId" IS NULL, q."listedAt", q."id"))
                 END)
             END) AS "row!: Json<_>"
-        FROM "QueuedRun" q, array_position($2::text[], q."runtime") AS place,
-            jsonb_each("admission"(
-                q."runtime", ($3::int[])[place], $4::jsonb->(place - 1), ARRAY[q], NULL)
+        FROM unnest($1::text[]) WITH ORDINALITY AS wanted,
+            LATERAL (SELECT * FROM "QueuedRun" WHERE "id" = wanted.wanted OFFSET 0) AS q,
+            array_position($2::text[], q."runtime") AS place,
+            jsonb_each("admission"(q."runtime", ($3::int[])[place], $4::jsonb->(place - 1),
+                ARRAY[q::"QueuedRun"], NULL)
             ) AS each (run, answer), LATERAL (SELECT answer->>0) AS named ("blockedBy")
-        WHERE q."id" = $1"#,
-        id.as_str(),
+        ORDER BY wanted.ordinality"#,
+        Vec::from_iter(ids.iter().map(|id| id.as_str())) as _,
         &runtimes as _,
         &configured,
         Json(Vec::from_iter(capacities.iter().map(|it| it.terms))) as _,
     );
-    Ok(query.fetch_optional(conn).await?.map(|row| row.0))
+    query.fetch_all(conn).await.map(unwrap_json)
 }

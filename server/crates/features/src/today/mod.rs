@@ -57,7 +57,9 @@ impl TodaySummary {
 
     pub async fn get(&self) -> Result<Today> {
         let seen_at = settings::get(&mut *self.db.conn().await?, SEEN_AT).await?;
-        let report = report(&self.db, &self.inbox, seen_at).await?;
+        // These two take nearly all of the time, so each gets a connection.
+        let (report, (lanes, has_more_lanes)) =
+            futures::try_join!(report(&self.db, &self.inbox, seen_at), timeline::lanes(&self.db))?;
         let conn = &mut *self.db.conn().await?;
         let now = report.as_of;
         let fault = self
@@ -67,7 +69,6 @@ impl TodaySummary {
         let abridged = |runs: Vec<Run>| runs.into_iter().map(Run::abridged).collect();
         let up_next = summaries::coming_fires(conn, COMING_FIRES).await?;
 
-        let (lanes, has_more_lanes) = timeline::lanes(conn, now).await?;
         Ok(Today {
             report,
             in_review: store::projects::count_in_review(conn).await?,

@@ -2,8 +2,9 @@
 
 use chrono::TimeDelta;
 use contract::{HOURS_AHEAD, HOURS_PAST, Time, TimelineLane};
+use kernel::Result;
 use rules::timetable::Timetable;
-use store::{Conn, timeline};
+use store::{Db, timeline};
 
 const MOST_LANES: usize = 30;
 const MOST_COMING: usize = 18;
@@ -12,7 +13,9 @@ const CLOSEST: TimeDelta = TimeDelta::minutes(10);
 
 /// Returns the lanes, and whether some were left out. Lanes with failures are the last to be left
 /// out.
-pub async fn lanes(conn: &mut Conn, now: Time) -> store::Result<(Vec<TimelineLane>, bool)> {
+pub async fn lanes(db: &Db) -> Result<(Vec<TimelineLane>, bool)> {
+    let conn = &mut *db.conn().await?;
+    let now = store::now(conn).await?;
     let (from, until) = (now - TimeDelta::hours(HOURS_PAST), now + TimeDelta::hours(HOURS_AHEAD));
     let mut chosen = timeline::choose_lanes(conn, from, until, MOST_LANES as u32 + 1).await?;
     let has_more = chosen.len() > MOST_LANES;

@@ -65,6 +65,34 @@ test("a schedule fires, streams, survives a reload and is aborted", async ({
   expect(await librechat.report()).toMatchObject({ active: [], aborted: active });
 });
 
+for (const width of [1280, 390]) {
+  test(`Abort's dialog is painted where it then opens, at ${width} px`, async ({
+    page,
+    forge,
+    librechat,
+  }) => {
+    await librechat.scriptNext({ text: "Working." }, { gate: "never" });
+    const run = await forge.api("POST", `schedules/${(await forge.schedule()).id}/run`);
+    await page.setViewportSize({ width, height: 800 });
+    await open(page, `/runs/${run.id}`);
+    const boxes = await page
+      .locator("dialog[aria-labelledby=question]")
+      .evaluateHandle((dialog) => {
+        const boxes = [];
+        const note = () => boxes.push([dialog.open, dialog.getBoundingClientRect().toJSON()]);
+        new MutationObserver(note).observe(dialog, { attributes: true });
+        return boxes;
+      });
+    await button(page, "Abort").click();
+    await expect(button(page, "Cancel")).toBeFocused();
+    const [painted, opened] = await boxes.jsonValue();
+    expect([painted, opened[0]]).toEqual([[false, opened[1]], true]);
+    await page.keyboard.press("Escape");
+    await expect(page.getByRole("dialog")).toBeHidden();
+    await expect(button(page, "Abort")).toBeFocused();
+  });
+}
+
 for (const path of ["/", "/runs", "/schedules"]) {
   test(`a running job can be aborted from ${path}`, async ({ page, forge, librechat }) => {
     await librechat.scriptNext({ text: "Working." }, { gate: "never" });

@@ -13,6 +13,8 @@ use crate::{
 use contract::{RESTORABLE_DAYS, RunId, text};
 use leptos::{ev::SubmitEvent, html::Dialog, task::spawn_local};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use web_sys::HtmlDialogElement;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Confirmation {
@@ -146,9 +148,7 @@ pub fn ConfirmDialog() -> AnyView {
     let show = move |confirmation: Confirmation| {
         let cancel =
             view! { <button class="button" on:click=move |_| _ = close()>"Cancel"</button> };
-        request_animation_frame(move || {
-            _ = dialog.get_untracked().map(|dialog| dialog.show_modal())
-        });
+        request_animation_frame(move || _ = dialog.get_untracked().map(paint_then_open));
         view! {
             <h2 id="question" class="mb-2 text-xl font-semibold">{confirmation.title()}</h2>
             {confirmation.body(cancel.into_any())}
@@ -164,6 +164,18 @@ pub fn ConfirmDialog() -> AnyView {
             {move || pending.get().map(show)}
         </dialog>
     }
+}
+
+/// Opening a modal dialog restyles the whole page, which is slow beside a long transcript. So the
+/// dialog is first painted where it will open, which the stylesheet does while it is inert.
+fn paint_then_open(dialog: HtmlDialogElement) {
+    dialog.set_inert(!dialog.open());
+    let open = move || {
+        dialog.set_inert(false);
+        _ = dialog.show_modal();
+    };
+    // A timer that is set in a frame fires once that frame is painted.
+    set_timeout(open, Duration::ZERO);
 }
 
 /// Draws a button that asks before it acts.

@@ -94,18 +94,23 @@ function markWhenShown(words) {
   requestAnimationFrame(look);
 }
 
-/** Runs in the page. It measures from the next click to the end of the frame that shows a dialog. */
+/** Runs in the page. It measures from the next click until a dialog is shown, and until it is open. */
 function measureNextClick() {
-  performance.clearMeasures("reaction");
-  /** @param {number} start */
-  const look = (start) => {
-    const after = () => performance.measure("reaction", { start });
+  performance.clearMeasures();
+  /** @type {(name: string, dialog: string, start: number) => void} */
+  const look = (name, dialog, start) => {
+    const check = () =>
+      document.querySelector(dialog)
+        ? performance.measure(name, { start })
+        : look(name, dialog, start);
     // A timer that is set in a frame fires once that frame is painted.
-    requestAnimationFrame(() =>
-      setTimeout(() => (document.querySelector("dialog[open]") ? after() : look(start))),
-    );
+    requestAnimationFrame(() => setTimeout(check));
   };
-  addEventListener("click", (click) => look(click.timeStamp), { once: true });
+  const begin = (/** @type {Event} */ { timeStamp }) => {
+    look("shown", "dialog[open], dialog[inert]", timeStamp);
+    look("open", "dialog[open]", timeStamp);
+  };
+  addEventListener("click", begin, { once: true });
 }
 
 /** @type {(page: Page, name: string) => Promise<number>} */
@@ -119,16 +124,25 @@ async function endOf(page, name) {
   return duration || startTime;
 }
 
-/** @param {Page} page */
-async function pressAbort(page) {
-  await page.locator("header [data-key=A] button").hover();
+/** Runs in the page. It adds the floor: a button that only opens an empty modal dialog. */
+function addFloor() {
+  const dialog = document.body.appendChild(document.createElement("dialog"));
+  const button = document.body.appendChild(document.createElement("button"));
+  button.id = button.textContent = "floor";
+  button.style.cssText = "position: fixed; z-index: 99; left: 0; bottom: 0";
+  button.addEventListener("click", () => dialog.showModal());
+}
+
+/** @type {(page: Page, button: string) => Promise<{shown: number, open: number}>} */
+async function press(page, button) {
+  await page.locator(button).hover();
   await page.mouse.down();
   await page.evaluate(measureNextClick);
   // So that the click falls anywhere among the frames.
   await sleep(200 + Math.random() * 100);
   await page.mouse.up();
-  const millis = await endOf(page, "reaction");
-  await page.keyboard.press("Escape");
+  const millis = { shown: await endOf(page, "shown"), open: await endOf(page, "open") };
+  await page.locator("dialog[open]").evaluate((/** @type {HTMLDialogElement} */ it) => it.close());
   return millis;
 }
 
@@ -170,15 +184,22 @@ async function measure(url, agent, librechat) {
 
   await api("settings", { budget: { maxCostUsdPerDay: 1_000_000 } }, "PATCH");
   const browser = await chromium.launch({ executablePath: CHROMIUM });
-  console.log("| Transcript | Events stored | First paint | At its end | Abort reacts | Blocks |");
-  console.log("| --- | --: | --: | --: | --: | --: |");
+  const columns = ["Events stored", "First paint", "At its end", "Abort reacts"];
+  columns.push("Its dialog takes input", "An empty dialog does", "Blocks");
+  console.log(`| Transcript | ${columns.join(" | ")} |\n| --- |${" --: |".repeat(columns.length)}`);
   for (const { name, history, stream } of SHAPES) {
     const ending = [{ text: `\n\n${LAST_WORDS}` }, { gate: name }];
     await control({ scriptNext: [...history, ...ending, ...stream, { gate: "never" }] });
     const limits = { maxToolCalls: 10_000, maxCostUsd: 100_000 };
     const { id } = await api("runs", { agent, prompt: name, limits });
     const events = await awaitHistory(id);
-    const [paints, ends, reactions] = /** @type {number[][]} */ ([[], [], []]);
+    const [paints, ends, reactions, openings, floors] = /** @type {number[][]} */ ([
+      [],
+      [],
+      [],
+      [],
+      [],
+    ]);
     for (let load = 0; load < LOADS; load++) {
       const { page, readable } = await visit(id);
       paints.push(await endOf(page, "first-contentful-paint"));
@@ -194,11 +215,17 @@ async function measure(url, agent, librechat) {
         .last()
         .evaluate((block) => block.id + block.textContent);
     const before = await newest();
-    for (let press = 0; press < PRESSES; press++) reactions.push(await pressAbort(page));
+    await page.evaluate(addFloor);
+    for (let round = 0; round < PRESSES; round++) {
+      const { shown, open } = await press(page, "header [data-key=A] button");
+      reactions.push(shown);
+      openings.push(open);
+      floors.push((await press(page, "#floor")).open);
+    }
     if ((await newest()) === before) throw new Error("Nothing streamed while Abort was pressed.");
     const blocks = await page.locator("[id^=event-]").count();
     console.log(
-      `| ${[name, events, ...[paints, ends, reactions].map(spread), blocks].join(" | ")} |`,
+      `| ${[name, events, ...[paints, ends, reactions, openings, floors].map(spread), blocks].join(" | ")} |`,
     );
     await page.close();
     await api(`runs/${id}/abort`, {});

@@ -34,8 +34,8 @@ const USAGE = `Usage: bench/run [scenario...] [options]
 
 ${SCENARIOS.map(({ name, title }) => `  ${name.padEnd(14)}${title}`).join("\n")}
 
-With no scenario, all run but idle and soak. The scenarios scale, workspace, browser and
-install each run by themselves: see bench/run scale --help. bench/run all runs everything.
+With no scenario, all run but idle and soak. The scenarios scale, workspace, browser, rebuild
+and install each run by themselves: see bench/run scale --help. bench/run all runs everything.
 
   --only A,B    The systems to measure: ${SYSTEMS.join(", ")}
   --rounds N    How often to measure each

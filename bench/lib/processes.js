@@ -15,10 +15,15 @@ export function makeScratch() {
   const folder = mkdtempSync(join(tmpdir(), "forge-bench-"));
   // Root's Postgres runs as another user.
   chmodSync(folder, 0o711);
-  cleanUps.add(async () => rmSync(folder, { recursive: true, force: true }));
+  atEnd(async () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** @param {() => Promise<void>} step Runs also if the benchmark is interrupted or fails. */
+export function atEnd(step) {
+  cleanUps.add(step);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, abandon);
   process.on("uncaughtException", abandon);
-  return folder;
 }
 
 /** @param {unknown} cause */

@@ -73,9 +73,12 @@ function judge({ columns }, { key, of, is, bound }, result) {
   const holds = HOLDS[is](value, bound) ? "holds" : "**missed**";
   const verdict = result.failures.length > 0 ? "**not shown**, since a round failed" : holds;
   const label = columns.find((column) => column.key === key)?.label;
-  return [
-    `${label}: Forge has ${value.toFixed(2)}${relation}. Target, ${is} ${bound}: ${verdict}.`,
-  ];
+  const floor =
+    best && of === "ratio" && result.rounds.floor
+      ? `, and the floor ${(middle("floor") / middle(best)).toFixed(2)}`
+      : "";
+  const figures = `${value.toFixed(2)}${relation}${floor}`;
+  return [`${label}: Forge has ${figures}. Target, ${is} ${bound}: ${verdict}.`];
 }
 
 /**

@@ -14,7 +14,7 @@ const { account, databaseUrl, concurrency } = JSON.parse(String(process.env.PEER
 
 export { concurrency, databaseUrl };
 export const { converse } = await signIn(account);
-export const askAgent = agentAt(account.a2a);
+const askAgent = agentAt(account.a2a);
 
 /**
  * Its connections stay open, so that no measurement pays for a new one.
@@ -48,7 +48,7 @@ const waiting = [];
  * @template T
  * @param {() => Promise<T>} call
  */
-export async function inTurn(call) {
+async function inTurn(call) {
   if (--freeSlots < 0) await new Promise((resolve) => waiting.push(resolve));
   try {
     return await call();
@@ -56,6 +56,24 @@ export async function inTurn(call) {
     freeSlots++;
     waiting.shift()?.();
   }
+}
+
+/**
+ * Takes the steps of a chain in order. In a fan, all wait for the first and then go together.
+ * @param {import("../lib/types.js").Shape} shape
+ * @param {string[]} requests
+ * @param {(ask: () => Promise<string>) => Promise<string>} step Asks, and stores the output.
+ */
+export async function runSteps(shape, requests, step) {
+  /** @type {Record<string, {text: string}>} */
+  const upstream = {};
+  const take = (/** @type {string} */ request) =>
+    step(() => inTurn(() => askAgent(request, { upstream })));
+  const inOrder = shape === "chain" ? requests : requests.slice(0, 1);
+  for (const [place, request] of inOrder.entries())
+    upstream[`S${place}`] = { text: await take(request) };
+  const rest = await Promise.all(requests.slice(inOrder.length).map(take));
+  return [...Object.values(upstream).map(({ text }) => text), ...rest];
 }
 
 /** @param {string} prompt */

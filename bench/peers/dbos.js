@@ -1,7 +1,7 @@
 // DBOS. docs/performance.md gives the reasons for its settings.
 
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { askAgent, converseInTurn, databaseUrl, inTurn, openPool, serve } from "./common.js";
+import { converseInTurn, databaseUrl, openPool, runSteps, serve } from "./common.js";
 
 /**
  * The step's checkpoint is the stored reply. Returning it would store it a second time.
@@ -18,19 +18,10 @@ async function converseOnce(prompt) {
  * @param {import("../lib/types.js").Shape} shape
  * @param {string[]} requests
  */
-async function runSteps(shape, requests) {
-  /** @type {Record<string, {text: string}>} */
-  const upstream = {};
-  const step = (/** @type {string} */ request) =>
-    DBOS.runStep(() => inTurn(() => askAgent(request, { upstream })), { name: "step" });
-  const inOrder = shape === "chain" ? requests : requests.slice(0, 1);
-  for (const [place, request] of inOrder.entries())
-    upstream[`S${place}`] = { text: await step(request) };
-  const rest = await Promise.all(requests.slice(inOrder.length).map(step));
-  return [...Object.values(upstream).map(({ text }) => text), ...rest];
-}
+const runWorkflow = (shape, requests) =>
+  runSteps(shape, requests, (ask) => DBOS.runStep(ask, { name: "step" }));
 
-const runPlan = DBOS.registerWorkflow(runSteps, { name: "plan" });
+const runPlan = DBOS.registerWorkflow(runWorkflow, { name: "plan" });
 const ask = DBOS.registerWorkflow(converseOnce, { name: "ask" });
 const askWhenDue = DBOS.registerWorkflow(
   (/** @type {Date} */ _due, /** @type {unknown} */ prompt) => converseOnce(String(prompt)),

@@ -8,7 +8,7 @@ import { cpuColumns, meterCpu } from "../lib/usage.js";
 export const plans = {
   name: "plans",
   title: "Plans on an A2A agent: a chain, and a fan-out at 50 at once",
-  systems: ["forge", "dbos"],
+  systems: ["forge", "dbos", "floor"],
   rounds: 3,
   concurrency: 50,
   columns: [

@@ -75,7 +75,7 @@ function install({ rev, args = [], RUSTFLAGS }) {
     stdio: ["ignore", process.stderr, process.stderr],
   });
   const minutes = (performance.now() - began) / 60_000;
-  const floor = dependencyMinutes(join(root, "target/cargo-timings/cargo-timing.html"));
+  const floor = dependencyMinutes(join(root, "target/cargo-timings/cargo-timing.html"), commit);
   const megabytes = statSync(join(root, "bin/forge")).size / 1e6;
   const figures = [minutes, floor, megabytes].map((figure) => figure.toFixed(1));
   console.log(`| ${[commit.slice(0, 7), ...figures].join(" | ")} |`);
@@ -86,18 +86,15 @@ function install({ rev, args = [], RUSTFLAGS }) {
  * The time that the dependencies would take by themselves, spread evenly over the cores. It leaves
  * out those of the wasm, which cargo counts as one build script of Forge's.
  * @param {string} timings
+ * @param {string} commit
  */
-function dependencyMinutes(timings) {
+function dependencyMinutes(timings, commit) {
   const [, data] = /const UNIT_DATA = (\[.*?\n\]);/s.exec(readFileSync(timings, "utf8")) ?? [];
   /** @type {{name: string, version: string, duration: number}[]} */
   const units = JSON.parse(data);
-  const metadata = execFileSync("cargo", ["metadata", "--no-deps", "--format-version=1"], {
-    cwd: repository,
-  });
-  /** @type {{name: string}[]} */
-  const members = JSON.parse(String(metadata)).packages;
+  const lock = String(execFileSync("git", ["-C", repository, "show", `${commit}:Cargo.lock`]));
   const seconds = units
-    .filter((unit) => !members.some(({ name }) => name === unit.name))
+    .filter(({ name, version }) => lock.includes(`"${name}"\nversion = "${version}"\nsource`))
     .reduce((sum, { duration }) => sum + duration, 0);
   return seconds / 60 / availableParallelism();
 }

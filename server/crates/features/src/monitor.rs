@@ -80,7 +80,8 @@ impl Monitor {
     async fn silent_since(&self) -> Result<Option<Time>> {
         let conn = &mut *self.db.conn().await?;
         let now = store::now(conn).await?;
-        Ok(crate::today::overdue(&summaries::coming_fires(conn, 1).await?, now))
+        let next_fire = summaries::coming_fires(conn, 1).await?.pop();
+        Ok(crate::today::overdue(next_fire.map(|fire| fire.at), now))
     }
 
     /// Names the background loops whose latest pass failed, if there are any.

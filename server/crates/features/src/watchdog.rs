@@ -6,11 +6,11 @@
 use crate::{alerts::Alerts, today::overdue, workspace::WorkspaceMirror};
 use boxed_macro::boxed;
 use contract::InboxKind;
-use kernel::{Kernel, Loop, NextPass, Result, Runs, Tasks};
+use kernel::{Kernel, Loop, NextPass, Registry, Result, Runs, Tasks};
 use parking_lot::Mutex;
 use rules::{alerts::NewInboxItem, outages::WORKSPACE};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
-use store::{Db, inbox, summaries, watchdog};
+use store::{Db, inbox, watchdog};
 use tokio::time::{Instant, timeout};
 
 /// The subjects of the watchdog's inbox items begin with this.
@@ -62,6 +62,7 @@ pub struct Watchdog {
     db: Db,
     tasks: Tasks,
     runs: Arc<Runs>,
+    registry: Arc<Registry>,
     alerts: Arc<Alerts>,
     workspace: Arc<WorkspaceMirror>,
     tracked: Mutex<BTreeMap<String, Tracked>>,
@@ -81,6 +82,7 @@ impl Watchdog {
             db: kernel.db.clone(),
             tasks: kernel.tasks.clone(),
             runs: kernel.runs.clone(),
+            registry: kernel.registry.clone(),
             alerts: alerts.clone(),
             workspace: workspace.clone(),
             tracked: Mutex::default(),
@@ -119,11 +121,14 @@ impl Watchdog {
 
     async fn pass(self: Arc<Self>) -> Result<NextPass> {
         // All other work fails with the database, which is one finding and not many.
-        let (findings, is_complete) = match self.look().await {
-            Ok(findings) => (findings, true),
+        let ((findings, mut open), is_complete) = match self.look().await {
+            Ok(seen) => (seen, true),
             Err(error) => {
                 let message = format!("{}. No run can start or end.", error.cause());
-                (vec![finding(DATABASE, message, Severity::Broken, DATABASE_GRACE)], false)
+                (
+                    (vec![finding(DATABASE, message, Severity::Broken, DATABASE_GRACE)], vec![]),
+                    false,
+                )
             }
         };
         let before = self.tracked.lock().clone();
@@ -142,37 +147,42 @@ impl Watchdog {
         if is_complete {
             // An item that could not be stored in time still belongs in the inbox's history.
             for over in before.values().filter(|it| it.was_sent_directly) {
-                inbox::raise(&mut *self.db.conn().await?, &item(&over.finding)).await?;
+                let item = item(&over.finding);
+                inbox::raise(&mut *self.db.conn().await?, &item).await?;
+                open.push(item.subject);
             }
-            self.close_all_but(&now).await?;
+            self.close_all_but(&open, &now).await?;
         }
         let next = if now.is_empty() { WHILE_WELL } else { WHILE_IN_DOUBT };
         *self.tracked.lock() = now;
         Ok(Some(next))
     }
 
-    async fn look(&self) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
+    /// Returns the findings, and the subjects of the watchdog's open items.
+    async fn look(&self) -> Result<(Vec<Finding>, Vec<String>)> {
+        let ids = Vec::from_iter(self.registry.runtimes().map(|runtime| runtime.id()));
+        let runtimes = Vec::from_iter(ids.iter().map(|id| id.as_str()));
         let mut conn = self.db.conn().await?;
-        watchdog::try_a_write(&mut conn).await?;
-        let coming = summaries::coming_fires(&mut conn, 1).await?;
-        if let Some(due) = overdue(&coming, store::now(&mut conn).await?) {
+        let vitals =
+            watchdog::vitals(&mut conn, &runtimes, SUBJECT, OUTAGE_GRACE, QUEUE_GRACE).await?;
+        drop(conn);
+        let mut findings = Vec::new();
+        if let Some(due) = overdue(vitals.next_fire_at, vitals.now) {
             let message = format!("A fire that was due at {due} has no record. Look in the log.");
             findings.push(finding("its schedules", message, Severity::Broken, OUTAGE_GRACE));
         }
-        for (outage, has_lasted) in watchdog::outages(&mut conn, OUTAGE_GRACE).await? {
+        for (outage, has_lasted) in vitals.outages {
             let message = format!("{} Its runs wait, and go on when it is back.", outage.message);
             let grace = if has_lasted { Duration::ZERO } else { Duration::MAX };
             findings.push(finding(&outage.service, message, Severity::Outage, grace));
         }
-        drop(conn);
         if let Some(problem) = self.workspace.state().await?.problem {
             // It counts sooner if runs wait for it.
             let waited_for = findings.extract_if(.., |it| it.subject == WORKSPACE).next();
             let grace = waited_for.map_or(WORKSPACE_GRACE, |it| it.grace.min(WORKSPACE_GRACE));
             findings.push(finding(WORKSPACE, problem, Severity::Stopped, grace));
         }
-        if let Some((run, lack)) = self.runs.stuck_in_queue(QUEUE_GRACE).await? {
+        if let Some((run, lack)) = self.runs.stuck_among(&vitals.long_queued).await? {
             let severity = if lack.is_some() { Severity::Stopped } else { Severity::Broken };
             let why = lack.unwrap_or("Nothing is ahead of it. Look in the log.".to_owned());
             let message = format!("The run {run} does not start. {why}");
@@ -184,7 +194,7 @@ impl Watchdog {
             let message = format!("These loops finish no pass: {names}. Look in the log.");
             findings.push(finding(&self.own_loops, message, Severity::Stopped, OUTAGE_GRACE));
         }
-        Ok(findings)
+        Ok((findings, vitals.open_subjects))
     }
 
     async fn raise(&self, tracked: &mut Tracked) {
@@ -202,11 +212,12 @@ impl Watchdog {
 
     /// A process that has just started also closes the items about other processes' loops, since
     /// it has most likely replaced them.
-    async fn close_all_but(&self, found: &BTreeMap<String, Tracked>) -> Result<()> {
-        let open =
-            inbox::unresolved_subjects(&mut *self.db.conn().await?, InboxKind::Outage, SUBJECT)
-                .await?;
-        for subject in &open {
+    async fn close_all_but(
+        &self,
+        open: &[String],
+        found: &BTreeMap<String, Tracked>,
+    ) -> Result<()> {
+        for subject in open {
             let name = subject.trim_start_matches(SUBJECT);
             let is_anothers = name.starts_with(LOOPS) && name != self.own_loops;
             if !found.contains_key(name) && (!is_anothers || self.started_at.elapsed() < WHILE_WELL)

@@ -4,8 +4,8 @@ use crate::{Error, Registry, Result, admission};
 use boxed_macro::boxed;
 use contract::{Run, RunId};
 use rules::supervision::without_markers;
-use std::{sync::Arc, time::Duration};
-use store::{Db, admission::Blocker, watchdog};
+use std::sync::Arc;
+use store::{Db, admission::Blocker};
 
 pub struct Runs {
     db: Db,
@@ -31,14 +31,11 @@ impl Runs {
         admission::explain(&mut *self.db.conn().await?, &self.registry, runs).await
     }
 
-    /// Finds a run that has been queued for `span` and has nothing ahead of it. If that is because
-    /// its runtime cannot be used, it comes with the reason.
-    pub async fn stuck_in_queue(&self, span: Duration) -> Result<Option<(RunId, Option<String>)>> {
+    /// Finds one of these queued runs that has nothing ahead of it. If that is because its runtime
+    /// cannot be used, it comes with the reason.
+    pub async fn stuck_among(&self, queued: &[RunId]) -> Result<Option<(RunId, Option<String>)>> {
         let (conn, capacities) = (&mut *self.db.conn().await?, self.registry.capacities());
-        let ids = Vec::from_iter(self.registry.runtimes().map(|runtime| runtime.id()));
-        let names = Vec::from_iter(ids.iter().map(|id| id.as_str()));
-        let waiting = watchdog::long_queued(conn, &names, span).await?;
-        let waiting = Vec::from_iter(&waiting);
+        let waiting = Vec::from_iter(queued);
         for (run, runtime, blocker) in
             store::admission::blockers(conn, &waiting, &capacities).await?
         {

@@ -100,6 +100,9 @@ pub async fn blockers(
     ids: &[&RunId],
     capacities: &[Capacity],
 ) -> Result<Vec<(RunId, RuntimeId, Option<Blocker>)>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
     let (runtimes, configured) = Capacity::columns(capacities);
     let query = query_scalar!(
         r#"SELECT jsonb_build_array(q."id", q."runtime", CASE WHEN jsonb_typeof(answer) = 'string'

@@ -13,7 +13,7 @@ use crate::{
 };
 use boxed_macro::boxed;
 use chrono::TimeDelta;
-use contract::{Budget, Run, Time, Today, UpcomingFire};
+use contract::{Budget, Run, Time, Today};
 use kernel::{Calendar, Kernel, Result, Tasks, settings::preferences};
 use report::{ROWS_PER_SECTION, report};
 use std::sync::Arc;
@@ -92,7 +92,7 @@ impl TodaySummary {
                 .budget
                 .max_cost_usd_per_day
                 .or(Budget::DEFAULT.max_cost_usd_per_day),
-            silent_since: overdue(&up_next, now),
+            silent_since: overdue(up_next.first().map(|fire| fire.at), now),
             up_next,
             connection: self.librechat.connection(),
             has_model_server: !self.model_servers.read_all(conn).await?.is_empty(),
@@ -111,7 +111,7 @@ impl TodaySummary {
     }
 }
 
-/// Returns the time of the oldest fire that is overdue.
-pub fn overdue(coming: &[UpcomingFire], now: Time) -> Option<Time> {
-    coming.first().map(|fire| fire.at).filter(|at| now - *at > SILENT_AFTER)
+/// Returns the time of the next fire if it is overdue.
+pub fn overdue(next_fire_at: Option<Time>, now: Time) -> Option<Time> {
+    next_fire_at.filter(|at| now - *at > SILENT_AFTER)
 }

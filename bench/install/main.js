@@ -7,6 +7,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { cleanUp, makeScratch } from "../lib/processes.js";
+import { verdictOn } from "../lib/report.js";
 
 const TARGET_RATIO = 0.5;
 const TARGET_MB = 50;
@@ -54,7 +55,7 @@ try {
  * @param {number} bound
  */
 function judge(value, bound) {
-  return `Target, at most ${bound}: ${value <= bound ? "holds" : "**missed**"}.`;
+  return `Target, at most ${bound}: ${verdictOn(value, "at most", bound)}.`;
 }
 
 /**

@@ -22,6 +22,9 @@ const HOLDS = {
   under: (value, bound) => value < bound,
 };
 
+/** @type {(value: number, is: Target["is"], bound: number) => string} */
+export const verdictOn = (value, is, bound) => (HOLDS[is](value, bound) ? "holds" : "**missed**");
+
 /**
  * @param {Scenario} scenario
  * @param {Result} result
@@ -70,7 +73,7 @@ function judge({ columns }, { key, of, is, bound }, result) {
   const own = middle("forge");
   const value = !best ? own : of === "ratio" ? own / middle(best) : own - middle(best);
   const relation = !best ? "" : of === "ratio" ? ` times ${TITLES[best]}` : " over a direct reader";
-  const holds = HOLDS[is](value, bound) ? "holds" : "**missed**";
+  const holds = verdictOn(value, is, bound);
   const verdict = result.failures.length > 0 ? "**not shown**, since a round failed" : holds;
   const label = columns.find((column) => column.key === key)?.label;
   const floor =

@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { atEnd, cleanUp } from "../lib/processes.js";
+import { verdictOn } from "../lib/report.js";
 
 const TARGET_SECONDS = 60;
 const FILE = "server/crates/features/src/today/report.rs";
@@ -41,7 +42,7 @@ edit(LINE, CHANGED);
 atEnd(async () => edit(CHANGED, LINE));
 const seconds = timeTests();
 await cleanUp();
-const verdict = seconds < TARGET_SECONDS ? "holds" : "**missed**";
+const verdict = verdictOn(seconds, "under", TARGET_SECONDS);
 console.log(
   `- A rebuild with its tests took ${seconds.toFixed(0)} s. Target, under ${TARGET_SECONDS}: ${verdict}.`,
 );

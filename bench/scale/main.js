@@ -7,6 +7,7 @@ import { calibrate } from "../lib/clock.js";
 import { describeMachine } from "../lib/machine.js";
 import { startPostgres } from "../lib/postgres.js";
 import { cleanUp, makeScratch } from "../lib/processes.js";
+import { verdictOn } from "../lib/report.js";
 import { median, quantile } from "../lib/statistics.js";
 import { CASES } from "./cases.js";
 import { openSite } from "./site.js";
@@ -91,7 +92,7 @@ async function measure({ prepare, bound }, sites) {
 function formatRow({ name, bound }, samples) {
   const [tenth, full] = samples.map((all) => median(all.map(({ ms }) => ms)));
   const ratio = full / tenth;
-  const verdict = !bound ? "none" : `${bound}: ${ratio <= bound ? "holds" : "**missed**"}`;
+  const verdict = !bound ? "none" : `${bound}: ${verdictOn(ratio, "at most", bound)}`;
   const p95 = quantile(
     samples[1].map(({ ms }) => ms),
     0.95,

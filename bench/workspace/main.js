@@ -9,6 +9,7 @@ import { makePrompts, untilIdle } from "../lib/load.js";
 import { describeMachine } from "../lib/machine.js";
 import { startPostgres } from "../lib/postgres.js";
 import { cleanUp, makeScratch } from "../lib/processes.js";
+import { verdictOn } from "../lib/report.js";
 import { startSimulator } from "../lib/simulator.js";
 import { median, quantile } from "../lib/statistics.js";
 import { AUTHORIZATION, startSystem } from "../lib/systems.js";
@@ -131,9 +132,7 @@ async function report(name, rounds, request, target) {
  * @param {number | undefined} target The most that the median may be.
  */
 function printRow(name, times, target) {
-  const verdict = !target
-    ? "none"
-    : `${target}: ${median(times) <= target ? "holds" : "**missed**"}`;
+  const verdict = !target ? "none" : `${target}: ${verdictOn(median(times), "at most", target)}`;
   console.log(
     `| ${name} | ${median(times).toFixed(1)} | ${quantile(times, 0.95).toFixed(1)} | ${verdict} |`,
   );

@@ -41,6 +41,9 @@ pub(crate) async fn explain(conn: &mut Conn, registry: &Registry, runs: &mut [Ru
     const MOST_EXPLAINED: usize = 20;
     let queued = runs.iter().filter(|run| run.status == RunStatus::Queued);
     let ids = Vec::from_iter(queued.take(MOST_EXPLAINED).map(|run| &run.id));
+    if ids.is_empty() {
+        return Ok(());
+    }
     for (id, runtime, blocker) in admission::blockers(conn, &ids, &registry.capacities()).await? {
         let message = blocker.and_then(|blocker| message_for(blocker, registry, &runtime));
         if let Some(run) = runs.iter_mut().find(|run| run.id == id) {

@@ -106,6 +106,46 @@ test("a long number in a work item's metadata outlasts a save", async ({ page, f
   expect(await stored()).toContain("12345678901234567890");
 });
 
+test.describe("a form whose answer was lost", () => {
+  const loseAnswer = (page) =>
+    page.route("/ui/submit", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+
+  test("starts no second run after a reload", async ({ page, forge }) => {
+    await open(page, "/runs/new");
+    await loseAnswer(page);
+    await field(page, "Or its id").fill("agent_unlisted");
+    await field(page, "Prompt").fill("Bake");
+    await button(page, "Start run").click();
+    await expect(page.getByText("Forge did not answer")).toBeVisible();
+    const [first] = await forge.list("runs");
+    await open(page, "/runs/new");
+    await expect(field(page, "Prompt")).toHaveValue("Bake");
+    await button(page, "Start run").click();
+    await expect(page).toHaveURL(`/runs/${first.id}`);
+    expect(await forge.list("runs")).toHaveLength(1);
+  });
+
+  test("adds no second todo after another change, but a later twin", async ({ page, forge }) => {
+    const titles = async () => (await forge.list("todos")).map((todo) => todo.title).sort();
+    await forge.api("POST", "todos", { title: "Mix" });
+    await open(page, "/todos");
+    await loseAnswer(page);
+    await field(page, "New todo").fill("Bake");
+    await page.keyboard.press("Enter");
+    await expect(page.getByText("Forge did not answer")).toBeVisible();
+    const other = page.getByRole("listitem").filter({ hasText: "Mix" });
+    await other.locator("summary", { hasText: "More actions" }).click();
+    await button(other, "Delete").click();
+    await expect(button(status(page, "Notice"), "Undo")).toBeVisible();
+    await field(page, "New todo").press("Enter");
+    await expect(page.getByText("Forge did not answer")).toBeHidden();
+    expect(await titles()).toEqual(["Bake"]);
+    await field(page, "New todo").fill("Bake");
+    await page.keyboard.press("Enter");
+    await expect.poll(titles).toEqual(["Bake", "Bake"]);
+  });
+});
+
 test("a live run is shown after thirty skipped fires", async ({ page, forge, librechat }) => {
   await librechat.scriptNext({ text: "Working." }, { gate: "never" });
   const { id } = await forge.schedule();

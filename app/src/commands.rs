@@ -51,6 +51,11 @@ pub fn commands() -> Commands {
     expect_context()
 }
 
+/// Makes an idempotency key. It runs only in the browser.
+pub fn fresh_key() -> String {
+    format!("{}{}", js_sys::Date::now(), js_sys::Math::random())
+}
+
 pub fn provide() {
     let (page, live, navigate) = (page_context().get_value(), live(), use_navigate());
     let commands = Commands {
@@ -91,7 +96,7 @@ impl Commands {
     pub fn report(self, answer: &Result<ActionOutcome, Fault>) {
         match answer {
             Ok(outcome) => {
-                self.key.set(format!("{}{}", js_sys::Date::now(), js_sys::Math::random()));
+                self.key.set(fresh_key());
                 self.outcome.set(Some(outcome.clone()));
             }
             Err(fault) => {

@@ -51,6 +51,8 @@ export const test = base.extend({
 });
 
 export async function open(page, path) {
+  // A form that is left before its answer comes back as a draft, although Forge has it.
+  await expect(page.locator("button[aria-busy]")).toHaveCount(0);
   await page.goto(path);
   await page.locator("body[data-hydrated]").waitFor();
 }

@@ -15,6 +15,8 @@ pub struct Draft {
     /// What each of the changed values was before, so that a clash is still seen after a reload.
     pub opened: Values,
     pub base: String,
+    /// The form's idempotency key, since Forge may have a draft whose answer never arrived.
+    pub idempotency_key: Option<String>,
 }
 
 /// `place` tells apart the forms of one kind that have no subject.
@@ -50,6 +52,6 @@ impl Draft {
         }
         self.changes
             .retain(|name, text| text != value(sent, name) && !(is_message && text.is_empty()));
-        self
+        Self { idempotency_key: None, ..self }
     }
 }

@@ -89,7 +89,7 @@ pub fn WorkFormFrame(
             <input type="hidden" name="form[subject]" value=form.subject />
             <input type="hidden" name="form[base]" value=state.base />
             <input type="hidden" name="form[opened]" value=opened />
-            <input type="hidden" name="form[key]" value=move || commands.key() />
+            <input type="hidden" name="form[key]" value=state.idempotency_key />
             <Show when=move || is_unsaved.get() && is_on_top()>
                 <div class="rounded-card bg-amber-tint px-4 py-1">{unsaved}</div>
             </Show>

@@ -6,7 +6,7 @@ use super::{
     requests::{load_stored, submit},
 };
 use crate::{
-    commands::Commands,
+    commands::{Commands, fresh_key},
     edits::{Values, value},
     fault::Fault,
     live::on_change,
@@ -70,7 +70,9 @@ impl Sender {
         let changes = state.changes.get_untracked();
         spawn_local(async move {
             while let Some(form) = waiting.pop_front() {
-                let mut request = WorkForm { key: untrack(|| self.commands.key()), ..form.clone() };
+                let own_key = state.idempotency_key.try_get_untracked();
+                let mut request =
+                    WorkForm { key: own_key.unwrap_or_else(fresh_key), ..form.clone() };
                 if request.is_edit() && request.overwrite.is_none() {
                     request = request.narrowed_to(&changes);
                 }
@@ -108,6 +110,7 @@ impl Sender {
             return;
         };
 
+        state.idempotency_key.set(fresh_key());
         state.draft_key.set_value(next_key);
         state.outbox.write().pop_front();
         state.fault.set(None);

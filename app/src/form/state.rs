@@ -5,6 +5,7 @@ use super::{
     draft::{self, Draft, MESSAGE},
 };
 use crate::{
+    commands::commands,
     edits::{self, Values, value},
     fault::Fault,
     page_context::page_context,
@@ -40,6 +41,8 @@ pub struct FormState {
     pub(super) outbox: RwSignal<VecDeque<WorkForm>>,
     /// Counts the answers, so that a reading from before one is not taken for a newer value.
     pub(super) answers: StoredValue<u32>,
+    /// It changes only when this form is accepted, so the same text does nothing twice.
+    pub(super) idempotency_key: RwSignal<String>,
     pub(super) draft_key: StoredValue<String>,
     pub(super) element: NodeRef<Form>,
 }
@@ -78,6 +81,7 @@ impl FormState {
             is_restored: RwSignal::new(false),
             outbox: RwSignal::default(),
             answers: StoredValue::new(0),
+            idempotency_key: RwSignal::new(untrack(|| commands().key())),
             draft_key: StoredValue::new(draft_key),
             element: NodeRef::new(),
         }
@@ -166,7 +170,8 @@ impl FormState {
         opened.retain(|name, _| changes.contains_key(name));
         // An idle form must not remove the draft of another tab.
         if had_changes || !changes.is_empty() {
-            Draft { changes, opened, base: self.base.get_untracked() }
+            let idempotency_key = Some(self.idempotency_key.get_untracked());
+            Draft { changes, opened, base: self.base.get_untracked(), idempotency_key }
                 .keep(&self.draft_key.read_value());
         }
         Some(())
@@ -189,7 +194,7 @@ impl FormState {
     /// Brings the draft back, apart from what has been typed since the page arrived.
     pub(super) fn restore(self) -> Option<()> {
         let shown = controls::read(&self.element.get_untracked()?);
-        let Draft { mut changes, opened, base } =
+        let Draft { mut changes, opened, base, idempotency_key } =
             Draft::read(&self.draft_key.read_value()).unwrap_or_default();
         let (drawn, is_edit) = self.form.with_value(|form| (form.values(), form.is_edit()));
         changes.retain(|name, text| {
@@ -202,6 +207,9 @@ impl FormState {
         }
         if !changes.is_empty() && self.form.read_value().kind == FormKind::File {
             self.base.set(base);
+        }
+        if let Some(key) = idempotency_key.filter(|_| !changes.is_empty()) {
+            self.idempotency_key.set(key);
         }
         self.is_restored.set(!changes.is_empty());
         Draft::default().keep(&self.draft_key.read_value());

@@ -33,6 +33,22 @@ test("saving a form leaves alone what was changed elsewhere", async ({ page, for
     .toMatchObject({ title: "Bake rye", description: "Theirs" });
 });
 
+test("a clash takes no choice while the form is on its way", async ({ page, forge }) => {
+  const { id } = await forge.api("POST", "work-items", { title: "Bake" });
+  await open(page, `/work-items/${id}`);
+  const held = [];
+  await page.route("/ui/submit", (route) => held.push(route), { times: 1 });
+  await field(page, "Title").fill("Mine");
+  await forge.api("PUT", `work-items/${id}`, { title: "Theirs" });
+  await expect(button(page, "Keep mine")).toBeEnabled();
+  await button(page, "Save work item").click();
+  await expect(button(page, "Keep mine")).toBeDisabled();
+  await expect.poll(() => held.length).toBe(1);
+  await held[0].continue();
+  await button(page, "Keep mine").click();
+  await expect.poll(() => forge.api("GET", `work-items/${id}`)).toMatchObject({ title: "Mine" });
+});
+
 test("a time that has been typed outlasts a change of days", async ({ page }) => {
   await open(page, "/schedules/new");
   await field(page, "Time").fill("06:45");

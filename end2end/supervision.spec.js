@@ -58,6 +58,8 @@ test("a budget that is used up is raised from the inbox", async ({ page, forge }
   await forge.api("PATCH", "settings", { budget: { maxCostUsdPerDay: 0 } });
   await ended(forge, await forge.run());
   await open(page, "/inbox");
+  await button(page, "Raise and go on").click();
+  await expect(field(page, "New limit, in dollars")).toHaveAccessibleDescription(/Write the new/);
   await field(page, "New limit, in dollars").fill("soon");
   await button(page, "Raise and go on").click();
   await expect(field(page, "New limit, in dollars")).toHaveAccessibleDescription(

@@ -99,7 +99,7 @@ pub struct ScheduleSpec {
 pub struct SavedSchedule {
     #[serde(flatten)]
     pub schedule: Schedule,
-    /// The token of a new webhook, which is given out only this once.
+    /// The token of a new webhook, which only the request that made it is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook_token: Option<String>,
     /// Things that were accepted, but may be mistakes.

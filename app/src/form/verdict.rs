@@ -22,7 +22,14 @@ pub fn verdict(state: FormState) -> Option<AnyView> {
     let as_new = (matches!(kind, FormKind::Todo | FormKind::TodoTitle) && fault.0.status == 404)
         .then(|| {
             view! {
-                <button class="button" name="form[overwrite]" value="new">"Save as new"</button>
+                <button
+                    class="button"
+                    name="form[overwrite]"
+                    value="new"
+                    disabled=move || state.is_sending()
+                >
+                    "Save as new"
+                </button>
             }
         });
     let words = match &fault.0.errors[..] {
@@ -62,7 +69,13 @@ fn clash(state: FormState, theirs: Values) -> AnyView {
     let choice = |keeps_mine, label: &'static str| {
         let chosen =
             serde_json::json!(Resolution { keeps_mine, theirs: theirs.clone() }).to_string();
-        view! { <button class="button" name="form[resolution]" value=chosen>{label}</button> }
+        // A form that is on its way takes no second press, so the choice would be lost.
+        let disabled = move || state.is_sending();
+        view! {
+            <button class="button" name="form[resolution]" value=chosen disabled=disabled>
+                {label}
+            </button>
+        }
     };
     let (sides, choices) = (
         theirs.iter().map(sides).collect_view(),

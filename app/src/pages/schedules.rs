@@ -173,6 +173,7 @@ fn actions(row: Memo<ScheduleOverview>, name: Memo<String>) -> AnyView {
     let (id, is_enabled) =
         (row.read_untracked().schedule.id.clone(), part(row, |row| row.schedule.spec.enabled));
     let subject = Signal::stored(id.to_string());
+    let is_on_trial = part(row, |row| row.schedule.trial_at.is_some());
     let switch = move || {
         let (verb, label) =
             if is_enabled.get() { (Verb::Pause, "Pause") } else { (Verb::Resume, "Resume") };
@@ -187,6 +188,9 @@ fn actions(row: Memo<ScheduleOverview>, name: Memo<String>) -> AnyView {
                 <Menu class="button px-0!" label=more.into_any()>
                     <a class="button" data-key="e" href=format!("/schedules/{id}")>"Edit"</a>
                     <a class="button" href=format!("/schedules/new?copy={id}")>"Duplicate"</a>
+                    <Show when=move || is_on_trial.get()>
+                        <CommandButton verb=Verb::Pause subject>"Keep it paused"</CommandButton>
+                    </Show>
                     <ConfirmButton verb=Verb::Delete subject=id.to_string() name />
                 </Menu>
             </div>

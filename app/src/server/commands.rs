@@ -44,6 +44,9 @@ pub async fn execute(verb: Verb, subject: &str, key: &str) -> Result<ActionOutco
             let change =
                 |old: &Schedule| Ok::<_, Fault>(ScheduleSpec { enabled, ..old.spec.clone() });
             let schedule = engine.schedules.update(&subject.parse()?, change).await?.schedule;
+            if !enabled {
+                engine.schedules.keep_paused(&schedule.id).await?;
+            }
             let (text, undo) = match enabled {
                 true => (format!("Resumed. {}", describe_next_run(&schedule)), None),
                 false => (

@@ -49,17 +49,16 @@ async fn send(form: &WorkForm) -> Result<ActionOutcome, Fault> {
         FormKind::Steer | FormKind::Interrupt => {
             let request =
                 SteerRequest { text: work.prompt, interrupt: form.kind == FormKind::Interrupt };
-            engine.steering.steer(&Caller::operator(), &form.subject.parse()?, request).await?;
+            let (operator, run) = (Caller::operator(), form.subject.parse()?);
+            engine.steering.steer(&operator, &run, request, Some(&key)).await?;
             Ok(with_notice("Your message is on its way.".to_owned()))
         }
         FormKind::InboxAnswer => {
-            let answer = text::non_blank(&work.prompt)
-                .ok_or(kernel::Error::from(FieldProblem::new("text", "Write your answer.")))?;
-            engine.inbox.answer(&form.subject.parse()?, true, &answer).await?;
+            answer_item(&engine, form, "Write your answer.").await?;
             Ok(with_notice("Your answer is on its way.".to_owned()))
         }
         FormKind::NewLimit => {
-            engine.inbox.answer(&form.subject.parse()?, true, &work.prompt).await?;
+            answer_item(&engine, form, "Write the new limit.").await?;
             Ok(with_notice("Raised. The work that it stopped starts again.".to_owned()))
         }
         FormKind::Message => thread_forms::send_message(&engine, form, &key).await,
@@ -68,7 +67,7 @@ async fn send(form: &WorkForm) -> Result<ActionOutcome, Fault> {
         FormKind::Decision => decide(&engine, form).await,
         FormKind::ModelServer => model_server_form::save(&engine, form).await,
         FormKind::Settings | FormKind::Routing => settings_forms::save(&engine, form).await,
-        FormKind::Todo | FormKind::TodoTitle => todo_form::save(&engine, form).await,
+        FormKind::Todo | FormKind::TodoTitle => todo_form::save(&engine, form, &key).await,
         FormKind::NewTodos => todo_form::add(&engine, form, &key).await,
         FormKind::NewToken | FormKind::ScheduleImport => {
             Err(Fault::new(400, "This form is posted to its own page."))
@@ -87,6 +86,13 @@ async fn send(form: &WorkForm) -> Result<ActionOutcome, Fault> {
         }
         FormKind::Destination => destination_form::save(&engine, form).await,
     }
+}
+
+/// A blank text is refused, since the inbox would take it for a plain yes.
+async fn answer_item(engine: &Engine, form: &WorkForm, if_blank: &str) -> Result<(), Fault> {
+    let text = text::non_blank(&form.prompt).ok_or(kernel::Error::invalid("text", if_blank))?;
+    engine.inbox.answer(&form.subject.parse()?, true, &text).await?;
+    Ok(())
 }
 
 async fn decide(engine: &Engine, form: &WorkForm) -> Result<ActionOutcome, Fault> {

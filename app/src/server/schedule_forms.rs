@@ -12,9 +12,7 @@ use crate::{
     outcome::{ActionOutcome, PageNotice},
     work_form::{DELIVER, FormKind, PLAN_CHOICE, RUNNER_PREFIX, WorkForm, named_field},
 };
-use contract::{
-    Check, FieldProblem, NewRun, OnlyIf, SavedSchedule, Schedule, ScheduleId, ScheduleSpec, text,
-};
+use contract::{Check, FieldProblem, NewRun, OnlyIf, SavedSchedule, Schedule, ScheduleSpec, text};
 use engine::Engine;
 use serde_json::json;
 
@@ -76,8 +74,7 @@ pub fn of_spec(spec: ScheduleSpec) -> WorkForm {
 
 pub async fn save(engine: &Engine, form: &WorkForm, key: &str) -> Result<ActionOutcome, Fault> {
     let saved = if form.kind == FormKind::NewSchedule {
-        let id = ScheduleId::from_cuid(&format!("f{}", &key[..23]));
-        engine.schedules.create_with_id(id, spec(form)?).await?
+        engine.schedules.create(spec(form)?, Some(key)).await?
     } else {
         let change = |old: &Schedule| {
             merge::edited(form, &old.spec, |it| of_spec(it.clone()), |it| Ok(spec(it)?))

@@ -6,7 +6,7 @@ use crate::{
     outcome::ActionOutcome,
     work_form::{FormKind, WorkForm},
 };
-use contract::{FieldProblem, ThreadSpec, WorkItemId, WorkItemSpec, text};
+use contract::{FieldProblem, ThreadSpec, WorkItemSpec, text};
 use engine::Engine;
 use features::threads::Addressee;
 use std::str::FromStr;
@@ -104,8 +104,7 @@ pub async fn save_work_item(
 ) -> Result<ActionOutcome, Fault> {
     let saved = with_notice("Saved.".to_owned());
     if form.subject.is_empty() {
-        let id = WorkItemId::from_cuid(&format!("f{}", &key[..23]));
-        let item = engine.work_items.create(Some(id), work_item(form)?).await?;
+        let item = engine.work_items.create(work_item(form)?, Some(key)).await?;
         return Ok(ActionOutcome { go_to: Some(format!("/work-items/{}", item.id)), ..saved });
     }
     let change = |old: &WorkItemSpec| merge::edited(form, old, of_work_item, work_item);

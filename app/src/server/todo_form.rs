@@ -42,14 +42,14 @@ fn dependencies(form: &WorkForm) -> Option<Vec<contract::TodoId>> {
     Some(named.filter_map(|id| id.parse().ok()).collect())
 }
 
-pub async fn save(engine: &Engine, form: &WorkForm) -> Result<ActionOutcome, Fault> {
+pub async fn save(engine: &Engine, form: &WorkForm, key: &str) -> Result<ActionOutcome, Fault> {
     let caller = Caller::operator();
     if form.overwrite.is_some() {
         let new = TodoEdit {
             depends_on: dependencies(form),
             ..edit(|name| text::non_blank(field(form, name)))
         };
-        engine.todos.create(&caller, new).await?;
+        engine.todos.create(&caller, new, Some(key)).await?;
     } else {
         let change = |now: &Todo| {
             let present = of(now);

@@ -51,20 +51,33 @@ impl Api {
         Ok(Self { target, http: http.build()? })
     }
 
-    /// Posts again if the response is lost. The idempotency key prevents a second run.
-    pub async fn post_once(
+    /// Starts a run, and says how to ask again if it stays unknown whether that worked.
+    pub async fn start_run(
         &self,
         path: &str,
         body: &impl fmt::Display,
         key: &str,
     ) -> Result<Value, ApiError> {
+        let hint = format!("The run may exist. To try again safely, add --idempotency-key {key}");
+        self.post_with_key(path, body, key, &hint).await
+    }
+
+    pub async fn post_once(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
+        let hint = "It may have worked. Look before you try again.";
+        self.post_with_key(path, body, &uuid::Uuid::new_v4().to_string(), hint).await
+    }
+
+    /// Posts again if the response is lost. The idempotency key makes it act only once.
+    async fn post_with_key(
+        &self,
+        path: &str,
+        body: &impl fmt::Display,
+        key: &str,
+        hint: &str,
+    ) -> Result<Value, ApiError> {
         let post = || self.post(path, body, Some(key));
         match post().await {
-            Err(ApiError::NoResponse(_)) => with_retries(post).await.inspect_err(|_| {
-                note(&format!(
-                    "The run may exist. To try again safely, add --idempotency-key {key}"
-                ));
-            }),
+            Err(ApiError::NoResponse(_)) => with_retries(post).await.inspect_err(|_| note(hint)),
             response => response,
         }
     }

@@ -65,7 +65,7 @@ pub async fn run(
     };
     verdict.errors.iter().for_each(|error| note(&format!("{}: {error}", error.severity)));
     let create = async {
-        let run = api.post_once("/api/plans", &plan, &start.key()).await?;
+        let run = api.start_run("/api/plans", &plan, &start.key()).await?;
         Ok((api::read(run["id"].clone())?, run))
     };
     create_and_follow(api, &start, as_json, create, async |id| follow(api, id, as_json).await).await

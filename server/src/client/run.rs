@@ -125,7 +125,7 @@ pub async fn create_and_follow(
 }
 
 async fn create(api: &Api, work: &NewRun, key: &str) -> Result<(RunId, Value)> {
-    let run = api.post_once("/api/runs", &json!(work), key).await?;
+    let run = api.start_run("/api/runs", &json!(work), key).await?;
     Ok((api::read(run["id"].clone())?, run))
 }
 

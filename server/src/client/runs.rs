@@ -100,7 +100,7 @@ async fn list(api: &Api, Filter { status, search, limit }: Filter, as_json: bool
 
 pub async fn steer(api: &Api, Steer { run, text, interrupt }: Steer, as_json: bool) -> Result<()> {
     let body = json!({"text": text.join(" "), "interrupt": interrupt});
-    let response = api.post(&format!("/api/runs/{run}/steer"), &body, None).await?;
+    let response = api.post_once(&format!("/api/runs/{run}/steer"), &body).await?;
     if as_json {
         return Ok(terminal::json(&response)?);
     }

@@ -186,7 +186,7 @@ async fn add(api: &Api, new: NewSchedule, as_json: bool) -> Result<()> {
         "deliver": new.deliver,
         "overlap": new.overlap,
     });
-    let saved = api.post("/api/schedules", &body, None).await?;
+    let saved = api.post_once("/api/schedules", &body).await?;
     if as_json {
         return Ok(terminal::json(&saved)?);
     }

@@ -121,7 +121,7 @@ async fn add(api: &Api, new: NewTodo, as_json: bool) -> Result<()> {
         "notBefore": not_before,
         "mine": mine,
     });
-    let todo = api.post("/api/todos", &body, None).await?;
+    let todo = api.post_once("/api/todos", &body).await?;
     if as_json {
         return Ok(terminal::json(&todo)?);
     }

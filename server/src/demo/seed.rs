@@ -82,7 +82,7 @@ pub async fn add_runner_work(engine: &Engine, zone: Tz) -> Result<()> {
 async fn add_todos(engine: &Engine) -> Result<()> {
     let add = async |title: &str, list: &str, more: TodoEdit| {
         let edit = TodoEdit { title: Some(title.to_owned()), list: Some(list.to_owned()), ..more };
-        engine.todos.create(&Caller::operator(), edit).await
+        engine.todos.create(&Caller::operator(), edit, None).await
     };
     let in_project =
         || TodoEdit { project: Some(OPTED_IN_PROJECTS[0].to_owned()), ..TodoEdit::default() };
@@ -122,7 +122,7 @@ pub async fn add_model_work(engine: &Engine, url: String, zone: Tz) -> Result<()
 
 /// Each schedule also runs at once, so that there is something to watch from the start.
 async fn create_and_run(engine: &Engine, spec: ScheduleSpec) -> Result<()> {
-    let schedule = engine.schedules.create(spec).await?.schedule;
+    let schedule = engine.schedules.create(spec, None).await?.schedule;
     engine.schedules.run_now(&schedule.id, None).await?;
     Ok(())
 }

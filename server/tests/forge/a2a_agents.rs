@@ -249,3 +249,18 @@ async fn an_agent_in_a_file_can_be_run_alone_and_its_host_by_a_plan() {
     assert_eq!(stage.agent.received()[2].data["upstream"], json!({"A": {"text": "A"}}));
     assert!(stage.world.librechat.stats().starts.is_empty());
 }
+
+#[tokio::test]
+async fn a_reply_that_has_no_task_and_comes_during_a_shutdown_is_kept() {
+    let (stage, forge) = stage().await;
+    let late = step("A", json!([{"gate": "A"}, {"message": "Just in time."}]));
+    let run = forge.submit(stage.plan([late], "")).await;
+    eventually(async || stage.sent().pop().ok_or("nothing was sent".to_owned())).await;
+    forge.signal(Signal::SIGTERM);
+    forge.logs("Stopping.").await;
+    stage.agent.open_gate("A");
+    forge.stop(Signal::SIGTERM).await;
+
+    let ended = stage.forge().await.ends(&run, "completed").await;
+    assert_eq!((&ended["output"], stage.sent().len()), (&json!("Just in time."), 1));
+}

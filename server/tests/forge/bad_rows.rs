@@ -77,14 +77,17 @@ async fn a_due_schedule_that_cannot_be_read_is_paused() {
 
 #[tokio::test]
 async fn a_queued_run_that_cannot_be_read_fails() {
-    let (world, forge) = start().await;
-    forge.change_settings(json!({"paused": true})).await;
-    let (bad, good) = (forge.run(json!({})).await, forge.run(json!({})).await);
-    update(&world, "Run", &bad, BAD_LIMITS).await;
-    forge.change_settings(json!({"paused": false})).await;
-    forge.ends(&good, "completed").await;
-    assert_set_aside(&world, &forge, &bad).await;
-    assert_eq!(world.librechat.stats().starts.len(), 1);
+    // The JSON parser itself refuses the second, before it comes to any field's type.
+    for damage in [BAD_LIMITS, r#""limits" = '{"maxCostUsd": 1e400}'"#] {
+        let (world, forge) = start().await;
+        forge.change_settings(json!({"paused": true})).await;
+        let (bad, good) = (forge.run(json!({})).await, forge.run(json!({})).await);
+        update(&world, "Run", &bad, damage).await;
+        forge.change_settings(json!({"paused": false})).await;
+        forge.ends(&good, "completed").await;
+        assert_set_aside(&world, &forge, &bad).await;
+        assert_eq!(world.librechat.stats().starts.len(), 1);
+    }
 }
 
 async fn held(world: &World, forge: &Forge, start: impl Future<Output = String>) -> String {

@@ -141,3 +141,12 @@ async fn a_child_gets_the_smaller_of_its_own_cost_limit_and_its_parents() {
         assert_eq!(forge.run_once(id(&child), |_| true).await["limits"]["maxCostUsd"], limit);
     }
 }
+
+#[tokio::test]
+async fn a_nul_in_a_refused_delegation_does_not_cost_the_run_its_ending() {
+    use harness::model::Move;
+    let (lab, forge) = models::lab("tools: start_run").await;
+    let call = Move::call("start_run", json!({"agent": "a\0b", "prompt": "Bake\0"}));
+    lab.model.script([vec![call], vec![Move::say("DONE")]]);
+    forge.ends(&forge.ask("Go").await, "failed not_done").await;
+}

@@ -86,3 +86,46 @@ async fn it_needs_no_librechat_and_the_doctor_checks_what_it_does_need() {
     }
     assert!(!found.contains("rmcp"), "{found}");
 }
+
+#[tokio::test]
+async fn a_run_that_waits_for_its_server_or_its_turn_goes_to_the_corrected_address() {
+    let (lab, forge) = lab("server: cloud, model: gpt-4o").await;
+    let set = async |url: &str| {
+        forge.send(Method::PUT, ROUTE, json!({"url": url, "maxConcurrent": 1})).await.expect(200)
+    };
+    let waits = async |run: &str, words: &str| {
+        forge.run_once(run, |it| it["message"].to_string().contains(words)).await
+    };
+    let mut away = Proxy::to(lab.model.url());
+    away.set_down(true);
+    set(&away.url).await;
+    let first = forge.ask("Go").await;
+    waits(&first, "waits for the model server").await;
+    lab.model.script([vec![Move::say("Before. "), Move::gate("end")]]);
+    set(lab.model.url()).await;
+    forge.says(&first, "Before. ").await;
+
+    let (second, other) = (forge.ask("Go").await, Model::start().await.unwrap());
+    waits(&second, "its turn").await;
+    set(other.url()).await;
+    lab.model.open_gate("end");
+    forge.ends(&second, "completed").await;
+    assert_eq!((lab.model.asked().len(), other.asked().len()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_run_that_moves_from_a_free_server_to_a_paid_one_is_charged() {
+    let (lab, forge) = lab("server: cloud, model: gpt-4o, tools: list_items").await;
+    let set = async |local: bool| {
+        let server = json!({"url": lab.model.url(), "local": local});
+        forge.send(Method::PUT, ROUTE, server).await.expect(200)
+    };
+    set(true).await;
+    lab.model.script([vec![Move::gate("end"), Move::call("list_items", json!({}))]]);
+    let run = forge.ask("Go").await;
+    lab.replying(1).await;
+    set(false).await;
+    lab.model.open_gate("end");
+    assert_eq!(forge.ends(&run, "completed").await["jobs"][0]["usage"]["costUsd"], Value::Null);
+    assert!(forge.get("/api/spending").await.json["month"]["spentUsd"].as_f64() > Some(0.0));
+}

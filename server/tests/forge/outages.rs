@@ -219,3 +219,20 @@ async fn a_typed_error_from_librechat_costs_one_attempt_and_is_put_in_words() {
         assert_eq!(jobs(&ended, "status").len(), 1);
     }
 }
+
+#[tokio::test]
+async fn an_outage_is_over_once_a_new_try_has_written_something_and_lasted_a_while() {
+    let (world, forge) = start().await;
+    world.hold_next_at("never");
+    forge.says(&forge.run(json!({})).await, "Before. ").await;
+    let job_began = async |ago: &str| {
+        world.sql(&format!(r#"UPDATE "AgentJob" SET "startedAt" = now() - interval '{ago}'"#)).await
+    };
+    job_began("-1 hour").await;
+    let outage =
+        json!({"service": "a provider", "message": "Away.", "since": "2026-01-01T00:00:00Z"});
+    world.sql(&format!(r#"UPDATE "Run" SET "outage" = '{outage}'"#)).await;
+    forge.inbox_once(&["outage"]).await;
+    job_began("21 seconds").await;
+    forge.inbox_once(&[]).await;
+}

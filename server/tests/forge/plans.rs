@@ -298,3 +298,34 @@ async fn a_step_gets_its_nearest_hundred_ancestors_and_all_that_it_names() {
     assert_eq!(given(102), (100, false, Some(2)));
     assert_eq!(given(103), (100, true, Some(3)));
 }
+
+#[tokio::test]
+async fn the_largest_and_the_smallest_number_pass_through_the_queue_and_the_outputs() {
+    let (stage, forge) = stage().await;
+    let numbers = json!({"most": f64::MAX, "least": f64::MIN_POSITIVE, "below": f64::MIN});
+    let gives = |id| step(id, json!([{"gate": id}, {"data": numbers}]));
+    let [first, second] =
+        ["A", "B"].map(|id| with(gives(id), "outputs", ["most", "least", "below"]));
+    let run = forge.submit(stage.plan([first, second], "A>B")).await;
+    forge.steps_become(&run, "A running, B queued").await;
+    forge.change_settings(json!({"paused": true})).await;
+    stage.agent.open_gate("A");
+    forge.steps_become(&run, "A completed, B queued").await;
+    forge.change_settings(json!({"paused": false})).await;
+    stage.agent.open_gate("B");
+    forge.ends(&run, "completed").await;
+    assert_eq!(forge.plan(&run).await["steps"][1]["outputs"], numbers);
+}
+
+#[tokio::test]
+async fn a_plan_follows_a_change_of_the_default_limit_on_cost() {
+    for (before, after, ending) in [(10.0, 0.6, "failed limit"), (0.6, 10.0, "completed")] {
+        let (stage, forge) = stage().await;
+        forge.change_settings(json!({"limits": {"maxCostUsd": before}})).await;
+        let run = forge.submit(stage.plan([gated("A"), quick("B"), quick("C")], "A>B B>C")).await;
+        forge.at_gate(&run, 0).await;
+        forge.change_settings(json!({"limits": {"maxCostUsd": after}})).await;
+        stage.agent.open_gate("A");
+        forge.ends(&run, ending).await;
+    }
+}

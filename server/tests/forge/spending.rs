@@ -225,3 +225,26 @@ async fn a_parent_whose_children_have_used_up_its_limit_is_not_started_again() {
     has(&forge.ends(&run, "failed limit").await["message"], "$1.00");
     assert_eq!(world.librechat.stats().starts.len(), 2);
 }
+
+#[tokio::test]
+async fn a_takeover_puts_no_new_price_on_what_was_spent() {
+    let (lab, forge) = lab("tools: list_items").await;
+    let priced_at = |usd: u32| json!({"prices": {"default": {"input": usd, "output": usd}}});
+    forge.change_settings(priced_at(100)).await;
+    lab.world.hold_next_at("end");
+    let waits = vec![Move::say("Before. "), Move::gate("never")];
+    lab.model.script([vec![Move::call("list_items", json!({}))], waits]);
+    let runs = [forge.run(json!({})).await, forge.ask("Go").await];
+    for run in &runs {
+        forge.says(run, "Before. ").await;
+    }
+    forge.change_settings(priced_at(0)).await;
+    forge.stop(Signal::SIGTERM).await;
+
+    let forge = lab.forge().await;
+    lab.world.librechat.open_gate("end");
+    for run in &runs {
+        let ended = forge.ends(run, "completed").await;
+        assert!(ended["jobs"][0]["usage"]["costUsd"].as_f64() > Some(0.0), "{ended}");
+    }
+}

@@ -1,7 +1,7 @@
 //! Deletes and archives what has grown old. It is safe to repeat a pass, or to miss one.
 
 use crate::sign_in::SIGN_IN_WINDOW;
-use kernel::{Kernel, Ledger, Loop, NextPass, Result, settings::preferences};
+use kernel::{Kernel, Loop, NextPass, Result, settings::preferences};
 use std::{sync::Arc, time::Duration};
 use store::{
     Db,
@@ -15,12 +15,11 @@ const THREADS_ARCHIVED_AFTER: Duration = Duration::from_secs(30 * 86_400);
 
 pub struct Housekeeping {
     db: Db,
-    ledger: Arc<Ledger>,
 }
 
 impl Housekeeping {
     pub fn new(kernel: &Kernel) -> Arc<Self> {
-        Arc::new(Self { db: kernel.db.clone(), ledger: kernel.ledger.clone() })
+        Arc::new(Self { db: kernel.db.clone() })
     }
 
     pub fn start(self: &Arc<Self>, kernel: &Kernel) {
@@ -40,7 +39,7 @@ impl Housekeeping {
         }
         store::threads::archive_idle(&mut tx, THREADS_ARCHIVED_AFTER).await?;
         store::trash::purge(&mut tx, days).await?;
-        self.ledger.compact(&mut tx).await?;
+        store::ledger::compact(&mut tx).await?;
         tx.commit().await?;
         if pruned > 0 {
             tracing::info!(runs = pruned, "Pruned old transcripts");

@@ -9,7 +9,7 @@ use contract::{
     Artifact, ArtifactId, FieldProblem, NewArtifact, Page, WorkItem, WorkItemFilter, WorkItemId,
     WorkItemSpec,
 };
-use kernel::{Error, Kernel, Result};
+use kernel::{Error, Idempotency, Kernel, Result};
 use rules::{
     audit::AuditEvent,
     validation,
@@ -55,14 +55,15 @@ impl WorkItems {
         work_items::get(&mut *self.db.conn().await?, id).await?.ok_or(MISSING)
     }
 
-    /// If the caller chooses the id, sending the request twice makes one item.
-    pub async fn create(&self, id: Option<WorkItemId>, spec: WorkItemSpec) -> Result<WorkItem> {
-        let (id, spec) = (
-            id.unwrap_or_else(|| WorkItemId::from_cuid(&store::cuid())),
-            rules_of::validate(spec)?,
-        );
+    /// The same `key` and `spec` again return the first item.
+    pub async fn create(&self, spec: WorkItemSpec, key: Option<&str>) -> Result<WorkItem> {
+        let spec = rules_of::validate(spec)?;
         rules_of::check_numbers(&spec.metadata)?;
+        let id = WorkItemId::from_cuid(&Idempotency::new(key, &spec)?.cuid());
         let mut tx = self.db.begin().await?;
+        if let Some(earlier) = work_items::lock(&mut tx, &id).await? {
+            return Ok(earlier);
+        }
         let item = work_items::save(&mut tx, &id, &spec).await?;
         let event = AuditEvent::new("work_item.create").on(&id, &spec.title).changing((), &spec);
         audit::commit(tx, &event).await?;

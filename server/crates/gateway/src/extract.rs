@@ -121,7 +121,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Name {
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header, names("Idempotency-Key"))]
 pub struct IdempotencyKey(
-    /// A request that is repeated with the same key gets the first one's run.
+    /// A request that is repeated with the same key acts only once.
     pub Option<String>,
 );
 

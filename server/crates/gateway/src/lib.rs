@@ -12,6 +12,7 @@ mod destinations;
 mod extract;
 mod files;
 mod guard;
+mod hang_ups;
 mod headers;
 mod health;
 mod inbox;
@@ -128,6 +129,7 @@ pub fn router(engine: Engine, settings: Settings, dashboard: Router, public: Rou
         .merge(guarded)
         .layer(from_fn_with_state(gateway.clone(), guard::limit_anonymous))
         .layer(sessions)
+        .layer(from_fn_with_state(gateway.clone(), hang_ups::finish_changes))
         .merge(health::routes().with_state(gateway))
         .layer(from_fn(headers::add_defaults))
 }

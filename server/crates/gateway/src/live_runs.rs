@@ -2,7 +2,7 @@
 
 use crate::{
     Gateway,
-    extract::{Id, JsonObject},
+    extract::{Id, IdempotencyKey, JsonObject},
     problems::ApiResult,
 };
 use axum::{
@@ -31,15 +31,16 @@ pub fn routes() -> OpenApiRouter<Gateway> {
 ///
 /// The agent reads it before its next step. The answer is a 409 if the run is not at work, or if
 /// its `canSteer` is false and `interrupt` is not set.
-#[utoipa::path(post, path = "/api/runs/{id}/steer", tag = "runs", params(("id" = String, Path)),
-    request_body = SteerRequest,
+#[utoipa::path(post, path = "/api/runs/{id}/steer", tag = "runs",
+    params(("id" = String, Path), IdempotencyKey), request_body = SteerRequest,
     responses((status = 202, description = "The run", body = Run)))]
 async fn steer_run(
     State(steering): State<Arc<Steering>>,
     Id(id): Id<RunId>,
+    key: IdempotencyKey,
     body: JsonObject,
 ) -> ApiResult<(StatusCode, Json<Run>)> {
-    let run = steering.steer(&Caller::operator(), &id, body.read()?).await?;
+    let run = steering.steer(&Caller::operator(), &id, body.read()?, key.0.as_deref()).await?;
     Ok((StatusCode::ACCEPTED, Json(run)))
 }
 

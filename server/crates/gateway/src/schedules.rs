@@ -59,12 +59,14 @@ async fn list_schedules(
 
 /// Create a schedule
 #[utoipa::path(post, path = "/api/schedules", tag = "schedules", request_body = ScheduleSpec,
+    params(IdempotencyKey),
     responses((status = 201, description = "The schedule", body = SavedSchedule)))]
 async fn create_schedule(
     State(schedules): State<Arc<Schedules>>,
+    key: IdempotencyKey,
     body: JsonObject,
 ) -> ApiResult<Created<SavedSchedule>> {
-    let saved = schedules.create(body.read_strict(&READ_ONLY)?).await?;
+    let saved = schedules.create(body.read_strict(&READ_ONLY)?, key.0.as_deref()).await?;
     Ok(created(format!("/api/schedules/{}", saved.schedule.id), saved))
 }
 
@@ -103,8 +105,12 @@ async fn change_schedule(
     Id(id): Id<ScheduleId>,
     body: JsonObject,
 ) -> ApiResult<Json<SavedSchedule>> {
-    let change = |old: &Schedule| patched(&old.spec, body);
-    Ok(Json(schedules.update(&id, change).await?))
+    let pauses = body.0.get("enabled") == Some(&Value::Bool(false));
+    let mut saved = schedules.update(&id, |old| patched(&old.spec, body)).await?;
+    if pauses {
+        saved.schedule = schedules.keep_paused(&id).await?.unwrap_or(saved.schedule);
+    }
+    Ok(Json(saved))
 }
 
 fn patched(old: &ScheduleSpec, JsonObject(mut sent): JsonObject) -> ApiResult<ScheduleSpec> {

@@ -77,13 +77,14 @@ async fn list_todos(
 
 /// Create a todo
 #[utoipa::path(post, path = "/api/todos", tag = "todos", request_body = TodoEdit,
-    responses((status = 201, description = "The todo", body = Todo)))]
+    params(IdempotencyKey), responses((status = 201, description = "The todo", body = Todo)))]
 async fn create_todo(
     State(tools): State<Arc<Tools>>,
     Extension(caller): Extension<Caller>,
+    key: IdempotencyKey,
     body: JsonObject,
 ) -> ApiResult<Created<Todo>> {
-    let todo = tools.create_todo(&caller, parse_edit(body)?).await?;
+    let todo = tools.create_todo(&caller, parse_edit(body)?, key.0.as_deref()).await?;
     Ok(created(format!("/api/todos/{}", todo.id), todo))
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     created::{Created, created},
-    extract::{Id, JsonObject, Paging, Query, non_empty},
+    extract::{Id, IdempotencyKey, JsonObject, Paging, Query, non_empty},
     problems::ApiResult,
     state::Gateway,
 };
@@ -60,12 +60,14 @@ async fn list_work_items(
 
 /// Create a work item
 #[utoipa::path(post, path = "/api/work-items", tag = "threads", request_body = WorkItemSpec,
+    params(IdempotencyKey),
     responses((status = 201, description = "The work item", body = WorkItem)))]
 async fn create_work_item(
     State(work_items): State<Arc<WorkItems>>,
+    key: IdempotencyKey,
     body: JsonObject,
 ) -> ApiResult<Created<WorkItem>> {
-    let item = work_items.create(None, body.read_strict(&READ_ONLY)?).await?;
+    let item = work_items.create(body.read_strict(&READ_ONLY)?, key.0.as_deref()).await?;
     Ok(created(format!("/api/work-items/{}", item.id), item))
 }
 

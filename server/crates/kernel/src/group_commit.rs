@@ -2,8 +2,9 @@
 //! idle Forge adds no delay, and a busy one pays for one statement and one commit for many runs.
 
 use crate::{Error, Result, Tasks};
+use futures::FutureExt;
 use parking_lot::Mutex;
-use std::sync::Arc;
+use std::{panic::AssertUnwindSafe, sync::Arc};
 use tokio::sync::oneshot;
 
 /// It is None for an item that was not stored, and that its owner should write by itself.
@@ -49,7 +50,8 @@ impl<In: Send + 'static, Out: Send + 'static> GroupCommit<In, Out> {
                 while waiting.len() > 0 {
                     let (items, senders) =
                         waiting.by_ref().take(store::events::MAX_BATCHES).unzip();
-                    answer_all(senders, write(items).await);
+                    let written = AssertUnwindSafe(write(items)).catch_unwind().await;
+                    answer_all(senders, written.unwrap_or_else(|it| Err(Error::from_panic(it))));
                 }
             });
         }
@@ -61,10 +63,31 @@ fn answer_all<Out>(senders: Vec<oneshot::Sender<Outcome<Out>>>, written: Result<
     let mut written = match written {
         // One item may be at fault, and must not take the others with it.
         Err(Error::Database(cause)) if store::is_refusal(&cause) => Ok(Vec::new().into_iter()),
+        Err(error) if error.is_caused_by_data() => Ok(Vec::new().into_iter()),
         written => written.map(Vec::into_iter),
     };
     for sender in senders {
         let outcome = written.as_mut().map(|outcomes| outcomes.next().flatten());
         sender.send(outcome.map_err(|error| error.clone())).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_fault_of_one_item_leaves_each_to_be_written_by_itself() {
+        let faults: [fn() -> Error; 3] = [
+            || store::Error::RowNotFound.into(),
+            || Error::conflict("A hook refuses it."),
+            || panic!("a hook has a bug"),
+        ];
+        let group = GroupCommit::<u8, ()>::new(&Tasks::default());
+        for fault in faults {
+            let write = move |_| async move { Err(fault()) };
+            let outcomes = tokio::join!(group.submit(1, write), group.submit(2, write));
+            assert!(matches!(outcomes, (Ok(None), Ok(None))), "{outcomes:?}");
+        }
     }
 }

@@ -43,6 +43,12 @@ impl Idempotency {
         }
     }
 
+    /// The id for something that is not a run. The same key and request give the same one.
+    pub fn cuid(&self) -> String {
+        let Some(key) = &self.key else { return store::cuid() };
+        format!("k{}", &hex::encode(Sha256::digest(format!("{} {key}", self.digest)))[..23])
+    }
+
     /// The key and the digest, as they are stored with a run.
     pub fn stored(&self) -> (Option<String>, Option<String>) {
         (self.key.clone(), self.key.as_ref().map(|_| self.digest.clone()))

@@ -66,9 +66,4 @@ impl Ledger {
     ) -> store::Result<Vec<(RunId, Breach)>> {
         ledger::breaches(conn, runs, None, &self.calendar.terms(Billing::Tokens), are_new).await
     }
-
-    /// Keeps the ledger small. It changes no total.
-    pub async fn compact(&self, tx: &mut Conn) -> store::Result<()> {
-        ledger::compact(tx, &self.calendar.terms(Billing::Tokens)).await
-    }
 }

@@ -102,6 +102,11 @@ pub trait Attempt: Send + Sync {
         None
     }
 
+    /// Whether the reply can only come over a request that this process has open.
+    fn is_lost_if_left(&self) -> bool {
+        false
+    }
+
     /// Answers [`Update::Checkpoint`]: all that came before it is stored, and within the limits.
     fn proceed(&self) {}
 

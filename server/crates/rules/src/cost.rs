@@ -31,7 +31,7 @@ impl Charge {
             output_tokens: one.output_tokens.saturating_add(two.output_tokens),
             cache_read_tokens: one.cache_read_tokens.saturating_add(two.cache_read_tokens),
             cache_write_tokens: one.cache_write_tokens.saturating_add(two.cache_write_tokens),
-            cost_usd: one.cost_usd.zip(two.cost_usd).map(|(one, two)| one + two),
+            cost_usd: one.cost_usd.zip(two.cost_usd).map(|(one, two)| rounded(one + two)),
             estimated: one.estimated || two.estimated,
         };
         Self { usage, charged_usd: self.charged_usd + other.charged_usd }
@@ -59,7 +59,8 @@ pub struct Meter {
     conversation_bytes: u64,
     /// The model is in a call whose input has already been counted.
     is_writing: bool,
-    /// The runtime reports every call before its tool calls, even one that is cut off.
+    /// The runtime reports every call before its tool calls, even one that is cut off. It prices
+    /// each call too, so one that comes with no cost has no price.
     reports_first: bool,
 }
 
@@ -109,7 +110,8 @@ impl Meter {
                 self.is_writing = false;
             }
             EventBody::Usage { usage, .. } => {
-                self.reported = Some(self.with_reported(Charge::of(*usage, self.price)));
+                let price = self.price.filter(|_| !self.reports_first);
+                self.reported = Some(self.with_reported(Charge::of(*usage, price)));
                 self.unreported = (0, 0);
                 let tokens = usage.all_input_tokens().saturating_add(usage.output_tokens);
                 self.conversation_bytes = tokens.saturating_mul(BYTES_PER_TOKEN);
@@ -180,7 +182,11 @@ impl Meter {
 
 /// Returns what is left of a limit. It is rounded, so that three prices of 0.1 fit a limit of 0.3.
 pub fn remaining(max: f64, charged: f64) -> f64 {
-    ((max - charged) * 1e9).round() / 1e9
+    rounded(max - charged)
+}
+
+fn rounded(usd: f64) -> f64 {
+    (usd * 1e9).round() / 1e9
 }
 
 /// Whether another job may begin. A job with a known fee begins only if the whole fee fits.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct Preflight {
     pub only_if: Option<OnlyIf>,
-    /// It is set if an earlier run may still change what the prompt should say.
+    /// It is set if an earlier run or an edit may still change what the prompt should say.
     pub refill: Option<Refill>,
 }
 

@@ -15,6 +15,9 @@ pub enum AbortTarget<'a> {
     UnfinishedOf(&'a ScheduleId),
     UnbegunOf(&'a ScheduleId),
     UnbegunFiresOf(&'a ScheduleId),
+    /// The runs that a schedule's ticks have started.
+    WorkOfTicks(&'a ScheduleId),
+    UnbegunWorkOfTicks(&'a ScheduleId),
 }
 
 /// Aborts the target's runs and all below them. Returns how many runs it reached, children aside.
@@ -26,6 +29,8 @@ pub async fn abort(tx: &mut Conn, target: AbortTarget<'_>, end: &RunEnd) -> Resu
         AbortTarget::UnfinishedOf(id) => (unfinished_of(tx, id, false, false).await?, false),
         AbortTarget::UnbegunOf(id) => (unfinished_of(tx, id, true, false).await?, true),
         AbortTarget::UnbegunFiresOf(id) => (unfinished_of(tx, id, true, true).await?, true),
+        AbortTarget::WorkOfTicks(id) => (work_of_ticks(tx, id, false).await?, false),
+        AbortTarget::UnbegunWorkOfTicks(id) => (work_of_ticks(tx, id, false).await?, true),
     };
     let reached = request_abort(tx, &ids, unbegun_only, end).await?;
     // Children may outlive a parent that has completed, and an abort of that parent reaches them.
@@ -122,6 +127,22 @@ async fn unfinished_of(
         schedule.as_str(),
         with_replies,
         fires_only,
+    );
+    query.fetch_all(conn).await
+}
+
+/// Lists the unfinished runs that a schedule's ticks have started.
+pub async fn work_of_ticks(
+    conn: &mut Conn,
+    schedule: &ScheduleId,
+    begun_only: bool,
+) -> Result<Vec<String>> {
+    let query = query_scalar!(
+        r#"SELECT "id" FROM "Run" r WHERE "status" IN ('queued', 'running', 'waiting')
+            AND "tickId" IS NOT NULL AND NOT ($2 AND "startedAt" IS NULL)
+            AND (SELECT "scheduleId" FROM "Run" WHERE "id" = r."tickId") = $1"#,
+        schedule.as_str(),
+        begun_only,
     );
     query.fetch_all(conn).await
 }

@@ -1,6 +1,6 @@
 //! The agents that the workspace's files define, and the state of their copies in LibreChat.
 
-use crate::{Conn, Result, Rows, new_id, settings, unwrap_json};
+use crate::{Conn, Result, Rows, new_id, rows::RawRow, settings, unwrap_json};
 use contract::{Agent, RecentRun, RuntimeKind, SyncState};
 use rules::{definitions::AgentSpec, remote_agents::RemoteAgent};
 use serde::Deserialize;
@@ -37,7 +37,8 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<DefinedAgent>> {
 
 async fn rows(conn: &mut Conn) -> Result<Rows<DefinedAgent>> {
     let query = query_scalar!(
-        r#"SELECT to_jsonb(a) AS "row!" FROM "Agent" a WHERE "removedAt" IS NULL ORDER BY "name""#
+        r#"SELECT to_jsonb(a) AS "row!: RawRow" FROM "Agent" a
+        WHERE "removedAt" IS NULL ORDER BY "name""#
     );
     query.fetch_all(conn).await.map(Rows::new)
 }

@@ -1,6 +1,6 @@
 //! Looks at the causes of open inbox items, so that an item ends with its cause.
 
-use crate::{Conn, Result, unwrap_json};
+use crate::{Conn, Result, rows::RawRow, unwrap_json};
 use contract::{InboxItem, InboxKind, JobId, RunId, VariantArray};
 use sqlx::{query, query_scalar, types::Json};
 
@@ -45,7 +45,7 @@ pub async fn close_mended_failures(tx: &mut Conn, about: Option<&str>) -> Result
 /// Lists the unresolved items about a limit on spending.
 pub async fn reached_limits(conn: &mut Conn) -> Result<Vec<InboxItem>> {
     let query = query_scalar!(
-        r#"SELECT to_jsonb(i) AS "row!" FROM "InboxItem" i
+        r#"SELECT to_jsonb(i) AS "row!: RawRow" FROM "InboxItem" i
         WHERE "kind" = 'budget' AND "resolvedAt" IS NULL"#
     );
     Ok(crate::Rows::new(query.fetch_all(conn).await?).decode_each().flatten().collect())

@@ -75,7 +75,8 @@ pub async fn handed_work(conn: &mut Conn, parent: &RunId) -> Result<Vec<HandedWo
         let sent: Value =
             serde_json::from_str(&call.arguments.unwrap_or_default()).unwrap_or_default();
         let first_of = |keys: [&str; 2]| {
-            text::headline(keys.iter().find_map(|key| sent[key].as_str()).unwrap_or_default(), 200)
+            let value = keys.iter().find_map(|key| sent[key].as_str()).unwrap_or_default();
+            text::headline(&text::storable(value), 200)
         };
         let (agent, task) = (first_of(["agent", "team"]), first_of(["task", "prompt"]));
         HandedWork::refused(agent, task, call.result.unwrap_or_default(), call.at)

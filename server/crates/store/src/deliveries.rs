@@ -1,7 +1,7 @@
 //! Results, alerts and briefs on their way to destinations. The trigger `followRunEnd` stores the
 //! deliveries of a run's result.
 
-use crate::{Conn, Result, Rows, cuid};
+use crate::{Conn, Result, Rows, cuid, rows::RawRow};
 use contract::{DeliveryStatus, RunId, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -57,7 +57,7 @@ pub async fn claim(
             "updatedAt" = now()
         WHERE "notBefore" <= now() AND "status" = 'pending'
             AND "id" IN (SELECT "id" FROM "NextDelivery" WHERE "destination" IS NOT NULL OR $1)
-        RETURNING to_jsonb(d) AS "row!""#,
+        RETURNING to_jsonb(d) AS "row!: RawRow""#,
         has_alert_url,
         crate::interval(span) as _
     );

@@ -1,6 +1,6 @@
 //! Inbox items, and the runs that give rise to them.
 
-use crate::{Conn, Cursor, Result, Rows, new_id, unwrap_json};
+use crate::{Conn, Cursor, Result, Rows, new_id, rows::RawRow, unwrap_json};
 use contract::{InboxId, InboxItem, InboxKind, RunId, ScheduleId};
 use rules::alerts::{EndedRun, NewInboxItem};
 use sqlx::{query, query_scalar, types::Json};
@@ -20,7 +20,7 @@ pub async fn take_ended(tx: &mut Conn, limit: u32) -> Result<Rows<EndedRun>> {
                 "todoId", "phase", "reason", "message", "completedAt", "overBudget", "breach",
                 EXISTS (SELECT FROM "Run" earlier
                     WHERE "id" = "Run"."followsId" AND "status" = 'failed') AS "followsFailure")
-        SELECT to_jsonb(taken) AS "row!" FROM taken
+        SELECT to_jsonb(taken) AS "row!: RawRow" FROM taken
         WHERE "origin" <> 'review' ORDER BY "completedAt""#,
         i64::from(limit)
     );

@@ -1,7 +1,7 @@
 //! The attempts at a run. The caller has locked the run under its lease, except where a stop is
 //! concerned: that is a fact about the runtime, and is true whichever process records it.
 
-use crate::{Conn, Result, Rows};
+use crate::{Conn, Result, Rows, rows::RawRow};
 use contract::{Job, JobId, JobStatus, RunId, Time};
 use rules::supervision::StopCause;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ pub async fn claim_strays(conn: &mut Conn, runtimes: &[&str]) -> Result<Rows<Liv
                 SELECT FROM "AgentJob" later
                 WHERE later."conversationId" = j."conversationId"
                     AND later."startedAt" > j."startedAt")
-        RETURNING to_jsonb(j) AS "job!""#,
+        RETURNING to_jsonb(j) AS "job!: RawRow""#,
         runtimes as _,
     );
     query.fetch_all(conn).await.map(Rows::new)

@@ -86,14 +86,19 @@ pub async fn release(conn: &mut Conn, job: &JobId) -> Result<()> {
     query.execute(conn).await.map(drop)
 }
 
-/// Merges the rows that nobody adds to any more, so that an account has one for today, one for the
-/// rest of the month and one for all before. The accounts of runs that ended long ago are dropped.
-pub async fn compact(tx: &mut Conn, terms: &SpendingTerms) -> Result<()> {
+/// Merges the rows that nobody adds to any more, and drops the accounts of runs that ended long
+/// ago. The display zone may change, so no row crosses a time at which today or this month begins
+/// in any zone. Zones lie between 14 hours ahead of UTC and 12 hours behind it.
+pub async fn compact(tx: &mut Conn) -> Result<()> {
     let query = query!(
         r#"WITH old AS (
-            SELECT "id", "account", CASE WHEN "startsAt" >= $1 THEN $1 WHEN "startsAt" >= $2 THEN $2
-                ELSE 'epoch' END::timestamptz AS target,
-                EXISTS (SELECT FROM "Run" WHERE "id" = "account"
+            SELECT "id", "account", CASE
+                    WHEN "startsAt" >= now() - interval '26 hours' THEN "startsAt"
+                    WHEN "startsAt" < now() - interval '33 days' THEN 'epoch'
+                    ELSE least("startsAt",
+                        date_trunc('month', "startsAt" + interval '14 hours') + interval '12 hours')
+                END AS target,
+                starts_with("account", 'run_') AND EXISTS (SELECT FROM "Run" WHERE "id" = "account"
                     AND "completedAt" < now() - interval '1 day' OFFSET 0) AS is_closed
             FROM "Ledger" WHERE "startsAt" < now() - interval '20 minutes'
         ), moved AS (
@@ -106,9 +111,7 @@ pub async fn compact(tx: &mut Conn, terms: &SpendingTerms) -> Result<()> {
             bool_or("lacksPrice")
         FROM moved WHERE NOT is_closed GROUP BY "account", target
         ON CONFLICT ("id") DO UPDATE SET "usd" = booked."usd" + excluded."usd",
-            "lacksPrice" = booked."lacksPrice" OR excluded."lacksPrice", "updatedAt" = now()"#,
-        terms.day_start,
-        terms.month_start,
+            "lacksPrice" = booked."lacksPrice" OR excluded."lacksPrice", "updatedAt" = now()"#
     );
     query.execute(tx).await.map(drop)
 }

@@ -1,7 +1,7 @@
 //! The database's copy of the workspace's projects, documents and skills, which each reading of the
 //! workspace updates. The caller holds the lock on the workspace's row.
 
-use crate::{Conn, Result, Rows, new_id, unwrap_json};
+use crate::{Conn, Result, Rows, new_id, rows::RawRow, unwrap_json};
 use contract::{Document, DocumentStatus, ProjectId, SkillDetails, Time};
 use rules::changes::steps::Transition;
 use rules::trust::DocumentTrust;
@@ -54,7 +54,7 @@ pub async fn projects(tx: &mut Conn) -> Result<Rows<KnownProject>> {
         SELECT to_jsonb(p) || jsonb_build_object('atWork', ARRAY(
             SELECT coalesce(r."phase", p."phase") FROM recent r
             WHERE r."projectId" = p."id" AND r."runner" IS NULL AND r."startedAt" IS NOT NULL
-        )) AS "row!" FROM "Project" p"#
+        )) AS "row!: RawRow" FROM "Project" p"#
     );
     query.fetch_all(tx).await.map(Rows::new)
 }

@@ -22,7 +22,8 @@ pub async fn of_run(conn: &mut Conn, run: &RunSpec) -> Result<RunContext> {
             'membership', "membershipOf"($1),
             'projectPath', (SELECT "path" FROM "Project" WHERE "id" = $3 AND "removedAt" IS NULL),
             'setupVersion', md5(concat_ws(' ',
-                (SELECT string_agg(xmin::text, ',' ORDER BY "name") FROM "Setting"),
+                (SELECT string_agg(xmin::text, ',' ORDER BY "name") FROM "Setting"
+                    WHERE "name" <> 'watchdog'),
                 (SELECT string_agg(xmin::text, ',' ORDER BY "id") FROM "Agent"),
                 (SELECT string_agg(xmin::text, ',' ORDER BY "id") FROM "ModelServer"),
                 (SELECT xmin::text FROM "Workspace")))

@@ -1,6 +1,6 @@
 //! The model servers that the operator has added in Settings.
 
-use crate::{Conn, Result, Rows, new_id};
+use crate::{Conn, Result, Rows, new_id, rows::RawRow};
 use contract::ModelServer;
 use sqlx::{query, query_scalar, types::Json};
 
@@ -9,7 +9,7 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<(ModelServer, Option<String>)>> 
     let query = query_scalar!(
         r#"SELECT jsonb_build_array(
             to_jsonb(s) || jsonb_build_object('hasKey', "sealedKey" IS NOT NULL, 'stored', true),
-            "sealedKey") AS "row!"
+            "sealedKey") AS "row!: RawRow"
         FROM "ModelServer" s WHERE "deletedAt" IS NULL ORDER BY "createdAt", "name""#
     );
     // One damaged row must not fail the runs of every other server. Saving its name replaces it.

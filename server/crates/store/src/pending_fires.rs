@@ -1,6 +1,6 @@
 //! Events that wait to become fires. One transaction removes an event and stores its fire.
 
-use crate::{Conn, Result, Rows, new_id};
+use crate::{Conn, Result, Rows, new_id, rows::RawRow};
 use contract::{RunId, ScheduleId};
 use serde::Deserialize;
 use sqlx::{query, query_scalar};
@@ -51,7 +51,7 @@ pub async fn take_due(tx: &mut Conn) -> Result<Rows<PendingFire>> {
             SELECT p."id" FROM "PendingFire" p JOIN "Schedule" s ON s."id" = p."scheduleId"
             WHERE p."notBefore" <= now() ORDER BY p."notBefore", p."id" LIMIT 1
             FOR NO KEY UPDATE SKIP LOCKED)
-        RETURNING to_jsonb(taken) AS "row!""#
+        RETURNING to_jsonb(taken) AS "row!: RawRow""#
     );
     query.fetch_all(tx).await.map(Rows::new)
 }

@@ -1,7 +1,9 @@
 //! The state of each plan. Whoever changes a plan holds the row lock of its run.
 
 use crate::{Conn, Result, new_id, steps::EndedStep, unwrap_json};
-use contract::{Limits, Origin, PlanSource, PlanVersion, ProjectId, Reason, RunId, RunStatus};
+use contract::{
+    Limits, Origin, PlanSource, PlanVersion, Preferences, ProjectId, Reason, RunId, RunStatus,
+};
 use rules::{
     plans::{PlanControl, PlanStatus, StartedStep},
     supervision::RunEnd,
@@ -59,6 +61,8 @@ pub struct PlanChanges {
     pub control: PlanControl,
     /// The steps that have ended since the last revision, the earliest first.
     pub ended: Vec<EndedStep>,
+    /// The operator may have changed the default limits since then.
+    pub preferences: Preferences,
 }
 
 /// This is a separate statement after [`lock`], so that it sees what the lock's last holder stored.
@@ -67,6 +71,8 @@ pub async fn changes(tx: &mut Conn, id: &RunId) -> Result<PlanChanges> {
         r#"SELECT json_build_object(
             'revision', coalesce("revision", 0), 'version', coalesce("version", 1),
             'control', coalesce("control", '{}'),
+            'preferences',
+                coalesce((SELECT "value" FROM "Setting" WHERE "name" = 'preferences'), '{}'),
             'ended', ARRAY(
                 SELECT to_json(ended) FROM "Step" s, LATERAL (
                     SELECT s."name", "id", "status", "reason", "message", "breach", "spent",

@@ -1,6 +1,6 @@
 //! The queued runs that wait for their preflight, and what earlier pre-checks have seen.
 
-use crate::{Conn, Result, Rows};
+use crate::{Conn, Result, Rows, rows::RawRow};
 use contract::{RunId, ScheduleId};
 use rules::preflight::{Preflight, Seen};
 use serde::Deserialize;
@@ -21,7 +21,7 @@ pub async fn due(conn: &mut Conn, under_way: &[String], limit: u32) -> Result<Ro
     let query = query_scalar!(
         r#"SELECT jsonb_build_object(
             'id', "id", 'name', "name", 'scheduleId', "scheduleId", 'preflight', "preflight"
-        ) AS "row!"
+        ) AS "row!: RawRow"
         FROM "Run" r WHERE "preflight" IS NOT NULL AND "status" = 'queued' AND "id" <> ALL($1)
             AND NOT EXISTS (
                 SELECT FROM "Run" ahead
@@ -53,8 +53,8 @@ pub async fn clear(
 ) -> Result<bool> {
     // Naming "status" has the run announced, which wakes whatever starts it.
     let query = query!(
-        r#"UPDATE "Run" SET "preflight" = NULL, "prompt" = coalesce($2, "prompt"), "seen" = $3,
-            "status" = 'queued', "updatedAt" = now()
+        r#"UPDATE "Run" SET "preflight" = NULL, "prompt" = coalesce($2, "prompt"),
+            "seen" = coalesce($3, "seen"), "status" = 'queued', "updatedAt" = now()
         WHERE "id" = $1 AND "status" = 'queued' AND "preflight" IS NOT NULL"#,
         run.as_str(),
         prompt,

@@ -1,6 +1,6 @@
 //! Reads projects and their documents, and stores what the operator has opted in or approved.
 
-use crate::{Conn, Result, Rows, unwrap_json};
+use crate::{Conn, Result, Rows, rows::RawRow, unwrap_json};
 use contract::{Project, ProjectFilter, ProjectId, ProjectPatch, QueuedDocument};
 use sqlx::{query, query_scalar, types::Json};
 
@@ -32,7 +32,7 @@ pub async fn list(
     limit: u32,
 ) -> Result<Rows<Project>> {
     let query = query_scalar!(
-        r#"SELECT "json" AS "row!" FROM "ProjectDetails"
+        r#"SELECT "json" AS "row!: RawRow" FROM "ProjectDetails"
         WHERE ($1::text IS NULL OR ("department", "projectName") > (
                 SELECT "department", "projectName" FROM "Project" WHERE "id" = $1))
             AND ($2::text IS NULL OR lower("department") = lower($2))

@@ -7,6 +7,7 @@ use crate::{
     leases::{LEASE, Lease},
     ledger::SpendingTerms,
     locks::{Lock, NAMESPACE},
+    rows::RawRow,
     runs::{RunSpec, RuntimeId},
 };
 use contract::{Preferences, Reason, Run, RunId, Time};
@@ -374,7 +375,7 @@ pub(crate) async fn read_locked(
                 AS "preferences: Json<Preferences>",
             ARRAY(SELECT to_json(run) FROM unnest($1::text[]) AS wanted, LATERAL (
                 SELECT *, $2::text AS "leaseToken" FROM "ClaimedRun" WHERE "id" = wanted OFFSET 0
-            ) AS run ORDER BY "parentId" IS NULL, "listedAt", "id") AS "runs!""#,
+            ) AS run ORDER BY "parentId" IS NULL, "listedAt", "id") AS "runs!: Vec<RawRow>""#,
         ids,
         token,
     );

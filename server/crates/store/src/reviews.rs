@@ -1,6 +1,6 @@
 //! Runs whose replies are with reviewers.
 
-use crate::{Conn, Result, Rows, queue::ClaimedRun};
+use crate::{Conn, Result, Rows, queue::ClaimedRun, rows::RawRow};
 use contract::RunId;
 use rules::supervision::{Review, ReviewerOutcome, Spent};
 use serde::Deserialize;
@@ -28,7 +28,7 @@ pub async fn lock_idle(tx: &mut Conn, limit: u32) -> Result<Rows<UnderReview>> {
     let query = query_scalar!(
         r#"SELECT (SELECT to_jsonb(c) FROM "ClaimedRun" c WHERE c."id" = r."id")
             || jsonb_build_object('review', r."review", 'spent', r."spent",
-                'reviewer', to_jsonb(asked)) AS "run!"
+                'reviewer', to_jsonb(asked)) AS "run!: RawRow"
         FROM "Run" r LEFT JOIN "Run" asked ON asked."id" = r."review"->>'asked'
         WHERE r."review" IS NOT NULL AND r."status" = 'queued'
             AND (r."review"->>'asked' IS NULL OR asked."completedAt" IS NOT NULL)

@@ -1,6 +1,6 @@
 //! Schedules. Whoever makes a run from one holds its row lock, so overlap decisions cannot race.
 
-use crate::{Conn, Cursor, Result, Rows, runs::RunSpec, trigrams, unwrap_json};
+use crate::{Conn, Cursor, Result, Rows, rows::RawRow, runs::RunSpec, trigrams, unwrap_json};
 use contract::{RecentRun, Run, RunId, Schedule, ScheduleId, ScheduleSpec, Time};
 use rules::fires::UnfinishedRuns;
 use sqlx::{query, query_scalar, types::Json};
@@ -119,6 +119,16 @@ pub async fn pause(tx: &mut Conn, id: &ScheduleId, reason: &str) -> Result<()> {
     query.execute(tx).await.map(drop)
 }
 
+/// Turns a schedule's own pause into the operator's. Returns None if it had not paused itself.
+pub async fn keep_paused(tx: &mut Conn, id: &ScheduleId) -> Result<Option<Schedule>> {
+    let query = query_scalar!(
+        r#"UPDATE "Schedule" s SET "trialAt" = NULL, "pausedReason" = NULL, "updatedAt" = now()
+        WHERE "id" = $1 AND "trialAt" IS NOT NULL RETURNING to_jsonb(s) AS "row!: Json<Schedule>""#,
+        id.as_str()
+    );
+    Ok(query.fetch_optional(tx).await?.map(|row| row.0))
+}
+
 /// Sets when a paused schedule makes its next trial run, and how many it has made.
 pub async fn set_trial(tx: &mut Conn, id: &ScheduleId, at: Option<Time>, made: u32) -> Result<()> {
     let query = query!(
@@ -137,7 +147,7 @@ pub async fn is_on_trial(conn: &mut Conn, id: &ScheduleId) -> Result<bool> {
 
 pub async fn lock_due_trials(tx: &mut Conn, limit: u32) -> Result<Rows<Schedule>> {
     let query = query_scalar!(
-        r#"SELECT to_jsonb(s) AS "schedule!" FROM "Schedule" s WHERE "trialAt" <= now()
+        r#"SELECT to_jsonb(s) AS "schedule!: RawRow" FROM "Schedule" s WHERE "trialAt" <= now()
         ORDER BY "trialAt", "id" LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED"#,
         i64::from(limit)
     );
@@ -260,7 +270,7 @@ pub async fn names(conn: &mut Conn, limit: u32) -> Result<Vec<(String, String)>>
 /// Passes over the schedules that another process has locked.
 pub async fn lock_due(tx: &mut Conn, limit: u32) -> Result<Rows<Schedule>> {
     let query = query_scalar!(
-        r#"SELECT to_jsonb(s) AS "schedule!" FROM "Schedule" s
+        r#"SELECT to_jsonb(s) AS "schedule!: RawRow" FROM "Schedule" s
         WHERE "deletedAt" IS NULL AND "nextFireAt" <= now()
         ORDER BY "nextFireAt", "id" LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED"#,
         i64::from(limit)
@@ -346,14 +356,31 @@ pub async fn replace_work(tx: &mut Conn, run: &RunId, new: &RunSpec) -> Result<(
             "deliver" = new."deliver", "runner" = new."runner", "fallbackFor" = NULL,
             "runtime" = coalesce(defined."spec"->>'runtime', new."runtime"),
             "lock" = coalesce(new."lock", defined."spec"->>'lock'),
-            "preflight" = CASE WHEN r."preflight" IS NOT NULL THEN new."preflight" END,
+            "preflight" = CASE WHEN r."seen" IS NULL THEN new."preflight"
+                WHEN new."preflight"->'refill' <> 'null'
+                THEN new."preflight" || '{"onlyIf": null}' END,
             "status" = 'queued', "updatedAt" = now()
         FROM jsonb_populate_record(NULL::"Run", $2) AS new
             CROSS JOIN LATERAL "agentKey"(new."agent") AS "ownAgent"
             LEFT JOIN LATERAL "agentCalled"("ownAgent") AS defined ON true
-        WHERE r."id" = $1"#,
+        WHERE r."id" = $1 RETURNING pg_notify('forge', 'preflights') IS NULL AS "notified""#,
         run.as_str(),
         Json(new) as _
+    );
+    query.fetch_optional(tx).await.map(drop)
+}
+
+/// Has the schedule's unfinished runs, apart from replies, follow its present rule on overlap.
+pub async fn set_lane(tx: &mut Conn, id: &ScheduleId, lane: Option<&str>) -> Result<()> {
+    // Naming "status" has each run announced, which wakes whatever starts it.
+    let query = query!(
+        r#"UPDATE "Run" SET "lane" = $2, "status" = "status" WHERE "id" = ANY(ARRAY(
+            SELECT "id" FROM "Run"
+            WHERE "scheduleId" = $1 AND "status" IN ('queued', 'running', 'waiting')
+                AND "continues" IS NULL AND "lane" IS DISTINCT FROM $2
+            ORDER BY "id" COLLATE "C" FOR NO KEY UPDATE))"#,
+        id.as_str(),
+        lane,
     );
     query.execute(tx).await.map(drop)
 }

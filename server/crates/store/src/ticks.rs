@@ -1,6 +1,6 @@
 //! The runners' ticks. A tick needs no lease, since one transaction starts its work and ends it.
 
-use crate::{Conn, Result, Rows, unwrap_json};
+use crate::{Conn, Result, Rows, rows::RawRow, unwrap_json};
 use contract::{Limits, ProjectId, RunId, Runner, ScheduleId};
 use serde::Deserialize;
 use sqlx::{query, query_scalar, types::Json};
@@ -47,7 +47,8 @@ pub async fn queued(conn: &mut Conn) -> Result<Vec<RunId>> {
 /// Reads one tick, if it is still queued.
 pub async fn get_queued(conn: &mut Conn, id: &RunId) -> Result<Rows<Tick>> {
     let query = query_scalar!(
-        r#"SELECT to_jsonb(r) AS "row!" FROM "Run" r WHERE "id" = $1 AND "status" = 'queued'"#,
+        r#"SELECT to_jsonb(r) AS "row!: RawRow" FROM "Run" r
+        WHERE "id" = $1 AND "status" = 'queued'"#,
         id.as_str()
     );
     query.fetch_all(conn).await.map(Rows::new)

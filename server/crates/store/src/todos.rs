@@ -1,7 +1,7 @@
 //! Stores todos. Whoever changes one holds its row lock from the read to the write, so that no edit
 //! is lost.
 
-use crate::{Conn, Result, Rows, agents, trigrams, unwrap_json};
+use crate::{Conn, Result, Rows, agents, rows::RawRow, trigrams, unwrap_json};
 use contract::{
     ListCount, Preferences, ProjectId, RunId, RunStatus, Time, Todo, TodoFilter, TodoId, TodoPlace,
     TodoState, VariantArray,
@@ -154,7 +154,7 @@ pub async fn ready(
     limit: u32,
 ) -> Result<Rows<StoredTodo>> {
     let query = query_scalar!(
-        r#"SELECT "json" AS "row!" FROM "ReadyTodo"
+        r#"SELECT "json" AS "row!: RawRow" FROM "ReadyTodo"
         WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
         ORDER BY "rank", "dueAt", "position", "id" LIMIT $3"#,
         &Vec::from_iter(preferences.list_agents.keys().cloned()),
@@ -174,7 +174,7 @@ pub async fn claim_ready(
     is_over_budget: bool,
 ) -> Result<Rows<StoredTodo>> {
     let query = query_scalar!(
-        r#"SELECT "json" AS "row!" FROM "ReadyTodo" AS ready
+        r#"SELECT "json" AS "row!: RawRow" FROM "ReadyTodo" AS ready
         WHERE "agent" IS NOT NULL OR "list" = ANY($1) OR $2
         ORDER BY $4 AND EXISTS (
                 SELECT FROM "Todo" t JOIN "Run" r ON r."id" = t."runId"
@@ -192,7 +192,7 @@ pub async fn claim_ready(
 /// Locks the todos that are still held by a run that has ended.
 pub async fn lock_orphans(tx: &mut Conn, limit: u32) -> Result<Rows<StoredTodo>> {
     let query = query_scalar!(
-        r#"SELECT "json" AS "row!" FROM "TodoDetails" t WHERE "held"
+        r#"SELECT "json" AS "row!: RawRow" FROM "TodoDetails" t WHERE "held"
             AND NOT EXISTS (SELECT FROM "Run" WHERE "id" = t."runId" AND "completedAt" IS NULL)
         ORDER BY "id" LIMIT $1 FOR NO KEY UPDATE"#,
         i64::from(limit)

@@ -46,7 +46,7 @@ pub async fn vitals(
                 SELECT FROM "AgentJob" j WHERE "runId" = r."id" AND "status" = 'running'
                     AND "waitingSince" IS NULL AND "startedAt" < now() - CASE
                         WHEN EXISTS (SELECT FROM "Event"
-                            WHERE "runId" = r."id" AND "seq" = r."lastSeq" AND "jobId" = j."id")
+                            WHERE "runId" = r."id" AND "seq" > r."lastSeq" AND "jobId" = j."id")
                         THEN interval '20 seconds' ELSE interval '150 seconds' END)
             GROUP BY "outage"->>'service'
         ), long_queued AS (

@@ -1,12 +1,21 @@
 //! Runs the `git` program in a repository: Forge's own checkout, or the operator's folder.
 
 use boxed_macro::boxed;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use std::{
+    io,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{Output, Stdio},
     time::Duration,
 };
-use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+    time::timeout,
+};
 
 /// A first fetch of a large repository can take minutes. One that stalls ends much sooner.
 const LONGEST_COMMAND: Duration = Duration::from_secs(600);
@@ -125,7 +134,7 @@ impl Repository {
     /// Returns what git printed. The error is the cause, which may hold a secret.
     pub async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
         let mut git = Command::new("git");
-        git.current_dir(&self.folder).kill_on_drop(true);
+        git.current_dir(&self.folder);
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let options = OPTIONS.into_iter().chain(self.options.iter().map(String::as_str));
         git.args(options.flat_map(|option| ["-c", option])).args(arguments);
@@ -138,17 +147,69 @@ impl Repository {
             ("LC_ALL", "C"),
         ]);
         git.envs(self.environment.iter().cloned());
-        let finish = async {
-            let mut child = git.spawn()?;
-            let stdin = child.stdin.take();
-            let feed = async move { stdin?.write_all(input).await.ok() };
-            tokio::join!(feed, child.wait_with_output()).1
-        };
+        let finish = async { Running(git.spawn()?).finish(input).await };
         match timeout(LONGEST_COMMAND, finish).await {
             Ok(Ok(output)) if output.status.success() => Ok(output.stdout),
             Ok(Ok(output)) => Err(contract::text::from_bytes(&output.stderr)),
             Ok(Err(error)) => Err(format!("{error}; a git URL needs git installed")),
             Err(_) => Err("it took over 10 minutes".to_owned()),
         }
+    }
+}
+
+/// A git that is asked to stop if it is dropped. One that was killed would leave its lock files
+/// behind, and the operator's own git would refuse to work.
+struct Running(Child);
+
+impl Running {
+    async fn finish(mut self, input: &[u8]) -> io::Result<Output> {
+        async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            pipe.ok_or(io::ErrorKind::BrokenPipe)?.read_to_end(&mut bytes).await?;
+            Ok(bytes)
+        }
+        let stdin = self.0.stdin.take();
+        let feed = async move { stdin?.write_all(input).await.ok() };
+        let (_, stdout, stderr) =
+            tokio::join!(feed, read(self.0.stdout.take()), read(self.0.stderr.take()));
+        Ok(Output { status: self.0.wait().await?, stdout: stdout?, stderr: stderr? })
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(id) = self.0.id() {
+            kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM).ok();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_git_that_is_cut_off_leaves_no_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut repository = Repository::at(folder.path());
+        repository.options =
+            ["user.name=Ada", "user.email=ada@example.com"].map(String::from).into();
+        // Git holds the index's lock for as long as its editor runs, and this one outlasts it.
+        let editor = "cp .git/index.lock editing || exit; while kill -0 $PPID; do sleep 1; done; :";
+        repository.environment.push(("GIT_EDITOR", editor.to_owned()));
+        repository.text(&["init", "--quiet"]).await.unwrap();
+        let until_there = async |name: &str, is_there: bool| {
+            let look = async {
+                while folder.path().join(name).exists() != is_there {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+            };
+            timeout(Duration::from_secs(60), look).await.expect(name);
+        };
+        tokio::select! {
+            ended = repository.text(&["commit", "--all", "--allow-empty"]) => panic!("{ended:?}"),
+            () = until_there("editing", true) => {}
+        }
+        until_there(".git/index.lock", false).await;
     }
 }

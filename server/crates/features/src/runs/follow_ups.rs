@@ -113,7 +113,7 @@ impl FollowUps {
             &mut tx,
             &idempotency,
             "run.retry",
-            RunSpec { origin: Origin::Retry, limits, lock, ..fresh },
+            RunSpec { origin: Origin::Retry, limits, lock, deliver: earlier.deliver, ..fresh },
         )
         .await?;
         hold(&mut tx, &todo, &run).await?;

@@ -3,7 +3,7 @@
 use crate::{caller::Caller, hand_offs};
 use boxed_macro::boxed;
 use contract::{Mode, Run, RunId, RunStatus, SteerRequest};
-use kernel::{Error, Kernel, Registry, Result, Runs};
+use kernel::{Error, Idempotency, Kernel, Registry, Result, Runs};
 use rules::{
     audit::AuditEvent,
     steering::{MAX_CHARS, MAX_PER_RUN, Steer},
@@ -25,24 +25,35 @@ impl Steering {
         Arc::new(Self { db: kernel.db.clone(), registry, runs })
     }
 
-    pub async fn steer(&self, caller: &Caller, id: &RunId, request: SteerRequest) -> Result<Run> {
+    /// The same `key` and `request` again send nothing more.
+    pub async fn steer(
+        &self,
+        caller: &Caller,
+        id: &RunId,
+        request: SteerRequest,
+        key: Option<&str>,
+    ) -> Result<Run> {
         let SteerRequest { text, interrupt: interrupts } = request;
+        let steer_id = Idempotency::new(key, (id, &text, interrupts))?.cuid();
         let text = self.registry.mask().text(text.replace("\r\n", "\n").trim());
         validation::text("text", "A message", &text, MAX_CHARS).map_or(Ok(()), Err)?;
         let run = self.runs.get(id).await?;
-        refusal(&run, interrupts).map_or(Ok(()), |why| Err(Error::conflict(why)))?;
         let from = caller.run.as_ref().map(|run| run.agent.clone());
         let mut tx = self.db.begin().await?;
         // A message is work too, so it must not reach an agent with more rights than its sender.
         if let Some(from) = &from {
             hand_offs::check(&mut tx, from, &run.agent).await?;
         }
-        let steer = Steer { from, interrupts, ..Steer::new(store::cuid(), text) };
-        if !steers::add(&mut tx, id, &steer).await? {
+        let steer = Steer { from, interrupts, ..Steer::new(steer_id, text) };
+        let refused = refusal(&run, interrupts);
+        if refused.is_some() || !steers::add(&mut tx, id, &steer).await? {
+            if steers::has(&mut tx, id, &steer.id).await? {
+                return Ok(run);
+            }
             drop(tx);
             let too_many = format!("A run takes at most {MAX_PER_RUN} messages.");
-            let run = self.runs.get(id).await?;
-            return Err(Error::conflict(refusal(&run, true).unwrap_or(&too_many)));
+            let why = refused.or(refusal(&self.runs.get(id).await?, true));
+            return Err(Error::conflict(why.unwrap_or(&too_many)));
         }
         // An agent's message is audited as its tool call.
         if caller.run.is_none() {

@@ -70,7 +70,9 @@ pub async fn runs_of_fires(
             lock: spec.lock.clone(),
             deliver: spec.deliver.clone(),
         };
-        let refill = (remembers && lane.is_some()).then(|| Refill {
+        // A payload that the prompt leaves out is kept here, since an edit may yet ask for it.
+        let hides_payload = event.payload.is_some() && !template.contains(placeholders::PAYLOAD);
+        let refill = ((remembers || hides_payload) && lane.is_some()).then(|| Refill {
             template: template.clone(),
             is_plan,
             timezone: spec.timezone.clone(),
@@ -169,6 +171,13 @@ pub async fn skip_backlog(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
     store::aborts::abort(tx, AbortTarget::UnbegunFiresOf(id), &end).await.map(drop)
 }
 
+/// Skips the runs that a runner's ticks have queued. Their todos are then ready for another tick.
+pub async fn skip_work_of_ticks(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
+    let message = "Its runner's schedule was paused or deleted before it began.".to_owned();
+    let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Paused, message);
+    store::aborts::abort(tx, AbortTarget::UnbegunWorkOfTicks(id), &end).await.map(drop)
+}
+
 /// Returns the run that an earlier run's fire would make now. Returns None if its schedule has not
 /// changed since, or if it is a reply.
 pub async fn present_work(tx: &mut Conn, earlier: &Run) -> store::Result<Option<RunSpec>> {
@@ -184,6 +193,7 @@ pub async fn present_work(tx: &mut Conn, earlier: &Run) -> store::Result<Option<
 
 /// Gives the runs that have not begun the work that the schedule has now.
 pub async fn redraft_backlog(tx: &mut Conn, schedule: &Schedule) -> store::Result<()> {
+    schedules::set_lane(tx, &schedule.id, lane_of(schedule).as_deref()).await?;
     for run in schedules::lock_unbegun(tx, &schedule.id).await? {
         let new = redraft(tx, schedule, &run).await?;
         schedules::replace_work(tx, &run.id, &new).await?;
@@ -192,7 +202,8 @@ pub async fn redraft_backlog(tx: &mut Conn, schedule: &Schedule) -> store::Resul
 }
 
 async fn redraft(tx: &mut Conn, schedule: &Schedule, run: &Run) -> store::Result<RunSpec> {
-    let payload = placeholders::payload_in(&run.prompt, Target::of_work(run.is_plan()));
+    let kept = store::preflights::get(tx, &run.id).await?.and_then(|it| it.refill?.payload);
+    let payload = kept.or(placeholders::payload_in(&run.prompt, Target::of_work(run.is_plan())));
     let (fire, event) = ((run.listed_at(), FireAction::Run), Event { payload, ..Event::default() });
     Ok(runs_of_fires(tx, schedule, vec![fire], &event).await?.remove(0).0)
 }

@@ -2,7 +2,8 @@
 
 use super::{
     Scheduler,
-    drafts::{Event, redraft_backlog, run_at_once, skip_backlog},
+    drafts::{Event, redraft_backlog, run_at_once, skip_backlog, skip_work_of_ticks},
+    trial_times::plan_next,
 };
 use crate::{
     audit::enqueue_audited, cipher::Cipher, destinations, librechat::LibreChatMonitor,
@@ -68,20 +69,19 @@ impl Schedules {
         })
     }
 
-    pub async fn create(&self, spec: ScheduleSpec) -> Result<SavedSchedule> {
-        self.create_with_id(ScheduleId::from_cuid(&store::cuid()), spec).await
-    }
-
-    /// A form chooses the id beforehand, so that sending it twice makes one schedule.
-    pub async fn create_with_id(
-        &self,
-        id: ScheduleId,
-        spec: ScheduleSpec,
-    ) -> Result<SavedSchedule> {
+    /// The same `key` and `spec` again return the first schedule, as it is now.
+    pub async fn create(&self, spec: ScheduleSpec, key: Option<&str>) -> Result<SavedSchedule> {
+        let id = ScheduleId::from_cuid(&Idempotency::new(key, &spec)?.cuid());
         let mut tx = self.db.begin().await?;
         let now = store::now(&mut tx).await?;
-        let old = schedules::get(&mut tx, &id).await?;
-        self.save(tx, (&id, old.as_ref()), spec, now).await
+        let Some(schedule) = schedules::get(&mut tx, &id).await? else {
+            return self.save(tx, (&id, None), spec, now).await;
+        };
+        Ok(SavedSchedule {
+            warnings: rules::schedules::warnings(&schedule, now),
+            webhook_token: self.stored_token(&mut tx, &id).await?,
+            schedule,
+        })
     }
 
     /// `change` gets the schedule as it is now, and returns what it should become.
@@ -156,8 +156,17 @@ impl Schedules {
         } else {
             skip_backlog(tx, id).await?;
         }
+        if !spec.enabled && old.is_some_and(|old| old.spec.enabled) {
+            skip_work_of_ticks(tx, id).await?;
+        }
         let next = timetable.and_then(|it| it.next_after(now));
-        let schedule = schedules::save(tx, (id, created_at), spec, next).await?;
+        let mut schedule = schedules::save(tx, (id, created_at), spec, next).await?;
+        let has_new_times = |old: &Schedule| {
+            old.spec.trigger() != spec.trigger() || old.spec.timezone != spec.timezone
+        };
+        if schedule.trial_at.is_some() && old.is_some_and(has_new_times) {
+            schedule.trial_at = plan_next(tx, &schedule, schedule.trials, now).await?;
+        }
         let work = |it: &ScheduleSpec| ScheduleSpec { enabled: true, ..it.clone() };
         if old.is_some_and(|old| work(&old.spec) != work(&schedule.spec)) {
             redraft_backlog(tx, &schedule).await?;
@@ -170,6 +179,16 @@ impl Schedules {
             schedule,
             webhook_token,
         })
+    }
+
+    /// Ends the trials of a schedule that has paused itself, so that it does not resume. Returns
+    /// None if it makes none.
+    pub async fn keep_paused(&self, id: &ScheduleId) -> Result<Option<Schedule>> {
+        let mut tx = self.db.begin().await?;
+        let Some(schedule) = schedules::keep_paused(&mut tx, id).await? else { return Ok(None) };
+        inbox::resolve(&mut tx, ItemSelector::SchedulePause(id), "You keep it paused.").await?;
+        audit::commit(tx, &AuditEvent::new("schedule.change").on(id, &schedule.spec.name)).await?;
+        Ok(Some(schedule))
     }
 
     /// Deletes a schedule and aborts its queued runs. Its history stays. A run that has begun
@@ -187,8 +206,10 @@ impl Schedules {
         let message = "Its schedule was deleted before it began.".to_owned();
         let end = RunEnd::unfinished(RunStatus::Aborted, Reason::Operator, message);
         store::aborts::abort(&mut tx, AbortTarget::UnbegunOf(id), &end).await?;
+        skip_work_of_ticks(&mut tx, id).await?;
         if aborts_runs {
             let end = RunEnd::aborted(Reason::Operator);
+            store::aborts::abort(&mut tx, AbortTarget::WorkOfTicks(id), &end).await?;
             store::aborts::abort(&mut tx, AbortTarget::UnfinishedOf(id), &end).await?;
         }
         for item in [ItemSelector::SchedulePause(id), proposal(id)] {
@@ -230,7 +251,8 @@ impl Schedules {
     pub async fn has_begun_run(&self, id: &ScheduleId) -> Result<bool> {
         let conn = &mut *self.db.conn().await?;
         let unfinished = schedules::unfinished_runs(conn, &[id.as_str()]).await?;
-        Ok(unfinished.values().any(|it| !it.none_begun))
+        Ok(unfinished.values().any(|it| !it.none_begun)
+            || !store::aborts::work_of_ticks(conn, id, true).await?.is_empty())
     }
 
     /// Obeys the overlap policy and `onlyIf` as a fire does, so the run may be skipped.

@@ -110,7 +110,7 @@ impl Scheduler {
         let has_trials = locked.as_ref().is_some_and(|(it, _)| it.next_fire_at.is_some());
         self.pause(tx, id, item(has_trials)).await?;
         let Some((schedule, now)) = locked else { return Ok(()) };
-        super::trial_times::plan_next(tx, &schedule, 0, now).await
+        super::trial_times::plan_next(tx, &schedule, 0, now).await.map(drop)
     }
 
     async fn pause(&self, tx: &mut Conn, id: &ScheduleId, item: NewInboxItem) -> store::Result<()> {

@@ -54,9 +54,8 @@ impl Schedules {
         id: &ScheduleId,
         call: WebhookCall<'_>,
     ) -> Result<WebhookAnswer> {
-        let sealed = triggers::sealed_token(&mut *self.db.conn().await?, id).await?;
-        let token = sealed.and_then(|sealed| self.cipher.as_ref().ok()?.unseal(&sealed));
-        let Some(token) = token.filter(|token| call.proves(token)) else {
+        let token = self.stored_token(&mut *self.db.conn().await?, id).await?;
+        let Some(token) = token.filter(|token| call.proves(token.as_bytes())) else {
             return Ok(WebhookAnswer::Refused);
         };
         if call.is_ping {
@@ -65,7 +64,7 @@ impl Schedules {
         // The key is the schedule's own, so that no sender can learn of or block another's run.
         let key = call.delivery.map(|it| digest(format!("{id} {it}").as_bytes()));
         let request = Idempotency::new(key.as_deref(), ("webhook", id, digest(call.body)))?;
-        let mask = Mask::of(&[text::from_bytes(&token)]).with(&self.registry.mask());
+        let mask = Mask::of(&[token]).with(&self.registry.mask());
         let event =
             Event { payload: Some(mask.text(&text::from_bytes(call.body))), ..Event::default() };
         let mut tx = self.db.begin().await?;
@@ -105,6 +104,16 @@ impl Schedules {
         audit::commit(tx, &AuditEvent::new("schedule.new_token").on(id, &schedule.spec.name))
             .await?;
         Ok(token)
+    }
+
+    pub(super) async fn stored_token(
+        &self,
+        conn: &mut Conn,
+        id: &ScheduleId,
+    ) -> Result<Option<String>> {
+        let sealed = triggers::sealed_token(conn, id).await?;
+        let token = sealed.and_then(|sealed| self.cipher.as_ref().ok()?.unseal(&sealed));
+        Ok(token.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 
     pub(super) async fn issue_token(&self, tx: &mut Conn, id: &ScheduleId) -> Result<String> {

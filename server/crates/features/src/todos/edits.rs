@@ -16,7 +16,7 @@ use contract::{
     FieldProblem, ImportedTodos, InboxKind, Time, Todo, TodoAction, TodoEdit, TodoId, TodoImport,
     TodoPlace, TodoState,
 };
-use kernel::{Error, Result};
+use kernel::{Error, Idempotency, Result};
 use rules::{alerts::NewInboxItem, quoting::quote_name};
 use store::{
     Conn, Tx,
@@ -32,9 +32,14 @@ const MAX_GENERATIONS: u32 = 3;
 
 #[boxed]
 impl Todos {
-    pub async fn create(&self, caller: &Caller, edit: TodoEdit) -> Result<Todo> {
+    /// The same `key` and `edit` again return the first todo.
+    pub async fn create(&self, caller: &Caller, edit: TodoEdit, key: Option<&str>) -> Result<Todo> {
         caller.check_not_aborted()?;
-        let (mut tx, id) = (self.db.begin().await?, TodoId::from_cuid(&store::cuid()));
+        let id = TodoId::from_cuid(&Idempotency::new(key, (&caller.name, &edit))?.cuid());
+        let mut tx = self.db.begin().await?;
+        if key.is_some() && todos::get(&mut tx, &id).await?.is_some() {
+            return commit_and_show(tx, &id, self.calendar.zone()).await;
+        }
         if let Some(run) = caller.run_id()
             && todos::count_made_by(&mut tx, run).await? >= MAX_MADE_BY_A_RUN
         {
@@ -56,13 +61,11 @@ impl Todos {
     pub async fn import(&self, import: TodoImport, key: Option<&str>) -> Result<ImportedTodos> {
         let TodoImport { text, list, project, dry_run } = import;
         let rules::todo_import::TodoImport { todos, left_out } = Self::read_list(text).await?;
-        let key = key.map_or_else(store::cuid, str::to_owned);
         let (mut tx, mut items) = (self.db.begin().await?, Vec::new());
         for (index, edit) in todos.into_iter().enumerate() {
             let edit =
                 TodoEdit { list: edit.list.or(list.clone()), project: project.clone(), ..edit };
-            let digest = ::workspace::digest(format!("{key} {index} {edit:?}").as_bytes());
-            let id = TodoId::from_cuid(&format!("p{}", &digest[..23]));
+            let id = TodoId::from_cuid(&Idempotency::new(key, (index, &edit))?.cuid());
             if todos::get(&mut tx, &id).await?.is_none() {
                 create(&mut tx, self, &Caller::operator(), id.clone(), edit).await?;
             }

@@ -98,7 +98,8 @@ pub async fn call(tools: &Tools, caller: &Caller, tool: RunTool, size: PageSize)
             let (id, interrupt) = (id.parse()?, interrupt.unwrap_or_default());
             tools.children.check_descends(caller, &id).await?;
             caller.check_not_aborted()?;
-            summary(&tools.steering.steer(caller, &id, SteerRequest { text, interrupt }).await?)
+            let request = SteerRequest { text, interrupt };
+            summary(&tools.steering.steer(caller, &id, request, None).await?)
         }
         RunTool::ListAgents(page) => {
             let (cursor, limit) = (page.cursor.as_deref(), size.limit(&page));

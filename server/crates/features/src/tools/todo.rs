@@ -109,7 +109,7 @@ pub async fn call(tools: &Tools, caller: &Caller, tool: TodoTool, size: PageSize
     match tool {
         TodoTool::Create { title, fields } => {
             let edit = TodoEdit { title: text::non_blank(&title), ..fields.into_edit(&[])? };
-            Ok(summary(&tools.todos.create(caller, edit).await?))
+            Ok(summary(&tools.todos.create(caller, edit, None).await?))
         }
         TodoTool::Update { id, fields, title, clear, version } => {
             let id = id.parse().map_err(ToolError::bad_id)?;

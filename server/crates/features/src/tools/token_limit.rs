@@ -13,13 +13,18 @@ use rules::alerts::NewInboxItem;
 #[boxed]
 impl Tools {
     /// Creates a todo for the REST API. A token's todos count there as they do over MCP.
-    pub async fn create_todo(&self, caller: &Caller, edit: TodoEdit) -> Result<Todo> {
+    pub async fn create_todo(
+        &self,
+        caller: &Caller,
+        edit: TodoEdit,
+        key: Option<&str>,
+    ) -> Result<Todo> {
         if caller.is_by_hand {
-            return self.todos.create(caller, edit).await;
+            return self.todos.create(caller, edit, key).await;
         }
         self.check_starts_left(caller, CREATE_TODO).await?;
         let sent = [("title".to_owned(), edit.title.clone().into())].into_iter().collect();
-        let todo = self.todos.create(caller, edit).await?;
+        let todo = self.todos.create(caller, edit, key).await?;
         self.audit_ended(
             caller,
             (CREATE_TODO, Tier::Write),

@@ -5,9 +5,9 @@ mod errors;
 mod params;
 mod shapes;
 
-use crate::extract::IdempotencyKey;
+use crate::{extract::IdempotencyKey, hang_ups::HangUp};
 use axum::{
-    Json,
+    Extension, Json,
     body::Bytes,
     extract::State,
     http::{HeaderMap, Uri, header::CONTENT_TYPE},
@@ -38,6 +38,7 @@ enum RpcReply {
 
 pub async fn call(
     State(tasks): State<Arc<A2aTasks>>,
+    Extension(hang_up): Extension<HangUp>,
     uri: Uri,
     headers: HeaderMap,
     key: IdempotencyKey,
@@ -74,7 +75,8 @@ pub async fn call(
             Err(errors::VERSION.with("Forge speaks A2A 0.3 and 1.0."))
         }
         (_, Some((method, _))) => {
-            RpcHandler { tasks, version }.answer(method, field("params"), key.0.as_deref()).await
+            let handler = RpcHandler { tasks, version, hang_up };
+            handler.answer(method, field("params"), key.0.as_deref()).await
         }
         (name, None) => Err(not_offered(name.unwrap_or_default())),
     };
@@ -130,6 +132,7 @@ fn not_offered(method: &str) -> RpcError {
 struct RpcHandler {
     tasks: Arc<A2aTasks>,
     version: Version,
+    hang_up: HangUp,
 }
 
 impl RpcHandler {
@@ -219,9 +222,9 @@ impl RpcHandler {
         Ok(shapes::task(self.version, task, Some(self.tasks.result(task).await?)))
     }
 
-    /// Waits until `holds` is true of the task, or until Forge stops.
+    /// Waits until `holds` is true of the task, or until Forge stops or the client hangs up.
     async fn wait_until(&self, task: &A2aTask, holds: fn(&A2aTask) -> bool) -> RpcResult<()> {
-        let mut changes = pin!(self.tasks.watch(task));
+        let mut changes = pin!(self.tasks.watch(task).take_until(self.hang_up.0.cancelled()));
         while changes.next().await.is_some() && !holds(&self.tasks.get(&task.id, 0).await?) {}
         Ok(())
     }

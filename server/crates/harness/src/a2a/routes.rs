@@ -144,7 +144,10 @@ impl Call {
                         .into_response();
                 }
                 [Move::Hang] => std::future::pending().await,
-                [Move::Message(text)] => {
+                [Move::Message(text)] | [Move::Gate(_), Move::Message(text)] => {
+                    if let Move::Gate(gate) = &moves[0] {
+                        agent.open_gates.subscribe().wait_for(|it| it.contains(gate)).await.ok();
+                    }
                     let message = version.result(["message"; 2], version.message(text));
                     return if wants_stream {
                         self.stream(stream::iter([message]))

@@ -35,7 +35,7 @@ pub enum Move {
     Ask(String),
     /// Ends in this state, as 0.3 names it, with this message.
     End(String, String),
-    /// Replies with a message and makes no task. It must be the only move.
+    /// Replies with a message and makes no task. Only a gate may come before it.
     Message(String),
     /// Never answers, as an agent that blocks until its work is done. It must be the only move.
     Hang,

@@ -10,7 +10,7 @@ use crate::{
     journal::{Closing, Journal},
     leases::{LeaseState, Leases},
 };
-use contract::{EventBody, Usage};
+use contract::{EventBody, Price, Usage};
 use rules::{
     attempt::{Stop, Wait},
     cost::Charge,
@@ -42,6 +42,9 @@ pub const FIRST_WRITE_AFTER: Duration = Duration::from_millis(20);
 /// try the shared write again costs far less than a transaction for each run that was held up.
 const SHARED_TRIES: u32 = 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(2);
+
+/// The key of the price in a job's metadata.
+pub const PRICE_KEY: &str = "price";
 
 /// What all the supervisors of a process share.
 pub struct Supervisors {
@@ -90,6 +93,7 @@ pub struct Driver {
     /// Nothing needs to be stored before this time.
     pub store_at: Instant,
     pub quota: TranscriptQuota,
+    pub price: Option<Price>,
     /// The cost that is stored, and since when.
     pub stored_charge: (Option<Charge>, Instant),
 }
@@ -154,8 +158,9 @@ impl Driver {
         let EventBatch { lease, job, after, events, .. } = &self.unstored;
         let next = EventBatch::new(lease.clone(), job.clone(), after + events.len() as u32);
         let mut batch = std::mem::replace(&mut self.unstored, next);
-        let model = || self.live.attempt.model().map(|model| serde_json::json!({"model": model}));
-        batch.metadata = batch.metadata.or_else(model);
+        if let Some(model) = self.live.attempt.model() {
+            batch.metadata.get_or_insert_default()["model"] = model.into();
+        }
         batch
     }
 

@@ -1,7 +1,7 @@
 //! Carries out what the state machine asks for.
 
 use super::{
-    driver::{Driver, Exit, FIRST_WRITE_AFTER},
+    driver::{Driver, Exit, FIRST_WRITE_AFTER, PRICE_KEY},
     feed::Feed,
     stops::stop_attempt,
 };
@@ -33,7 +33,9 @@ impl Driver {
                 tracing::info!(conversation.id = conversation, "The agent has started");
                 metrics::counter!("forge_jobs_started_total").increment(1);
                 self.unstored.accepted = true;
-                self.unstored.metadata = self.live.attempt.accepted_metadata();
+                let mut metadata = self.live.attempt.accepted_metadata().unwrap_or_default();
+                metadata[PRICE_KEY] = serde_json::json!(self.price);
+                self.unstored.metadata = Some(metadata);
                 self.unstored.events.splice(..0, self.warning.take().map(EventBody::note));
                 self.store_at = Instant::now() + FIRST_WRITE_AFTER;
                 self.apply_prompted_steers().await?;

@@ -15,7 +15,7 @@ use rules::{
 use std::{convert::Infallible, mem::take, pin::pin, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until};
 
-/// How long shutdown waits for the answer to a start or a stop that is under way.
+/// How long shutdown waits for the answer to a request that is under way.
 const LAST_ANSWER: Duration = Duration::from_millis(1_200);
 
 impl Driver {
@@ -42,7 +42,7 @@ impl Driver {
             if take(&mut self.is_at_checkpoint) && !self.is_stopping {
                 self.live.attempt.proceed();
             }
-            if leave_at.is_some() && self.starting.is_none() && self.stopping.is_none() {
+            if leave_at.is_some() && !self.awaits_an_answer() {
                 return Err(Exit::ShuttingDown);
             }
             let wake_at = supervisor.wake_at().map(|time| self.clock.instant(time));
@@ -95,6 +95,12 @@ impl Driver {
             };
             effects = supervisor.step(input, self.clock.now());
         }
+    }
+
+    /// Whether an answer is on its way that the next supervisor could not get.
+    fn awaits_an_answer(&self) -> bool {
+        let awaits_reply = self.feed.is_some() && self.live.attempt.is_lost_if_left();
+        awaits_reply || self.starting.is_some() || self.stopping.is_some()
     }
 
     async fn input_from_lease(&mut self, spends_unasked: bool) -> Result<Input<'static>> {

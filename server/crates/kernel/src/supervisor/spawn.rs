@@ -1,12 +1,13 @@
 //! Starts a supervisor for a claimed run, and gives up the lease if it ends before the job does.
 
-use super::driver::{Driver, Exit, Supervisors};
+use super::driver::{Driver, Exit, PRICE_KEY, Supervisors};
 use crate::{
     Error, LiveAttempt, PAUSE_AFTER_ERROR, clock::Clock, isolation, leases::ClaimTime, limits,
     refusal,
 };
-use contract::Preferences;
+use contract::{Preferences, Price};
 use rules::supervision::{AttemptConfig, Billing, Proof};
+use serde::Deserialize;
 use std::sync::Arc;
 use store::{
     events::EventBatch,
@@ -80,6 +81,7 @@ impl Supervisors {
                     ),
                     store_at: Instant::now(),
                     quota: Default::default(),
+                    price: config.price,
                     stored_charge: (None, Instant::now()),
                     live,
                 };
@@ -109,7 +111,7 @@ impl Supervisors {
             spent: run.spent,
             mode: run.mode,
             hand_off: run.hand_off.clone(),
-            price: attempt.price().or(listed_price),
+            price: stored_price(job).unwrap_or(attempt.price().or(listed_price)),
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),
             ..AttemptConfig::default()
@@ -146,4 +148,10 @@ impl Supervisors {
         }
         tx.commit().await
     }
+}
+
+/// The price that a job began with. A takeover counts the job's tokens again, and must not put a
+/// newer price on them.
+fn stored_price(job: &LiveJob) -> Option<Option<Price>> {
+    Option::deserialize(job.metadata.get(PRICE_KEY)?).ok()
 }

@@ -148,6 +148,10 @@ impl PlanProgress {
         Self { run, plan, control, started, allowed, update: PlanUpdate::default() }
     }
 
+    pub fn within(self, allowed: PlanLimits) -> Self {
+        Self { allowed, ..self }
+    }
+
     pub fn limits(&self) -> Limits {
         self.allowed.limits
     }

@@ -63,6 +63,10 @@ impl Attempt for A2aAttempt {
         self.call.task().map(|task| json!({"task": task}))
     }
 
+    fn is_lost_if_left(&self) -> bool {
+        self.call.task().is_none()
+    }
+
     fn note_of_answer(&self, answer: &str) -> Option<EventBody> {
         let answer = self.settings.secrets.mask([]).text(answer);
         Some(EventBody::note(format!("You answered: {answer}")))

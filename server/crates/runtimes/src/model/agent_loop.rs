@@ -5,7 +5,7 @@ use super::{
     interruption::Interruption,
     step_context::{ObservedContext, StepContext},
 };
-use contract::EventBody;
+use contract::{EventBody, Price};
 use kernel::Error;
 use rules::{
     attempt::Update,
@@ -35,6 +35,10 @@ pub struct AgentLoop {
     /// The bytes that the call in flight has sent and received, until its usage is reported.
     pub call_in_flight: Option<(usize, usize)>,
     pub call_number: u32,
+    /// The price of the latest call, whose server may be another than the job began on.
+    pub call_price: Option<Price>,
+    /// How often the reply that is still to come has broken off.
+    pub breaks: u32,
     /// What the last call was charged.
     pub last_call_usd: Option<f64>,
     /// The job is recorded as waiting for its server.
@@ -49,6 +53,7 @@ pub struct AgentLoop {
 impl AgentLoop {
     pub fn new(attempt: ModelAttempt, updates: mpsc::Sender<Update>) -> Self {
         Self {
+            call_price: attempt.price,
             attempt,
             history: History::default(),
             observed: ObservedContext::default(),
@@ -58,6 +63,7 @@ impl AgentLoop {
             sent_notes: HashSet::new(),
             call_in_flight: None,
             call_number: 0,
+            breaks: 0,
             last_call_usd: None,
             is_in_outage: false,
             first_refused: None,

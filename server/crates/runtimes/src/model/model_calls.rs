@@ -1,6 +1,7 @@
 //! Makes one call to the model: waits for its turn, and stores or recovers from what comes back.
 
 use super::{
+    agent_config::AgentConfig,
     agent_loop::AgentLoop,
     attempt::ModelAttempt,
     interruption::Interruption,
@@ -46,7 +47,10 @@ impl AgentLoop {
             self.compact(messages).await?;
         }
         let answer = match &step.choice {
-            Ok(_) => Box::pin(self.call_model(&step)).await?,
+            Ok(_) => match Box::pin(self.call_model(&step)).await? {
+                Some(answer) => answer,
+                None => return Ok(()),
+            },
             // Only the server can name its model, so the next step asks it again.
             Err(it @ (ModelError::Transient { .. } | ModelError::TimedOut(_))) => {
                 self.checkpoint().await;
@@ -57,7 +61,7 @@ impl AgentLoop {
                 Err(failure.clone())
             }
         };
-        self.first_refused = None;
+        (self.first_refused, self.breaks) = (None, 0);
         let reported = answer.as_ref().ok().and_then(|it| it.usage);
         if reported.is_some_and(|usage| usage.cost_usd > Some(0.0)) {
             self.attempt.services.paid_servers.lock().insert(step.server.settings.name.clone());
@@ -78,44 +82,45 @@ impl AgentLoop {
         stored
     }
 
-    /// Calls the model once there is a slot and money for it, and again while its server is away.
+    /// Calls the model once there is a slot and money for it. Returns None if the step must be
+    /// loaded afresh after a wait, since the operator may have corrected the server meanwhile.
     async fn call_model(
         &mut self,
         step: &StepContext,
-    ) -> Result<Result<Completion, ModelError>, Interruption> {
-        let mut breaks = 0;
-        loop {
-            self.checkpoint().await;
-            let slot = self.wait_for_slot_and_money(step).await?;
-            let began = Instant::now();
-            let answer = self.stream_reply(step).await;
-            drop(slot);
-            let reported = answer.as_ref().ok().and_then(|it| it.usage);
-            self.record_metrics(step, began.elapsed(), self.usage(reported));
-            let has_written = self.call_in_flight.is_some_and(|(_, written)| written > 0);
-            breaks += u32::from(has_written);
-            let failure = match &answer {
-                Err(it @ ModelError::Transient { .. }) if breaks <= MAX_BREAKS => it,
-                Err(it @ ModelError::TimedOut(_)) => it,
-                _ => {
-                    self.resume_clocks().await;
-                    return Ok(answer);
-                }
-            };
-            let message = step.policy.mask.quote(&failure.explain(&step.server.settings.name));
-            self.report_usage(None).await;
-            if has_written {
-                self.note(format!("{message} The model is asked again.")).await;
+    ) -> Result<Option<Result<Completion, ModelError>>, Interruption> {
+        self.checkpoint().await;
+        let Some(slot) = self.wait_for_slot_and_money(step).await? else { return Ok(None) };
+        let began = Instant::now();
+        self.call_price = step.price;
+        let answer = self.stream_reply(step).await;
+        drop(slot);
+        let reported = answer.as_ref().ok().and_then(|it| it.usage);
+        self.record_metrics(step, began.elapsed(), self.usage(reported));
+        let has_written = self.call_in_flight.is_some_and(|(_, written)| written > 0);
+        self.breaks += u32::from(has_written);
+        let failure = match &answer {
+            Err(it @ ModelError::Transient { .. }) if self.breaks <= MAX_BREAKS => it,
+            Err(it @ ModelError::TimedOut(_)) => it,
+            _ => {
+                self.resume_clocks().await;
+                return Ok(Some(answer));
             }
-            self.wait_for_server(step, failure).await?;
+        };
+        let message = step.policy.mask.quote(&failure.explain(&step.server.settings.name));
+        self.report_usage(None).await;
+        if has_written {
+            self.note(format!("{message} The model is asked again.")).await;
         }
+        self.wait_for_server(step, failure).await?;
+        Ok(None)
     }
 
     /// The slot is given back while the call waits for money, since the work in flight may need it.
+    /// Returns None if the agent's server has been changed during the wait.
     async fn wait_for_slot_and_money(
         &self,
         step: &StepContext,
-    ) -> Result<QueueGuard, Interruption> {
+    ) -> Result<Option<QueueGuard>, Interruption> {
         let mut has_waited = self.attempt.job.waiting_since.is_some();
         let mut wait_for = async |why: String| {
             if !self.is_in_outage {
@@ -142,7 +147,10 @@ impl AgentLoop {
         if has_waited && !self.is_in_outage {
             self.send(Update::Signal(Signal::Progress)).await;
         }
-        Ok(slot)
+        let ModelAttempt { services, run, .. } = &self.attempt;
+        let is_stale = has_waited
+            && AgentConfig::find(services, run).await?.server.settings != step.server.settings;
+        Ok((!is_stale).then_some(slot))
     }
 
     fn join_queue(&self, step: &StepContext) -> QueueGuard {

@@ -40,7 +40,8 @@ impl AgentLoop {
     /// Reports what the call in flight has used: what its server said, or else an estimate.
     pub async fn report_usage(&mut self, reported: Option<Usage>) {
         let Some(usage) = self.usage(reported) else { return };
-        self.last_call_usd = Some(Charge::of(usage, self.attempt.price).charged_usd);
+        let Charge { usage, charged_usd } = Charge::of(usage, self.call_price);
+        self.last_call_usd = Some(charged_usd);
         self.send(Update::Event(EventBody::Usage { call: self.call_number, usage })).await;
         self.call_in_flight = None;
     }

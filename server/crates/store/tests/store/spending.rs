@@ -55,3 +55,30 @@ async fn sums_are_the_same_before_during_and_after_tallying() {
     }
     assert_eq!(passes, 3);
 }
+
+#[tokio::test]
+async fn compacting_the_ledger_changes_no_sum_of_today_or_this_month_in_any_zone() {
+    let database = TestDatabase::start().await;
+    let fill = r#"INSERT INTO "Ledger" ("id", "account", "startsAt", "usd", "lacksPrice")
+        SELECT "ledgerRowId"('all', at, 7), 'all', at, 1, false FROM generate_series(0, 6000) AS n,
+            date_bin('15 minutes', now() - n * interval '15 minutes', 'epoch') AS at"#;
+    database.sql(fill).await;
+    let starts = "SELECT DISTINCT date_trunc(span, now(), name)::text
+        FROM pg_timezone_names, unnest('{day, month}'::text[]) AS span";
+    let starts = database.sql(starts).await;
+    assert!(starts.len() > 50, "{starts:?}");
+    let sums = async || {
+        let mut sums = Vec::new();
+        for start in &starts {
+            let sum =
+                format!(r#"SELECT sum("usd")::text FROM "Ledger" WHERE "startsAt" >= '{start}'"#);
+            sums.extend(database.sql(&sum).await);
+        }
+        sums
+    };
+    let before = sums().await;
+    store::ledger::compact(&mut *database.conn().await).await.unwrap();
+    assert_eq!(sums().await, before);
+    let all = r#"SELECT concat(sum("usd"), ' ', count(*) < 330) FROM "Ledger""#;
+    assert_eq!(database.sql(all).await, ["6001 t"]);
+}

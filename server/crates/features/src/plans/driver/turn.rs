@@ -8,7 +8,7 @@ use crate::{
     plans::checking::{PLAN_ONLY, invalid, runnable},
 };
 use contract::{InboxKind, Limits, NewRun, Origin, Reason, RunId, RunStatus, RuntimeKind};
-use kernel::{AfterCommit, Enqueued, Error, Result, limits, settings::preferences};
+use kernel::{AfterCommit, Enqueued, Error, Result, limits};
 use rules::{
     alerts::NewInboxItem,
     plans::{AbortScope, PLANNER, Plan, PlanLimits, PlanProgress, PlanStatus, StepEnd, StepStart},
@@ -67,6 +67,17 @@ impl PlanDriver {
         let Some(known) = self.remembered.lock().get(id).map(|(revision, _)| *revision) else {
             return Ok(None);
         };
+        let followed = self.turn_if_plain(tx, id, known).await;
+        // The step's end is written again, and must not fail with its plan a second time.
+        followed.inspect_err(|_| drop(self.remembered.lock().remove(id)))
+    }
+
+    async fn turn_if_plain(
+        &self,
+        tx: &mut Conn,
+        id: &RunId,
+        known: i64,
+    ) -> Result<Option<AfterCommit>> {
         let is_running =
             |it: &LockedPlan| it.status == RunStatus::Running && it.abort_reason.is_none();
         let Some(plan_run) = plans::try_lock(tx, id).await?.filter(is_running) else {
@@ -91,7 +102,8 @@ impl PlanDriver {
         changes: PlanChanges,
         command: Option<(PlanCommand, bool)>,
     ) -> Result<Option<AfterCommit>> {
-        let (id, PlanChanges { revision, mut version, control, ended }) = (&plan_run.id, changes);
+        let PlanChanges { revision, mut version, control, ended, preferences } = changes;
+        let id = &plan_run.id;
         let mut is_going = plan_run.status != RunStatus::Queued || self.may_begin(tx, id).await?;
         let abort = plan_run.abort_reason.filter(|_| !control.is_ending());
         let is_waiting = plan_run.status == RunStatus::Waiting;
@@ -103,13 +115,13 @@ impl PlanDriver {
 
         let was_asking = control.proposed_changes().is_some();
         let remembered = self.remembered.lock().remove(id).filter(|(at, _)| *at == revision);
+        let limits = limits::of_whole(plan_run.limits, &preferences);
+        let allowed = PlanLimits { replans: self.plan_settings.max_replans, limits };
         let mut progress = match remembered {
-            Some((_, progress)) => progress,
+            Some((_, progress)) => progress.within(allowed),
             None => {
                 let (plan, tries) =
                     (Plan::stored(&plans::text(tx, id).await?), steps::started(tx, id).await?);
-                let limits = limits::of_whole(plan_run.limits, &preferences(tx).await?);
-                let allowed = PlanLimits { replans: self.plan_settings.max_replans, limits };
                 PlanProgress::new(id.clone(), plan, control, tries, allowed)
             }
         };

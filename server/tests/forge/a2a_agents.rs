@@ -256,10 +256,13 @@ async fn a_reply_that_has_no_task_and_comes_during_a_shutdown_is_kept() {
     let late = step("A", json!([{"gate": "A"}, {"message": "Just in time."}]));
     let run = forge.submit(stage.plan([late], "")).await;
     eventually(async || stage.sent().pop().ok_or("nothing was sent".to_owned())).await;
+    // Forge is frozen meanwhile, so that it finds the signal and the reply together.
+    forge.signal(Signal::SIGSTOP);
     forge.signal(Signal::SIGTERM);
-    forge.logs("Stopping.").await;
     stage.agent.open_gate("A");
-    forge.stop(Signal::SIGTERM).await;
+    // The agent shares this thread, so it has replied by the time that it answers this.
+    forge.http.get(stage.agent.url()).send().await.unwrap();
+    forge.stop(Signal::SIGCONT).await;
 
     let ended = stage.forge().await.ends(&run, "completed").await;
     assert_eq!((&ended["output"], stage.sent().len()), (&json!("Just in time."), 1));

@@ -81,6 +81,13 @@ async fn a_repeat_with_the_same_key_makes_no_second_schedule_todo_or_work_item()
     forge.change_schedule(id(&made), json!({"enabled": false})).await;
     let again = post_with_key(&forge, "/api/schedules", "three", &schedule).await.expect(201);
     assert_eq!(again["enabled"], false);
+    let path = format!("/api/schedules/{}", id(&made));
+    forge.send(Method::DELETE, &path, json!({})).await.expect(204);
+    post_with_key(&forge, "/api/schedules", "three", &schedule).await.expect(409);
+
+    let post = || post_with_key(&forge, "/api/schedules", "four", &schedule);
+    let (one, other) = tokio::join!(post(), post());
+    assert_eq!(one.expect(201), other.expect(201));
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ mod checks;
 mod children;
 mod command_line;
 mod database_faults;
+mod delegated_work;
 mod deliveries;
 mod demo;
 mod dispatch;

@@ -128,3 +128,16 @@ async fn a_change_that_a_run_is_still_at_is_not_called_nothing_new() {
     forge.says(id(&run), "Before. ").await;
     fire(&world, &forge, &schedule, "skipped overlap").await;
 }
+
+#[tokio::test]
+async fn the_retry_of_an_old_run_does_not_make_a_newer_change_new_again() {
+    let ((world, forge), page) = (start().await, Page::start().await);
+    let schedule = forge.schedule(json!({"onlyIf": {"url": page.url}})).await;
+    world.librechat.script_next(vec![Step::text("BLOCKED: There is no flour.")]);
+    let old = fire(&world, &forge, &schedule, "failed blocked").await;
+    page.set(StatusCode::OK, "Rye: 5");
+    fire(&world, &forge, &schedule, "completed").await;
+    let retry = forge.post(&format!("/api/runs/{}/retry", id(&old))).await.expect(201);
+    forge.ends(id(&retry), "completed").await;
+    fire(&world, &forge, &schedule, "skipped no_work").await;
+}

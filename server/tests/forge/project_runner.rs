@@ -271,3 +271,31 @@ async fn a_todos_run_cannot_approve_a_document_of_its_project() {
     forge.inbox_once(&["approval"]).await;
     assert_eq!(forge.tick("projects").await.len(), 0);
 }
+
+#[tokio::test]
+async fn a_retry_takes_the_project_as_it_is_now_and_a_comment_stands_until_it_passes() {
+    let world = World::new(Default::default()).await;
+    let workspace = Workspace::folder(&world);
+    workspace.write(&format!("{PROJECT}/Spec.md"), &document("review"));
+    let forge = workspace.forge(&world).await;
+    let project = forge.opt_in().await;
+    world.librechat.direct(|_, _| Some(vec![Step::text("BLOCKED: There is no flour.")]));
+    let item = forge.inbox_once(&["approval"]).await.remove(0);
+    forge.answer(&item, json!({"approve": false, "text": "Add prices."})).await.expect(200);
+    let fails_with_comment = async |run: Value| {
+        let run = forge.ends(id(&run), "failed blocked").await;
+        assert!(run["prompt"].to_string().contains("Add prices."), "{run}");
+        run
+    };
+    fails_with_comment(forge.items("/api/runs").await.remove(0)).await;
+    let again = fails_with_comment(forge.post(&format!("{project}/start")).await.expect(201)).await;
+
+    let change =
+        async |fields| forge.send(reqwest::Method::PATCH, &project, fields).await.expect(200);
+    change(json!({"projectName": "Stove"})).await;
+    let retry = async |run: &Value| forge.post(&format!("/api/runs/{}/retry", id(run))).await;
+    let renamed = fails_with_comment(retry(&again).await.expect(201)).await;
+    assert!(renamed["prompt"].to_string().contains("/Stove/Spec.md"), "{renamed}");
+    change(json!({"archived": true})).await;
+    retry(&renamed).await.expect(409);
+}

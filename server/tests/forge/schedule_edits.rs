@@ -1,7 +1,10 @@
 //! A change to a schedule reaches the work that it has already queued, and loses none of it.
 
 use crate::support::{models::has, *};
-use harness::librechat::{AGENT, BROKEN_AGENT, Step};
+use harness::{
+    librechat::{AGENT, BROKEN_AGENT, Step},
+    model::Move,
+};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -101,9 +104,22 @@ async fn the_trials_of_a_schedule_follow_its_times_and_end_when_the_operator_pau
         forge.run_now(&schedule).await;
         let path = format!("/api/schedules/{schedule}");
         has(&forge.once(&path, |it| it["trialAt"].is_string()).await["trialAt"], "-02-29T");
-        let moved = forge.change_schedule(&schedule, json!({"cron": "0 3 1 1 *"})).await;
+        let moved =
+            forge.change_schedule(&schedule, json!({"cron": "0 3 1 1 *", "enabled": false})).await;
         has(&moved["trialAt"], "-01-01T03");
         assert_eq!(forge.change_schedule(&schedule, last_change).await["trialAt"], Value::Null);
         assert_eq!(forge.get(&path).await.json["trialAt"], Value::Null);
     }
+}
+
+#[tokio::test]
+async fn an_edit_leaves_the_turns_of_a_schedules_thread_in_order() {
+    let (lab, forge) = teams::crew(teams::CREW).await;
+    lab.model.script([vec![Move::say("Before. "), Move::gate("never")]]);
+    let schedule = forge.schedule(json!({"agent": "boss", "overlap": "allow"})).await;
+    forge.says(&forge.run_now(&schedule).await, "Before. ").await;
+    forge.change_schedule(&schedule, json!({"name": "Renamed"})).await;
+    let thread = format!("/api/threads/{}", id(&forge.items("/api/threads").await[0]));
+    let next = forge.say(&thread, "And then?").await;
+    has(&forge.run_once(&next, |_| true).await["message"], "Queued behind");
 }

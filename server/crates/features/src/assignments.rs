@@ -3,7 +3,8 @@
 use crate::agents::{Agents, spec_of};
 use async_trait::async_trait;
 use contract::{
-    Check, NewRun, Origin, Preferences, Project, Reason, RunStatus, Runner, Todo, TodoState, text,
+    Check, Document, NewRun, Origin, Preferences, Project, Reason, RunStatus, Runner, Todo,
+    TodoState, text,
 };
 use kernel::{NextAttempt, Prompt, Result, RunHooks};
 use rules::{
@@ -68,9 +69,16 @@ pub async fn phase_run(
     is_git: bool,
     project: &Project,
     phase: &Phase,
-    sent_back: Option<(&str, &str)>,
+    just_sent_back: Option<(&str, &str)>,
     tick: Option<&Tick>,
 ) -> store::Result<RunSpec> {
+    // A comment stands until its document has passed, however often the phase is started.
+    let mut sent_back = None;
+    for Document { path, .. } in project.documents_of(&phase.name) {
+        let decision = store::projects::last_decision(conn, path).await?;
+        sent_back = sent_back.or(decision.and_then(|(_, comment)| Some((path.as_str(), comment?))));
+    }
+    let sent_back = just_sent_back.or(sent_back.as_ref().map(|(path, it)| (*path, it.as_str())));
     let (name, prompt) = (
         format!("{}: {}", project.project_name, phase.name),
         runner_prompts::for_phase(project, phase, sent_back),

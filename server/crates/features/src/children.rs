@@ -192,8 +192,8 @@ pub async fn add_child(tx: &mut Conn, parent: &RunId, work: RunSpec) -> Result<R
     let parent = store::queue::read(tx, parent).await?;
     let (earlier, preferences) = (delegated_by(tx, &parent.id).await?, preferences(tx).await?);
     let is_same = |run: &&Run| run.first_agent() == work.agent && run.prompt == work.prompt;
-    let was_stopped =
-        earlier.iter().filter(is_same).any(|run| run.reason == Some(Reason::Operator));
+    let same = Vec::from_iter(earlier.iter().filter(is_same).map(|run| run.id.as_str()));
+    let was_stopped = !same.is_empty() && children::has_operators_abort(tx, &same).await?;
 
     let limits = kernel::limits::in_force(&parent, &Capabilities::default(), &preferences);
     let caps = kernel::limits::caps_below(&parent.caps, &parent.id, limits);

@@ -105,7 +105,8 @@ async fn change_schedule(
     Id(id): Id<ScheduleId>,
     body: JsonObject,
 ) -> ApiResult<Json<SavedSchedule>> {
-    let pauses = body.0.get("enabled") == Some(&Value::Bool(false));
+    // Beside other fields, this may only echo what the client has read.
+    let pauses = body.0.len() == 1 && body.0.get("enabled") == Some(&Value::Bool(false));
     let mut saved = schedules.update(&id, |old| patched(&old.spec, body)).await?;
     if pauses {
         saved.schedule = schedules.keep_paused(&id).await?.unwrap_or(saved.schedule);

@@ -55,7 +55,8 @@ pub async fn handed_work(conn: &mut Conn, parent: &RunId) -> Result<Vec<HandedWo
             'breach', CASE WHEN r."breach"->>'account' <> r."id" THEN r."breach" END,
             'parts', ARRAY(
                 SELECT jsonb_build_object('agent', "agent", 'task', "name", 'status', "status",
-                    'message', left("message", 8000), 'beganAt', "createdAt")
+                    'request', left("prompt", 8000), 'message', left("message", 8000),
+                    'beganAt', "createdAt")
                 FROM "Run" WHERE "id" = ANY(ARRAY(
                     SELECT "runId" FROM "Step" WHERE "planRunId" = r."id"
                     UNION ALL SELECT r."id" WHERE r."runtime" <> 'plan' OR r."reason" IS NOT NULL))
@@ -75,14 +76,27 @@ pub async fn handed_work(conn: &mut Conn, parent: &RunId) -> Result<Vec<HandedWo
         let sent: Value =
             serde_json::from_str(&call.arguments.unwrap_or_default()).unwrap_or_default();
         let first_of = |keys: [&str; 2]| {
-            let value = keys.iter().find_map(|key| sent[key].as_str()).unwrap_or_default();
-            text::headline(&text::storable(value), 200)
+            text::storable(keys.iter().find_map(|key| sent[key].as_str()).unwrap_or_default())
         };
-        let (agent, task) = (first_of(["agent", "team"]), first_of(["task", "prompt"]));
+        let agent = text::headline(&first_of(["agent", "team"]), 200);
+        let task = first_of(["task", "prompt"]);
         HandedWork::refused(agent, task, call.result.unwrap_or_default(), call.at)
     });
     all.extend(refusal.fetch_all(conn).await?);
     Ok(all)
+}
+
+/// Whether the operator has aborted one of these runs, or a run under one of them.
+pub async fn has_operators_abort(conn: &mut Conn, runs: &[&str]) -> Result<bool> {
+    let query = query_scalar!(
+        r#"WITH RECURSIVE tree AS (
+            SELECT "id", "reason" FROM "Run" WHERE "id" = ANY($1)
+            UNION ALL SELECT below.* FROM tree, LATERAL (
+                SELECT "id", "reason" FROM "Run" WHERE "parentId" = tree."id" OFFSET 0) AS below)
+        SELECT EXISTS (SELECT FROM tree WHERE "reason" = 'operator') AS "has!""#,
+        runs as _
+    );
+    query.fetch_one(conn).await
 }
 
 /// Counts the runs that agents have started under this one, at any depth. It locks the tree until

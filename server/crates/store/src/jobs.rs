@@ -2,7 +2,7 @@
 //! concerned: that is a fact about the runtime, and is true whichever process records it.
 
 use crate::{Conn, Result, Rows, rows::RawRow};
-use contract::{Job, JobId, JobStatus, RunId, Time};
+use contract::{Job, JobId, JobStatus, Price, RunId, Time};
 use rules::supervision::StopCause;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -34,11 +34,20 @@ pub struct LiveJob {
     pub stop_cause: Option<StopCause>,
     /// What the ledger has set aside for it.
     pub reserved_usd: f64,
-    /// What the job's runtime needs to find its conversation again. Only that runtime reads it.
+    /// What the job's runtime needs to find its conversation again, and the job's price.
     pub metadata: Map<String, Value>,
 }
 
+/// The key of the price in a job's metadata.
+pub const PRICE_KEY: &str = "price";
+
 impl LiveJob {
+    /// The price that it began with, once that is stored. A takeover counts its tokens again, and
+    /// must not put a newer price on them.
+    pub fn stored_price(&self) -> Option<Option<Price>> {
+        Option::deserialize(self.metadata.get(PRICE_KEY)?).ok()
+    }
+
     /// The job as the API shows it when it has just begun.
     pub(crate) fn as_shown(&self) -> Job {
         Job {

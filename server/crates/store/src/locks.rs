@@ -19,7 +19,7 @@ pub enum Lock {
     /// A destination is not deleted while something is being given its name.
     Destinations = 8,
     Brief = 9,
-    /// An import or a proposal decides by name whether a schedule is new.
+    /// An import, a proposal or a repeated request decides whether a schedule is new.
     ScheduleNames = 10,
     /// Two retries of the same work could each find that no other is under way.
     Retries = 11,

@@ -76,10 +76,24 @@ pub async fn last_seen(conn: &mut Conn, schedule: &ScheduleId) -> Result<Option<
     Ok(query.fetch_optional(conn).await?.map(|row| (row.seen.0, row.is_live)))
 }
 
-/// A retry works on the same change as the earlier run, and has the same schedules behind it.
+/// Has the schedule's next pre-check pass, as its first did.
+pub async fn forget_seen(tx: &mut Conn, schedule: &ScheduleId) -> Result<()> {
+    let query = query!(
+        r#"UPDATE "Run" SET "seen" = NULL WHERE "scheduleId" = $1 AND "seen" IS NOT NULL"#,
+        schedule.as_str()
+    );
+    query.execute(tx).await.map(drop)
+}
+
+/// A retry has the same schedules behind it as the earlier run. It works on the same change too,
+/// unless a later run has dealt with a newer one.
 pub async fn inherit(tx: &mut Conn, retry: &RunId, earlier: &RunId) -> Result<()> {
     let query = query!(
-        r#"UPDATE "Run" r SET "seen" = e."seen", "upstream" = e."upstream" FROM "Run" e
+        r#"UPDATE "Run" r SET "upstream" = e."upstream", "seen" = CASE WHEN NOT EXISTS (
+            SELECT FROM "Run" WHERE "scheduleId" = e."scheduleId" AND "seen" IS NOT NULL
+                AND "listedAt" > e."listedAt" AND ("status" = 'completed' OR "completedAt" IS NULL)
+        ) THEN e."seen" END
+        FROM "Run" e
         WHERE r."id" = $1 AND e."id" = $2 AND (e."seen" IS NOT NULL OR e."upstream" <> '{}')"#,
         retry.as_str(),
         earlier.as_str()

@@ -370,7 +370,8 @@ pub async fn replace_work(tx: &mut Conn, run: &RunId, new: &RunSpec) -> Result<(
     query.fetch_optional(tx).await.map(drop)
 }
 
-/// Has the schedule's unfinished runs, apart from replies, follow its present rule on overlap.
+/// Has the schedule's unfinished runs follow its present rule on overlap. A reply and a turn in a
+/// thread keep their lanes, which others in their conversation share.
 pub async fn set_lane(tx: &mut Conn, id: &ScheduleId, lane: Option<&str>) -> Result<()> {
     // Naming "status" has each run announced, which wakes whatever starts it.
     let query = query!(
@@ -378,6 +379,7 @@ pub async fn set_lane(tx: &mut Conn, id: &ScheduleId, lane: Option<&str>) -> Res
             SELECT "id" FROM "Run"
             WHERE "scheduleId" = $1 AND "status" IN ('queued', 'running', 'waiting')
                 AND "continues" IS NULL AND "lane" IS DISTINCT FROM $2
+                AND NOT EXISTS (SELECT FROM "Seat" WHERE "runId" = "Run"."id")
             ORDER BY "id" COLLATE "C" FOR NO KEY UPDATE))"#,
         id.as_str(),
         lane,

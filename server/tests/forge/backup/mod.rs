@@ -14,6 +14,8 @@ use support::{FIXTURES, Target, sql, unpack};
 
 /// Every row of every table, then the sequences, constraints, indexes and triggers.
 async fn contents(url: &str) -> BTreeMap<String, Vec<String>> {
+    // This is the one row that a restore adds.
+    sql(url, r#"DELETE FROM "Setting" WHERE "name" = 'restoredAt'"#).await;
     let mut all = BTreeMap::new();
     let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'";
     for table in sql(url, tables).await {
@@ -246,4 +248,29 @@ async fn the_private_postgres_is_backed_up_while_it_serves_and_restored_elsewher
     assert_eq!(id(&forge.items("/api/todos").await[0]), todo);
     assert_eq!(forge.try_sign_in(PASSWORD).await.status, 303);
     forge.stop(Signal::SIGTERM).await;
+}
+
+#[tokio::test]
+async fn a_restore_does_not_turn_an_agents_approval_into_the_operators() {
+    let world = World::new(Options::default()).await;
+    let workspace = Workspace::folder(&world);
+    let forge = workspace.forge(&world).await;
+    let project = forge.opt_in().await;
+    back_up(&world).await;
+    world.librechat.script_next(workspace.writes("Spec.md", &document("approved")));
+    forge.ends(id(&forge.tick("projects").await[0]), "completed").await;
+    forge.stop(Signal::SIGTERM).await;
+
+    Program::run(world.command().args(["restore", "copy", "--replace"]))
+        .await
+        .expect(0, "Restored");
+    let forge = workspace.forge(&world).await;
+    let held = forge.get(&project).await.expect(200);
+    assert_eq!(json!([held["phase"], held["status"]]), json!(["Spec", "review"]));
+
+    workspace.write(&format!("{PROJECT}/Plan.md"), &(document("approved") + "Mine."));
+    forge.refresh().await;
+    let documents = forge.get(&project).await.expect(200)["documents"].take();
+    let plan = documents.as_array().unwrap().iter().find(|it| it["phase"] == "Plan").unwrap();
+    assert_eq!(plan["status"], "approved");
 }

@@ -42,6 +42,14 @@ pub struct Server {
     pub key: Option<SecretString>,
 }
 
+impl PartialEq for Server {
+    fn eq(&self, other: &Self) -> bool {
+        let [own_key, other_key] =
+            [self, other].map(|it| it.key.as_ref().map(secrecy::ExposeSecret::expose_secret));
+        self.settings == other.settings && own_key == other_key
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,

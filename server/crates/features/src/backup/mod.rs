@@ -116,6 +116,8 @@ impl UnmigratedDatabase {
         if options.paused {
             backup::hold_live_runs(&mut tx).await?;
         }
+        let now = store::now(&mut tx).await?;
+        store::settings::set(&mut tx, crate::workspace::RESTORED_AT, &now).await?;
         let pending = backup::pending_work(&mut tx).await?;
         backup::commit(tx).await?;
         Ok(Restored { taken_at: manifest.taken_at, rows, left_out, pending, is_paused })

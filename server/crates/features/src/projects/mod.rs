@@ -150,7 +150,7 @@ async fn with_explanations(conn: &mut Conn, mut projects: Vec<Project>) -> Resul
     Ok(projects)
 }
 
-fn phase_with_agent<'a>(
+pub(crate) fn phase_with_agent<'a>(
     project: &Project,
     phases: &'a [Phase],
     name: Option<&str>,

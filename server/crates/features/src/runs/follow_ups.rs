@@ -1,8 +1,14 @@
 //! Retries a run that has ended, or replies to it. Each makes a new run.
 
 use crate::{
-    agents::Agents, assignments::todo_run, audit::enqueue_audited, retries, threads::Threads,
+    agents::Agents,
+    assignments::{phase_run, todo_run},
+    audit::enqueue_audited,
+    projects::phase_with_agent,
+    retries,
+    threads::Threads,
     todos::hold,
+    workspace::config,
 };
 use boxed_macro::boxed;
 use contract::{Check, Limits, Mode, NewRun, Origin, Run, RunId, RunStatus, RuntimeKind, TodoId};
@@ -34,8 +40,8 @@ impl FollowUps {
         })
     }
 
-    /// Starts a new run of the same work, as its schedule or its todo now has it. A plan that did
-    /// not complete keeps the steps that did.
+    /// Starts a new run of the same work, as its schedule, its todo or its project now has it. A
+    /// plan that did not complete keeps the steps that did.
     pub async fn retry(&self, id: &RunId, key: Option<&str>) -> Result<Run> {
         self.retry_within(id, None, key).await
     }
@@ -74,6 +80,9 @@ impl FollowUps {
             let (follows_id, origin) = (spec.follows_id, spec.origin);
             spec = RunSpec { limits, follows_id, origin, due_at: None, preflight: None, ..present };
             is_plan &= !has_new_text;
+        }
+        if spec.phase.is_some() && runs::continues(&mut tx, id).await?.is_none() {
+            spec = present_phase(&mut tx, spec, max_cost_usd).await?;
         }
         if is_plan {
             spec.prompt = store::plans::text(&mut tx, id).await?;
@@ -172,6 +181,27 @@ impl FollowUps {
         let too_soon = || Error::Conflict(format!("A run can be {action} once it has ended."));
         Some(run).filter(|run| run.status.has_ended()).ok_or_else(too_soon)
     }
+}
+
+/// The project may have been renamed or given another agent since, so the run is written afresh.
+async fn present_phase(
+    tx: &mut Conn,
+    retry: RunSpec,
+    max_cost_usd: Option<f64>,
+) -> Result<RunSpec> {
+    let (Some(id), Some(name)) = (&retry.project_id, &retry.phase) else { return Ok(retry) };
+    let project = store::projects::get(tx, id).await?;
+    let project = project.ok_or_else(|| Error::conflict("Its project has been removed."))?;
+    let least_far = project.documents_of(name).map(|it| it.status).min();
+    if project.status.has_passed() || least_far.is_some_and(|it| it.has_passed()) {
+        return Err(Error::Conflict(format!("Its project has no {name} work left to do.")));
+    }
+    let phases = config(tx).await?.phases();
+    let phase = phase_with_agent(&project, &phases, Some(name))?;
+    let RunSpec { name, agent, prompt, limits, lock, .. } =
+        phase_run(tx, false, &project, phase, None, None).await?;
+    let limits = Limits { max_cost_usd, ..Limits::default() }.or(limits).or(retry.limits);
+    Ok(RunSpec { name, agent, prompt, limits, lock: lock.or(retry.lock), ..retry })
 }
 
 /// `keeps_steps` gives a plan the steps that the earlier one has completed.

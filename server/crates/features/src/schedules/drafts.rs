@@ -175,7 +175,11 @@ pub async fn skip_backlog(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
 pub async fn skip_work_of_ticks(tx: &mut Conn, id: &ScheduleId) -> store::Result<()> {
     let message = "Its runner's schedule was paused or deleted before it began.".to_owned();
     let end = RunEnd::unfinished(RunStatus::Skipped, Reason::Paused, message);
-    store::aborts::abort(tx, AbortTarget::UnbegunWorkOfTicks(id), &end).await.map(drop)
+    match store::aborts::abort(tx, AbortTarget::UnbegunWorkOfTicks(id), &end).await? {
+        0 => Ok(()),
+        // A pre-check would otherwise take that work for done.
+        _ => store::preflights::forget_seen(tx, id).await,
+    }
 }
 
 /// Returns the run that an earlier run's fire would make now. Returns None if its schedule has not

@@ -73,6 +73,15 @@ impl Schedules {
     pub async fn create(&self, spec: ScheduleSpec, key: Option<&str>) -> Result<SavedSchedule> {
         let id = ScheduleId::from_cuid(&Idempotency::new(key, &spec)?.cuid());
         let mut tx = self.db.begin().await?;
+        if key.is_some() {
+            // The first request may still be under way.
+            locks::take(&mut tx, Lock::ScheduleNames).await?;
+            if schedules::lock_deleted(&mut tx, &id).await?.is_some() {
+                return Err(Error::conflict(
+                    "This schedule was made before, and has been deleted.",
+                ));
+            }
+        }
         let now = store::now(&mut tx).await?;
         let Some(schedule) = schedules::get(&mut tx, &id).await? else {
             return self.save(tx, (&id, None), spec, now).await;

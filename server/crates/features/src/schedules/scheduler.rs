@@ -1,7 +1,7 @@
 //! Turns due fires into runs. One transaction stores a fire's run and moves its schedule on, so a
 //! crash can neither lose nor repeat it.
 
-use super::drafts::{Event, record_skipped, runs_of_fires, skip_backlog};
+use super::drafts::{Event, record_skipped, runs_of_fires, skip_backlog, skip_work_of_ticks};
 use crate::alerts::Alerts;
 use boxed_macro::boxed;
 use contract::{InboxKind, Reason, RunId, Schedule, ScheduleId, Time};
@@ -116,6 +116,7 @@ impl Scheduler {
     async fn pause(&self, tx: &mut Conn, id: &ScheduleId, item: NewInboxItem) -> store::Result<()> {
         schedules::pause(tx, id, &item.message).await?;
         skip_backlog(tx, id).await?;
+        skip_work_of_ticks(tx, id).await?;
         inbox::resolve(tx, ItemSelector::ScheduleFailures(id), "The schedule paused itself.")
             .await?;
         tracing::warn!(schedule.id = %id, "A schedule has paused itself");

@@ -5,8 +5,8 @@ use super::{MISSING, Threads, save};
 use crate::{agents::check_known, teams::TeamDirectory};
 use boxed_macro::boxed;
 use contract::{
-    FieldProblem, InboxKind, NewRun, Origin, RetryState, Run, SUPERVISOR, ThreadId, ThreadSpec,
-    ThreadStatus, text,
+    FieldProblem, InboxKind, NewRun, Origin, RetryState, Run, RunId, SUPERVISOR, ThreadId,
+    ThreadSpec, ThreadStatus, text,
 };
 use kernel::{Error, Idempotency, Result, enqueue_once};
 use rules::{
@@ -128,6 +128,11 @@ impl Threads {
                 (id.clone(), threads::lock(&mut tx, &id).await?.ok_or(MISSING)?.spec)
             }
         };
+        // This comes first, since its recipient may have been disabled since.
+        if let Some(run) = idempotency.earlier_run(&mut tx).await? {
+            drop(tx);
+            return self.turn_and_thread(&run).await;
+        }
         if let Some(earlier) = follows.filter(|it| it.prompt == message) {
             crate::retries::check(&mut tx, &earlier.id, &idempotency).await?;
         }
@@ -180,7 +185,11 @@ impl Threads {
         } else {
             drop(tx);
         }
-        Ok((self.thread_of(&run).await?.ok_or(MISSING)?, self.runs.get(&run).await?))
+        self.turn_and_thread(&run).await
+    }
+
+    async fn turn_and_thread(&self, run: &RunId) -> Result<(ThreadId, Run)> {
+        Ok((self.thread_of(run).await?.ok_or(MISSING)?, self.runs.get(run).await?))
     }
 
     /// Returns the agent that a message is for, and its team. With no mention it is the supervisor,

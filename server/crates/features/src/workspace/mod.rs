@@ -34,6 +34,9 @@ use store::{
 };
 use tokio::time::Instant;
 
+/// The setting that says when the database was last restored from a backup.
+pub(crate) const RESTORED_AT: &str = "restoredAt";
+
 /// A git remote is fetched this often. For a folder this only covers a change that the watcher
 /// missed.
 const READ_EVERY: Duration = Duration::from_secs(60);

@@ -1,7 +1,7 @@
 //! Records what has changed since the last reading, under the runs that made it, and asks the
 //! operator about the changes that a run should not have made.
 
-use super::{Reading, WorkspaceMirror};
+use super::{RESTORED_AT, Reading, WorkspaceMirror};
 use chrono::TimeDelta;
 use contract::{InboxId, InboxKind, RunId, Time};
 use rules::{
@@ -73,8 +73,11 @@ impl WorkspaceMirror {
             stated: self.settings.operator.as_ref().map(|it| it.email.clone()),
             of_repository: survey.user_email.clone(),
         };
-        let credits =
-            Vec::from_iter(steps.iter().map(|it| credit::credit(it, &suspects, &operator)));
+        let follows_restore = store::settings::get(tx, RESTORED_AT).await? > Some(last_began);
+        let credits = Vec::from_iter(steps.iter().map(|step| {
+            let credit = credit::credit(step, &suspects, &operator);
+            if follows_restore { credit.among_unknown_runs() } else { credit }
+        }));
 
         // A file that the operator has written since holds more than the run's change.
         let is_last = |step: &RecordedStep| {

@@ -43,9 +43,6 @@ pub const FIRST_WRITE_AFTER: Duration = Duration::from_millis(20);
 const SHARED_TRIES: u32 = 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(2);
 
-/// The key of the price in a job's metadata.
-pub const PRICE_KEY: &str = "price";
-
 /// What all the supervisors of a process share.
 pub struct Supervisors {
     pub db: Db,

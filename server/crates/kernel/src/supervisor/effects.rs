@@ -1,7 +1,7 @@
 //! Carries out what the state machine asks for.
 
 use super::{
-    driver::{Driver, Exit, FIRST_WRITE_AFTER, PRICE_KEY},
+    driver::{Driver, Exit, FIRST_WRITE_AFTER},
     feed::Feed,
     stops::stop_attempt,
 };
@@ -34,7 +34,7 @@ impl Driver {
                 metrics::counter!("forge_jobs_started_total").increment(1);
                 self.unstored.accepted = true;
                 let mut metadata = self.live.attempt.accepted_metadata().unwrap_or_default();
-                metadata[PRICE_KEY] = serde_json::json!(self.price);
+                metadata[jobs::PRICE_KEY] = serde_json::json!(self.price);
                 self.unstored.metadata = Some(metadata);
                 self.unstored.events.splice(..0, self.warning.take().map(EventBody::note));
                 self.store_at = Instant::now() + FIRST_WRITE_AFTER;

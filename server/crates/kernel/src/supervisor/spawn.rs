@@ -1,13 +1,12 @@
 //! Starts a supervisor for a claimed run, and gives up the lease if it ends before the job does.
 
-use super::driver::{Driver, Exit, PRICE_KEY, Supervisors};
+use super::driver::{Driver, Exit, Supervisors};
 use crate::{
     Error, LiveAttempt, PAUSE_AFTER_ERROR, clock::Clock, isolation, leases::ClaimTime, limits,
     refusal,
 };
-use contract::{Preferences, Price};
+use contract::Preferences;
 use rules::supervision::{AttemptConfig, Billing, Proof};
-use serde::Deserialize;
 use std::sync::Arc;
 use store::{
     events::EventBatch,
@@ -111,7 +110,7 @@ impl Supervisors {
             spent: run.spent,
             mode: run.mode,
             hand_off: run.hand_off.clone(),
-            price: stored_price(job).unwrap_or(attempt.price().or(listed_price)),
+            price: job.stored_price().unwrap_or(attempt.price().or(listed_price)),
             prompt_bytes: job.task_prompt.len(),
             jitter: fastrand::f64(),
             ..AttemptConfig::default()
@@ -148,10 +147,4 @@ impl Supervisors {
         }
         tx.commit().await
     }
-}
-
-/// The price that a job began with. A takeover counts the job's tokens again, and must not put a
-/// newer price on them.
-fn stored_price(job: &LiveJob) -> Option<Option<Price>> {
-    Option::deserialize(job.metadata.get(PRICE_KEY)?).ok()
 }

@@ -168,6 +168,16 @@ pub fn credit_on_commit<'a>(
 }
 
 impl Credit<'_> {
+    /// A restored database lacks the runs since its backup, so nothing shows that none was live.
+    pub fn among_unknown_runs(self) -> Self {
+        match self.writer {
+            Writer::PresumedOperator | Writer::Other => {
+                Self { writer: Writer::ClaimedOperator, ..self }
+            }
+            _ => self,
+        }
+    }
+
     /// `had_passed` says that the file was an approved document.
     pub fn concern(&self, path: &str, had_passed: bool) -> Option<Concern> {
         let is_outside =

@@ -5,6 +5,8 @@ use contract::{Breach, Reason, RunStatus, Time, text};
 use serde::Deserialize;
 
 const MISSING: &str = "Forge got no result from:";
+const IN_DOUBT: &str = "Some work that it handed on gave no result. Later work was much like it, \
+    but Forge cannot tell whether that made up for it.";
 const MOST_LISTED: usize = 20;
 
 /// One call with which a run handed work on, or tried to.
@@ -28,40 +30,67 @@ pub struct Part {
     pub agent: String,
     /// The first line of what was asked.
     pub task: String,
+    /// All that was asked, up to some thousands of characters.
+    pub request: String,
     pub status: Option<RunStatus>,
     pub message: Option<String>,
     pub began_at: Time,
 }
 
 impl HandedWork {
-    pub fn refused(agent: String, task: String, why: String, at: Time) -> Self {
+    pub fn refused(agent: String, request: String, why: String, at: Time) -> Self {
         let message = Some(why.trim_start_matches("Error: ").to_owned());
-        let parts = vec![Part { agent, task, status: None, message, began_at: at }];
+        let task = text::headline(&request, 200);
+        let parts = vec![Part { agent, task, request, status: None, message, began_at: at }];
         Self { status: None, confirmed: None, ended_at: Some(at), breach: None, parts }
+    }
+}
+
+/// How surely later work has made up for a part that gave no result.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum MadeGood {
+    No,
+    Perhaps,
+    Surely,
+}
+
+impl Part {
+    fn made_good_by(&self, later: &Part) -> MadeGood {
+        let (is_refused, request) = (self.status.is_none(), self.request.trim());
+        // A refused call has only its own words, to which a run's prompt adds a brief.
+        let is_same_request = match is_refused {
+            true => !request.is_empty() && later.request.contains(request),
+            false => later.request.trim() == request,
+        };
+        let is_corrected = is_refused && (self.agent.is_empty() || later.agent == self.agent);
+        match is_same_request {
+            true => MadeGood::Surely,
+            false if later.task == self.task || is_corrected => MadeGood::Perhaps,
+            false => MadeGood::No,
+        }
     }
 }
 
 /// Returns how a run ends that would have completed as `end`. `is_verified` says that something
 /// other than its own word shows that the work is done.
 pub fn judge(end: RunEnd, all: &[HandedWork], is_verified: bool) -> RunEnd {
-    let mut missing = Vec::new();
+    let (mut missing, mut is_in_doubt) = (Vec::new(), false);
     for work in all {
-        // Work that was handed out side by side does not stand in for a part that failed.
-        let is_made_good = |part: &Part| {
-            let later =
-                all.iter().flat_map(|it| &it.parts).filter(|it| Some(it.began_at) > work.ended_at);
-            later.filter(|it| it.status == Some(RunStatus::Completed)).any(|it| {
-                let is_same_task = text::headline(&it.task, 40) == text::headline(&part.task, 40);
-                // A call that was refused has been put right if a later one to that agent went
-                // through.
-                let is_corrected =
-                    part.status.is_none() && (part.agent.is_empty() || it.agent == part.agent);
-                is_same_task || is_corrected
-            })
-        };
-        missing.extend(work.parts.iter().filter(|it| !is_made_good(it)).filter_map(shortfall));
+        for (part, lack) in work.parts.iter().filter_map(|it| Some((it, shortfall(it)?))) {
+            // Work that was handed out side by side does not stand in for a part that failed.
+            let later = all.iter().flat_map(|it| &it.parts).filter(|it| {
+                Some(it.began_at) > work.ended_at && it.status == Some(RunStatus::Completed)
+            });
+            match later.map(|it| part.made_good_by(it)).max().unwrap_or(MadeGood::No) {
+                MadeGood::No => missing.push(lack),
+                MadeGood::Perhaps => is_in_doubt = true,
+                MadeGood::Surely => {}
+            }
+        }
     }
-    if missing.is_empty() {
+    if missing.is_empty() && is_in_doubt {
+        return RunEnd { confirmed: Some(false), message: Some(IN_DOUBT.to_owned()), ..end };
+    } else if missing.is_empty() {
         let are_confirmed = all.iter().all(|work| work.confirmed != Some(false));
         return RunEnd { confirmed: end.confirmed.map(|own| own && are_confirmed), ..end };
     }

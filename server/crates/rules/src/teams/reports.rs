@@ -62,5 +62,5 @@ pub fn messages(all: &[TeamMessage]) -> String {
 fn why(it: &Delegation) -> String {
     // An abort's message tells the operator how to retry, which is not for a model to act on.
     let message = it.message.as_deref().filter(|_| it.status != RunStatus::Aborted);
-    text::headline(message.unwrap_or("It was aborted."), 300)
+    text::shorten(&text::one_line(message.unwrap_or("It was aborted.")), 600)
 }

@@ -37,8 +37,6 @@ pub struct AgentLoop {
     pub call_number: u32,
     /// The price of the latest call, whose server may be another than the job began on.
     pub call_price: Option<Price>,
-    /// How often the reply that is still to come has broken off.
-    pub breaks: u32,
     /// What the last call was charged.
     pub last_call_usd: Option<f64>,
     /// The job is recorded as waiting for its server.
@@ -53,7 +51,7 @@ pub struct AgentLoop {
 impl AgentLoop {
     pub fn new(attempt: ModelAttempt, updates: mpsc::Sender<Update>) -> Self {
         Self {
-            call_price: attempt.price,
+            call_price: attempt.job.stored_price().unwrap_or(attempt.price),
             attempt,
             history: History::default(),
             observed: ObservedContext::default(),
@@ -63,7 +61,6 @@ impl AgentLoop {
             sent_notes: HashSet::new(),
             call_in_flight: None,
             call_number: 0,
-            breaks: 0,
             last_call_usd: None,
             is_in_outage: false,
             first_refused: None,

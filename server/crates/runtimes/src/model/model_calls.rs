@@ -1,7 +1,6 @@
 //! Makes one call to the model: waits for its turn, and stores or recovers from what comes back.
 
 use super::{
-    agent_config::AgentConfig,
     agent_loop::AgentLoop,
     attempt::ModelAttempt,
     interruption::Interruption,
@@ -61,7 +60,7 @@ impl AgentLoop {
                 Err(failure.clone())
             }
         };
-        (self.first_refused, self.breaks) = (None, 0);
+        self.first_refused = None;
         let reported = answer.as_ref().ok().and_then(|it| it.usage);
         if reported.is_some_and(|usage| usage.cost_usd > Some(0.0)) {
             self.attempt.services.paid_servers.lock().insert(step.server.settings.name.clone());
@@ -82,53 +81,58 @@ impl AgentLoop {
         stored
     }
 
-    /// Calls the model once there is a slot and money for it. Returns None if the step must be
-    /// loaded afresh after a wait, since the operator may have corrected the server meanwhile.
+    /// Calls the model once there is a slot and money for it, and again while its server is away.
+    /// Returns None if the operator has changed what the step was loaded from during a wait.
     async fn call_model(
         &mut self,
         step: &StepContext,
     ) -> Result<Option<Result<Completion, ModelError>>, Interruption> {
-        self.checkpoint().await;
-        let Some(slot) = self.wait_for_slot_and_money(step).await? else { return Ok(None) };
-        let began = Instant::now();
-        self.call_price = step.price;
-        let answer = self.stream_reply(step).await;
-        drop(slot);
-        let reported = answer.as_ref().ok().and_then(|it| it.usage);
-        self.record_metrics(step, began.elapsed(), self.usage(reported));
-        let has_written = self.call_in_flight.is_some_and(|(_, written)| written > 0);
-        self.breaks += u32::from(has_written);
-        let failure = match &answer {
-            Err(it @ ModelError::Transient { .. }) if self.breaks <= MAX_BREAKS => it,
-            Err(it @ ModelError::TimedOut(_)) => it,
-            _ => {
-                self.resume_clocks().await;
-                return Ok(Some(answer));
+        let (mut breaks, mut is_repeat) = (0, false);
+        loop {
+            self.checkpoint().await;
+            let (slot, has_waited) = self.wait_for_slot_and_money(step).await?;
+            if (has_waited || is_repeat) && !step.is_current(&self.attempt).await? {
+                return Ok(None);
             }
-        };
-        let message = step.policy.mask.quote(&failure.explain(&step.server.settings.name));
-        self.report_usage(None).await;
-        if has_written {
-            self.note(format!("{message} The model is asked again.")).await;
+            let began = Instant::now();
+            (self.call_price, is_repeat) = (step.price, true);
+            let answer = self.stream_reply(step).await;
+            drop(slot);
+            let reported = answer.as_ref().ok().and_then(|it| it.usage);
+            self.record_metrics(step, began.elapsed(), self.usage(reported));
+            let has_written = self.call_in_flight.is_some_and(|(_, written)| written > 0);
+            breaks += u32::from(has_written);
+            let failure = match &answer {
+                Err(it @ ModelError::Transient { .. }) if breaks <= MAX_BREAKS => it,
+                Err(it @ ModelError::TimedOut(_)) => it,
+                _ => {
+                    self.resume_clocks().await;
+                    return Ok(Some(answer));
+                }
+            };
+            let message = step.policy.mask.quote(&failure.explain(&step.server.settings.name));
+            self.report_usage(None).await;
+            if has_written {
+                self.note(format!("{message} The model is asked again.")).await;
+            }
+            self.wait_for_server(step, failure).await?;
         }
-        self.wait_for_server(step, failure).await?;
-        Ok(None)
     }
 
     /// The slot is given back while the call waits for money, since the work in flight may need it.
-    /// Returns None if the agent's server has been changed during the wait.
+    /// It also returns whether there was a wait.
     async fn wait_for_slot_and_money(
         &self,
         step: &StepContext,
-    ) -> Result<Option<QueueGuard>, Interruption> {
+    ) -> Result<(QueueGuard, bool), Interruption> {
         let mut has_waited = self.attempt.job.waiting_since.is_some();
         let mut wait_for = async |why: String| {
             if !self.is_in_outage {
                 self.send(Update::Waits(Wait::Idle(why))).await;
                 // Recording a wait frees the job's money, so that must be over before it asks.
                 self.checkpoint().await;
-                has_waited = true;
             }
+            has_waited = true;
         };
         let slot = loop {
             let mut slot = self.join_queue(step);
@@ -147,10 +151,7 @@ impl AgentLoop {
         if has_waited && !self.is_in_outage {
             self.send(Update::Signal(Signal::Progress)).await;
         }
-        let ModelAttempt { services, run, .. } = &self.attempt;
-        let is_stale = has_waited
-            && AgentConfig::find(services, run).await?.server.settings != step.server.settings;
-        Ok((!is_stale).then_some(slot))
+        Ok((slot, has_waited))
     }
 
     fn join_queue(&self, step: &StepContext) -> QueueGuard {

@@ -60,8 +60,8 @@ impl AgentLoop {
     /// Returns whether there was anything to add.
     pub async fn deliver_reports(&mut self, step: &StepContext) -> Result<bool, Interruption> {
         let Some(membership) = &step.membership else { return Ok(false) };
-        let ended =
-            if step.position.delegates() { self.await_delegated(step).await? } else { Vec::new() };
+        // An agent that may no longer delegate may have done so before its team was changed.
+        let ended = self.await_delegated(step).await?;
         let replans_left = match &step.position {
             TeamPosition::Lead(team) if team.plan_first && !ended.is_empty() => {
                 Some(self.attempt.dispatches_left(team).await?)

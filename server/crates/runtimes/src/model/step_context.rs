@@ -123,6 +123,13 @@ impl StepContext {
         })
     }
 
+    /// Whether the agent, its server and its price are still as they were loaded.
+    pub async fn is_current(&self, attempt: &ModelAttempt) -> Result<bool, Interruption> {
+        let now = AgentConfig::find(&attempt.services, &attempt.run).await?;
+        let is_same_agent = now.policy.agent == self.policy.agent;
+        Ok(is_same_agent && now.server == self.server && now.price() == self.price)
+    }
+
     /// It is empty if there is no model to ask.
     pub fn model(&self) -> &str {
         self.choice.as_ref().map_or("", |choice| &choice.model)

@@ -208,12 +208,12 @@ impl ModelAttempt {
     }
 
     /// Returns how many more times the lead may dispatch, which is zero once the operator has
-    /// aborted its last dispatch. An answer from the operator starts the count afresh.
+    /// aborted a dispatch. An answer from the operator starts the count afresh.
     pub async fn dispatches_left(&self, team: &TeamSpec) -> store::Result<u32> {
         let (mut conn, run) = (self.services.db.conn().await?, &self.job.run_id);
         let made = calls::count_since(&mut conn, run, teams::DISPATCH, teams::ASK_OPERATOR).await?;
-        let last = delegated_by(&mut conn, run).await?.pop();
-        let was_stopped = made > 0 && last.is_some_and(|it| it.reason == Some(Reason::Operator));
+        let mut counted = delegated_by(&mut conn, run).await?.into_iter().rev().take(made as usize);
+        let was_stopped = counted.any(|it| it.reason == Some(Reason::Operator));
         Ok(if was_stopped { 0 } else { (1 + team.max_replans()).saturating_sub(made) })
     }
 }

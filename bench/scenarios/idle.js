@@ -12,7 +12,7 @@ export const idle = {
   title: "An idle Forge",
   systems: ["forge"],
   rounds: 1,
-  minutes: 2,
+  minutes: 5,
   concurrency: 2,
   columns: [
     { key: "rate", label: "Statements a second", digits: 2 },

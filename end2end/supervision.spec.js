@@ -84,6 +84,19 @@ test("a schedule that paused itself is resumed from the inbox", async ({ page, f
   expect(await forge.list("schedules")).toMatchObject([{ enabled: true }]);
 });
 
+test("a schedule that paused itself is kept paused", async ({ page, forge }) => {
+  await forge.api("PATCH", "settings", { pauseAfterFailures: 1 });
+  const { id } = await forge.schedule({ prompt: "FAIL500", limits: { maxAttempts: 1 } });
+  await forge.api("POST", `schedules/${id}/run`);
+  await expect.poll(async () => (await forge.api("GET", `schedules/${id}`)).trialAt).toBeTruthy();
+  await open(page, "/schedules");
+  await page.locator("main summary", { hasText: "More actions" }).click();
+  await button(page, "Keep it paused").click();
+  await expect(status(page, "Notice")).toContainText("Paused");
+  await expect(button(page, "Undo")).toHaveCount(0);
+  await expect(page.getByText("Tries again")).toHaveCount(0);
+});
+
 test("a search leads to the place in the transcript, which can be exported", async ({
   page,
   forge,

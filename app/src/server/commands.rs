@@ -44,14 +44,14 @@ pub async fn execute(verb: Verb, subject: &str, key: &str) -> Result<ActionOutco
             let change =
                 |old: &Schedule| Ok::<_, Fault>(ScheduleSpec { enabled, ..old.spec.clone() });
             let schedule = engine.schedules.update(&subject.parse()?, change).await?.schedule;
-            if !enabled {
-                engine.schedules.keep_paused(&schedule.id).await?;
-            }
+            // To resume it would not undo the end of its trials.
+            let was_on_trial =
+                !enabled && engine.schedules.keep_paused(&schedule.id).await?.is_some();
             let (text, undo) = match enabled {
                 true => (format!("Resumed. {}", describe_next_run(&schedule)), None),
                 false => (
                     format!("Paused “{}”.", name(&schedule)),
-                    Some((Verb::Resume, subject.to_owned())),
+                    (!was_on_trial).then(|| (Verb::Resume, subject.to_owned())),
                 ),
             };
             ActionOutcome {

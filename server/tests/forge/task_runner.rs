@@ -69,6 +69,8 @@ async fn ready_todos_go_to_their_agents_and_a_slow_one_holds_up_no_other() {
                 WHERE "reason" = 'no_work' RETURNING "id""#,
         )
         .await;
+    // A change to the settings has the housekeeping done at once.
+    forge.change_settings(json!({"retentionDays": 30})).await;
     let pruned = format!("/api/runs/{}", id(&idle["items"][1]));
     eventually(async || {
         Some(forge.get(&pruned).await)

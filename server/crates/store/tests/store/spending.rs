@@ -63,8 +63,10 @@ async fn compacting_the_ledger_changes_no_sum_of_today_or_this_month_in_any_zone
         SELECT "ledgerRowId"('all', at, 7), 'all', at, 1, false FROM generate_series(0, 6000) AS n,
             date_bin('15 minutes', now() - n * interval '15 minutes', 'epoch') AS at"#;
     database.sql(fill).await;
-    let starts = "SELECT DISTINCT date_trunc(span, now(), name)::text
-        FROM pg_timezone_names, unnest('{day, month}'::text[]) AS span";
+    // On the first of a month both spans begin together, so each is listed by itself.
+    let starts = "SELECT start::text FROM (
+        SELECT DISTINCT span, date_trunc(span, now(), name) AS start
+        FROM pg_timezone_names, unnest('{day, month}'::text[]) AS span) AS each";
     let starts = database.sql(starts).await;
     assert!(starts.len() > 50, "{starts:?}");
     let sums = async || {
